@@ -1,0 +1,22 @@
+# fluxhook in the place of fluxcd-reconciler: see docs/migrating.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+# The namespace in the address that your callers use.
+namespace: dodo-fluxcd-reconciler
+resources:
+  - ../../base
+  - service.yaml
+patches:
+  - path: deployment.yaml
+  - target: {kind: Deployment, name: fluxhook}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --legacy-routes
+  # The namespace exists already, and is not ours to relabel or delete.
+  - patch: |
+      $patch: delete
+      apiVersion: v1
+      kind: Namespace
+      metadata:
+        name: fluxhook
