@@ -1,0 +1,177 @@
+//! `fluxhook check`: would `serve` work with these flags, and what would each push reach?
+
+use super::{Failure, say, setup::Setup};
+use crate::{
+    cluster::{Feed, View},
+    config::{Config, Keys, Pick},
+    flux::{Cluster, Permission, Seen},
+    mapping, route,
+};
+use std::ops::ControlFlow;
+
+const HELP: &str = "\
+Give it the flags that you give to serve. It checks the permissions of whoever runs it, so for a ServiceAccount's:
+  kubectl -n fluxhook exec deploy/fluxhook -- /fluxhook check --config-map fluxhook/fluxhook --keys-dir /etc/fluxhook/keys
+
+Exit status: 2 for a problem with the config or keys, 1 for one in the cluster; warnings leave it 0.";
+
+#[derive(clap::Args)]
+#[command(after_help = HELP)]
+pub struct Args {
+    #[command(flatten)]
+    setup: Setup,
+    /// Check only the config file and the keys, even if there is a cluster
+    #[arg(long, conflicts_with_all = ["config_map", "kubeconfig"])]
+    offline: bool,
+}
+
+/// Prints what is found, and counts the errors.
+#[derive(Default)]
+struct Findings {
+    in_setup: usize,
+    in_cluster: usize,
+}
+
+impl Findings {
+    fn setup<T>(&mut self, result: Result<T, String>) -> Option<T> {
+        result.inspect_err(|why| error(&mut self.in_setup, why)).ok()
+    }
+
+    fn cluster<T>(&mut self, result: Result<T, String>) -> Option<T> {
+        result.inspect_err(|why| error(&mut self.in_cluster, why)).ok()
+    }
+}
+
+fn error(count: &mut usize, why: &str) {
+    *count += 1;
+    say(&format!("error    {why}"));
+}
+
+fn warning(line: &str) {
+    say(&format!("warning  {line}"));
+}
+
+fn ok(line: &str) {
+    say(&format!("ok       {line}"));
+}
+
+pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
+    let mut found = Findings::default();
+    let cluster = if offline { Err("--offline".into()) } else { setup.connect().await };
+    let cluster = match cluster {
+        Err(why) if setup.kubeconfig().is_none() && setup.config_map.is_none() => {
+            say(&format!("skipped  the cluster: {why}"));
+            None
+        }
+        cluster => found.setup(cluster),
+    };
+
+    let config = match (&setup.config_map, &cluster) {
+        (Some(name), Some(cluster)) => {
+            match cluster.watch_config(name, |read, away| ControlFlow::Break((read, away))).await {
+                (read, true) => found.cluster(read),
+                (read, false) => found.setup(read),
+            }
+        }
+        _ => found.setup(setup.local_config()).flatten(),
+    };
+    if let Some(config) = &config {
+        let discovery = if config.discovery { "on" } else { "off" };
+        ok(&format!("config: repositories listed: {}, discovery {discovery}", config.repositories.len()));
+    }
+    if let Some(keys) = found.setup(setup.key_source().and_then(|source| source.load())) {
+        let config = config.clone().unwrap_or_default();
+        found.setup(setup.require_key(&keys, &config));
+        check_keys(&keys, &config);
+    }
+
+    let feeds = setup.feeds();
+    if let Some(cluster) = &cluster
+        && let Some(view) = check_cluster(cluster, &feeds, &setup, &mut found).await
+        && let Some(config) = &config
+    {
+        check_targets(config, &view, &mut found);
+    }
+    match found {
+        Findings { in_setup: 1.., .. } => Err(Failure::Usage("the config or keys need mending".into())),
+        Findings { in_cluster: 1.., .. } => {
+            Err(Failure::Failed("the cluster lacks something that the bridge needs".into()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn check_keys(keys: &Keys, config: &Config) {
+    for key in keys {
+        if config.scope(&key.sender).is_none() {
+            warning(&format!(
+                "key {} does not count: sender {} is not in the config's `senders`",
+                key.name, key.sender
+            ));
+        } else if key.secret.is_weak() {
+            warning(&format!("key {} is shorter than 16 bytes: make one with `openssl rand -hex 32`", key.name));
+        } else {
+            ok(&format!("key {}: sender {}", key.name, key.sender));
+        }
+    }
+    for sender in config.senders.iter().flat_map(|senders| senders.keys()) {
+        if keys.iter().all(|key| *key.sender != **sender) {
+            warning(&format!("sender {sender} has no key"));
+        }
+    }
+}
+
+/// Checks the permissions and CRDs, and returns the objects if all could be listed.
+async fn check_cluster(cluster: &Cluster, feeds: &[Feed], setup: &Setup, found: &mut Findings) -> Option<View> {
+    for permission in Permission::needed(feeds, setup.config_map.as_ref()) {
+        if found.cluster(cluster.allows(&permission).await)? {
+            ok(&format!("may {permission}"));
+        } else {
+            error(&mut found.in_cluster, &format!("missing permission: {permission}"));
+        }
+    }
+    let (mut view, mut whole) = (View::default(), true);
+    for feed in feeds {
+        let listed = found.cluster(cluster.list(feed).await).inspect(|all| ok(&format!("{feed}: {} found", all.len())));
+        whole &= listed.is_some();
+        for seen in listed.into_iter().flatten() {
+            match seen {
+                Seen::Object(object) => _ = view.put(*object),
+                Seen::Unreadable(key, why) => warning(&format!("{key} cannot be read: {why}")),
+                Seen::Leaving(_) => {}
+            }
+        }
+    }
+    whole.then_some(view)
+}
+
+fn check_targets(config: &Config, view: &View, found: &mut Findings) {
+    for (repository, selectors) in &config.repositories {
+        for selector in selectors.iter().filter(|selector| route::select(selector, view).is_empty()) {
+            match selector.pick {
+                Pick::Name(_) => error(
+                    &mut found.in_cluster,
+                    &format!("{repository}: {selector} does not exist in a watched namespace"),
+                ),
+                Pick::Labels(_) => warning(&format!("{repository}: {selector} matches nothing")),
+            }
+        }
+    }
+    let rows: Vec<_> = mapping::rows(config, view).collect();
+    for row in rows.iter().filter(|row| row.hosts.len() > 1) {
+        let hosts = Vec::from_iter(row.hosts.iter().copied()).join(", ");
+        let advice = "if those are different servers, give each sender its `hosts`, or send --git-host";
+        warning(&format!("{} is on several git hosts ({hosts}): {advice}", row.repository));
+    }
+    let width =
+        rows.iter().map(|row| row.repository.chars().count()).chain(["REPOSITORY".len()]).max().unwrap_or_default();
+    say("");
+    say(&format!("{:width$}  {:10}  OBJECTS", "REPOSITORY", "FOUND"));
+    for row in &rows {
+        let mut lead = (row.repository, if row.listed { "listed" } else { "discovered" });
+        for object in row.objects.iter().map(String::as_str).chain(row.objects.is_empty().then_some("nothing")) {
+            say(&format!("{:width$}  {:10}  {object}", lead.0, lead.1));
+            lead = ("", "");
+        }
+    }
+}

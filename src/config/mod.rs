@@ -1,0 +1,88 @@
+//! The settings and keys, as validated types.
+
+mod keys;
+pub mod reload;
+mod scope;
+mod yaml;
+
+pub use keys::{KeySource, Keys, Secret, SenderKey};
+pub use scope::Scope;
+
+use crate::{cluster::Kind, limits};
+use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc, time::Duration};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// Keyed by name without `.git` and outer slashes.
+    pub repositories: BTreeMap<String, Vec<Selector>>,
+    pub discovery: bool,
+    pub debounce: Duration,
+    /// If present, only these senders' keys count.
+    pub senders: Option<BTreeMap<String, Arc<Scope>>>,
+}
+
+/// One entry under a repository's name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Selector {
+    pub kind: Kind,
+    pub namespace: String,
+    pub pick: Pick,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pick {
+    Name(String),
+    Labels(BTreeMap<String, String>),
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self { repositories: BTreeMap::new(), discovery: true, debounce: Duration::from_secs(1), senders: None }
+    }
+}
+
+impl Config {
+    /// Reads `config.yaml`. An error names the line and the key.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        yaml::parse(&crate::text::decode(bytes)?)
+    }
+
+    pub fn read(path: &Path) -> Result<Self, String> {
+        read_file(path).and_then(|bytes| Self::parse(&bytes)).map_err(|why| format!("config {}: {why}", path.display()))
+    }
+
+    /// What a sender may reach; `None` if its keys do not count.
+    pub fn scope(&self, sender: &str) -> Option<Arc<Scope>> {
+        match &self.senders {
+            Some(senders) => senders.get(sender).cloned(),
+            None => Some(Arc::default()),
+        }
+    }
+
+    /// The scope of each key that counts.
+    pub fn scopes(&self, keys: &Keys) -> Vec<Arc<Scope>> {
+        keys.iter().filter_map(|key| self.scope(&key.sender)).collect()
+    }
+}
+
+impl std::fmt::Display for Selector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}/", self.kind.as_str(), self.namespace)?;
+        match &self.pick {
+            Pick::Name(name) => f.write_str(name),
+            Pick::Labels(labels) => {
+                let labels: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+                write!(f, "{{{}}}", labels.join(","))
+            }
+        }
+    }
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(limits::FILE as u64 + 1).read_to_end(&mut bytes));
+    match read.map_err(|error| error.to_string())? {
+        length if length > limits::FILE => Err(format!("it is larger than {} bytes", limits::FILE)),
+        _ => Ok(bytes),
+    }
+}

@@ -1,0 +1,65 @@
+//! Telling from the watch whether Flux has handled a request of ours.
+//!
+//! The annotation has one slot. Flux copies into `lastHandledReconcileAt`, at the end of a pass, the value that the
+//! slot had at its start. So any value that the slot took at or after ours proves a pass that began after our patch.
+
+use super::remember;
+use crate::cluster::Object;
+use std::collections::VecDeque;
+
+/// Orders wishes for a request. A patch covers every ticket issued before it is sent.
+pub type Ticket = u64;
+
+#[derive(Default)]
+pub struct Echo {
+    /// Values that we sent and the watch has not shown yet.
+    sent: VecDeque<(Box<str>, Ticket)>,
+    /// Values that the slot has had since ours, each with the ticket that its echo would prove handled.
+    trail: VecDeque<(Box<str>, Ticket)>,
+    /// What our first value replaced. A pass may be running with it, so its return proves nothing.
+    replaced: Option<Box<str>>,
+    shown: Ticket,
+    pub handled: Ticket,
+}
+
+/// What one watch event meant.
+#[derive(Default)]
+pub struct Heard {
+    /// Every ticket up to this one is now handled.
+    pub handled: Option<Ticket>,
+    /// The slot lost our request before a pass took it.
+    pub lost: bool,
+}
+
+impl Echo {
+    pub fn send(&mut self, value: &str, ticket: Ticket) {
+        remember(&mut self.sent, (value.into(), ticket));
+    }
+
+    pub fn observe(&mut self, old: Option<&Object>, new: &Object) -> Heard {
+        let (old_requested, old_handled) =
+            old.map_or((None, None), |old| (old.requested.as_ref(), old.handled.as_ref()));
+        let mut reverted = false;
+        if new.requested.as_ref() != old_requested {
+            let ours = self.sent.iter().position(|(value, _)| Some(value) == new.requested.as_ref());
+            if let Some((_, ticket)) = ours.and_then(|place| self.sent.remove(place)) {
+                if self.trail.is_empty() {
+                    self.replaced = old_requested.cloned();
+                }
+                self.shown = self.shown.max(ticket);
+            }
+            let known = |value: &str| self.trail.iter().any(|(seen, _)| **seen == *value);
+            match new.requested.as_ref().filter(|v| Some(*v) != old_handled && Some(*v) != self.replaced.as_ref()) {
+                Some(value) if !known(value) && self.shown > self.handled => {
+                    remember(&mut self.trail, (value.clone(), self.shown))
+                }
+                _ => reverted = true,
+            }
+        }
+        let echoed =
+            self.trail.iter().find(|(value, _)| Some(value) == new.handled.as_ref() && Some(value) != old_handled);
+        let handled = echoed.map(|(_, ticket)| *ticket).filter(|ticket| *ticket > self.handled);
+        self.handled = handled.unwrap_or(self.handled);
+        Heard { handled, lost: reverted && self.shown > self.handled }
+    }
+}

@@ -1,0 +1,127 @@
+//! Commit ids, and the revision strings in which Flux reports them.
+
+use super::Ref;
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// A commit id in lower case, possibly abbreviated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Commit(Arc<str>);
+
+impl Commit {
+    /// Git's own default abbreviation.
+    const SHORTEST: usize = 7;
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let valid = (Self::SHORTEST..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        valid.then(|| Self(text.to_ascii_lowercase().into()))
+    }
+
+    /// Git's "no object": the old side of a new ref, the new side of a deleted one.
+    pub fn zero() -> Self {
+        Self("0".repeat(40).into())
+    }
+
+    pub fn is_zero(&self) -> bool {
+        self.0.bytes().all(|byte| byte == b'0')
+    }
+
+    /// Whether both name one commit, allowing for abbreviation.
+    pub fn is(&self, other: &Self) -> bool {
+        self.0.starts_with(&*other.0) || other.0.starts_with(&*self.0)
+    }
+
+    pub fn short(&self) -> &str {
+        &self.0[..Self::SHORTEST]
+    }
+
+    /// The abbreviation as a number: enough to tell apart the few commits remembered for one source.
+    pub fn fingerprint(&self) -> u32 {
+        u32::from_str_radix(self.short(), 16).unwrap_or_default()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A source's revision: `main@sha1:<hex>`, `sha1:<hex>`, or `main/<hex>` from Flux before 0.40.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Revision(Arc<str>);
+
+impl Revision {
+    /// Read from the right, as a ref's name may hold `@` and `/` but never `:`.
+    fn parts(&self) -> (&str, &str) {
+        match self.0.rsplit_once(':') {
+            Some((head, hex)) => (head.rsplit_once('@').map_or("", |(name, _)| name), hex),
+            None => self.0.rsplit_once('/').unwrap_or(("", &self.0)),
+        }
+    }
+
+    pub fn commit(&self) -> Option<Commit> {
+        Commit::parse(self.parts().1)
+    }
+
+    /// Whether this revision was taken from `reference`.
+    pub fn names(&self, reference: &Ref) -> bool {
+        Ref::parse(self.parts().0).name() == reference.name()
+    }
+
+    /// For people: `main@5b0fbcd`.
+    pub fn short(&self) -> String {
+        match (self.parts().0, self.commit()) {
+            ("", Some(commit)) => commit.short().to_owned(),
+            (name, Some(commit)) => format!("{name}@{}", commit.short()),
+            (_, None) => self.0.to_string(),
+        }
+    }
+}
+
+impl From<&str> for Revision {
+    fn from(text: &str) -> Self {
+        Self(text.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{cases, word};
+
+    #[test]
+    fn every_form_of_revision_gives_its_name_and_commit() {
+        cases(|rng| {
+            let name = word(rng, "ab@/é.1");
+            let hex: String = (0..40).map(|_| rng.digit(16)).collect();
+            for text in [
+                format!("{name}@sha1:{hex}"),
+                format!("refs/heads/{name}@sha1:{hex}"),
+                format!("refs/tags/{name}^{{}}@sha1:{hex}"),
+                format!("{name}/{hex}"),
+            ] {
+                let revision = Revision::from(&*text);
+                assert_eq!(revision.commit(), Commit::parse(&hex), "{text}");
+                assert!(revision.names(&Ref::parse(&name)), "{text}");
+                assert!(!revision.names(&Ref::parse(&format!("x{name}"))), "{text}");
+            }
+            assert_eq!(Revision::from(&*format!("sha1:{hex}")).short(), hex[..7]);
+        });
+    }
+
+    #[test]
+    fn noise_is_shown_as_it_is() {
+        cases(|rng| {
+            let noise = word(rng, "é@:/z^{}");
+            let revision = Revision::from(&*noise);
+            assert_eq!((revision.commit(), revision.short()), (None, noise));
+        });
+    }
+
+    #[test]
+    fn abbreviations_and_capitals_name_the_same_commit() {
+        let commit = |text| Commit::parse(text).unwrap();
+        assert!(commit("ABCDEF1").is(&commit("abcdef1234")));
+        assert!(!commit("abcdef12").is(&commit("abcdef13")));
+        assert_eq!([Commit::parse("abcdef"), Commit::parse("main-branch")], [None, None]);
+    }
+}

@@ -1,0 +1,53 @@
+//! The unsigned routes of `fluxcd-reconciler`.
+
+use super::{Public, reply, server::Peer};
+use crate::{
+    cluster::{Key, Kind, is_name},
+    history::Call,
+    refusal::Cause,
+    report::Outcome,
+};
+use axum::{
+    Extension,
+    extract::{Path, State, rejection::PathRejection},
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use std::sync::Arc;
+
+type Names = Result<Path<(String, String)>, PathRejection>;
+
+pub async fn source(public: State<Arc<Public>>, peer: Extension<Arc<Peer>>, names: Names) -> Response {
+    reconcile(&public, &peer, Kind::GitRepository, names).await
+}
+
+pub async fn kustomization(public: State<Arc<Public>>, peer: Extension<Arc<Peer>>, names: Names) -> Response {
+    reconcile(&public, &peer, Kind::Kustomization, names).await
+}
+
+async fn reconcile(public: &Public, peer: &Arc<Peer>, kind: Kind, names: Names) -> Response {
+    let call = public.call(peer, Call::LEGACY);
+    let poked = match names {
+        Ok(Path((namespace, name))) if is_name(&namespace) && is_name(&name) => {
+            public.bridge.poke(call.id, &Key::new(kind, &namespace, &name))
+        }
+        _ => Err(Cause::NotFound.because("no Kubernetes object can have this namespace and name")),
+    };
+    let (accepted, wait) = match poked {
+        Ok(poked) => poked,
+        Err(refusal) => return public.refuse(call, refusal),
+    };
+    public.bridge.record(call, &accepted);
+    let _waiting = peer.wait();
+    let report = match wait.result().await {
+        Ok(report) => report,
+        Err(refusal) => return refusal.into_response(),
+    };
+    let status = match report.outcome {
+        Outcome::Handled => return reply::json(StatusCode::OK, &report),
+        Outcome::Timeout => StatusCode::GATEWAY_TIMEOUT,
+        Outcome::Failed => StatusCode::BAD_GATEWAY,
+        _ => StatusCode::NOT_FOUND,
+    };
+    reply::error(status, report.why.as_ref().map_or("", |why| &why.message))
+}

@@ -1,0 +1,26 @@
+//! fluxhook makes `git push` deploy at once with Flux, and tells the pusher how it went.
+//!
+//! This library is internal: it exists for the binary and its tests, and may change in any release. The stable
+//! interface is the command line, the HTTP routes, the config, the chart's values and the metrics.
+
+mod bridge;
+pub mod cli;
+mod client;
+mod cluster;
+mod config;
+mod engine;
+mod flux;
+mod git;
+mod history;
+mod http;
+mod limits;
+mod mapping;
+mod metrics;
+mod push;
+mod refusal;
+mod report;
+mod route;
+#[cfg(test)]
+mod testing;
+mod text;
+mod webhook;

@@ -1,0 +1,60 @@
+//! Every cap on what a sender or a cluster can make us hold, with its reason.
+
+use std::time::Duration;
+
+/// The default of `--max-body`. Large bodies share one buffer of about this size, so raising it costs as much memory.
+pub const BODY: usize = 5 << 20;
+/// A body up to this size never waits for the shared buffer, so slow uploads cannot block an ordinary push.
+pub const SMALL_BODY: usize = 32 << 10;
+/// What the shared buffer holds beyond one body of the largest size.
+pub const SPARE_BUFFER: usize = 1 << 20;
+/// How long a large body may queue for the shared buffer before it gets 503.
+pub const BUFFER_WAIT: Duration = Duration::from_secs(3);
+/// The request line and headers, which is also each connection's read buffer.
+pub const HEADERS: usize = 16 << 10;
+/// The time to send the headers, which also ends idle connections.
+pub const HEADER_TIME: Duration = Duration::from_secs(10);
+/// The time to send the body.
+pub const BODY_TIME: Duration = Duration::from_secs(10);
+/// Open connections on the public port. One more closes the one that has been quiet longest, waiters excepted.
+pub const CONNECTIONS: usize = 192;
+/// The same for the admin port.
+pub const ADMIN_CONNECTIONS: usize = 16;
+/// Requests that wait for a result. Well under [`CONNECTIONS`], so that they never crowd out a push.
+pub const WAITERS: usize = 128;
+
+/// Nesting in a JSON payload. Real ones stay under 10.
+pub const JSON_DEPTH: usize = 64;
+/// A name, ref or URL in a notice.
+pub const FIELD: usize = 1024;
+/// Refs in one notice. A notice with more is read as "something changed", which asks every source.
+pub const REFS: usize = 1024;
+/// A config or key file; the size of a ConfigMap.
+pub const FILE: usize = 1 << 20;
+
+/// Patches in flight.
+pub const PATCHES: usize = 8;
+/// A call to the API server that takes longer than this is given up and retried.
+pub const API_CALL: Duration = Duration::from_secs(10);
+/// Objects in one page of a list; a page is held whole while it is read.
+pub const LIST_PAGE: u32 = 50;
+/// Kubernetes Events waiting to be written; more are dropped.
+pub const EVENTS: usize = 64;
+
+/// How long a push is followed, and so the longest `wait`.
+pub const FOLLOW: Duration = Duration::from_secs(30 * 60);
+/// Followed pushes without a waiter that share the same targets. One more is merged with the others.
+pub const PUSHES_PER_LANE: usize = 8;
+/// Above this many followed pushes in all, a new one always merges with one that has the same targets.
+pub const PUSHES: usize = 512;
+/// Revisions, notices and annotation values remembered for each object, as evidence of what came after what.
+pub const RECENT: usize = 32;
+
+/// Targets named in a reply or a history entry.
+pub const TARGETS: usize = 100;
+/// History entries, for each of accepted, ignored and refused requests.
+pub const HISTORY: usize = 50;
+/// Characters kept of a message from Flux.
+pub const MESSAGE: usize = 1000;
+/// Progress lines queued for a waiter who reads slowly. More are dropped; the result never is.
+pub const PROGRESS: usize = 128;

@@ -1,0 +1,5 @@
+//! The `fluxhook` binary.
+
+fn main() -> std::process::ExitCode {
+    fluxhook::cli::main()
+}

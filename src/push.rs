@@ -1,0 +1,49 @@
+//! What every sender's notice is read into.
+
+use crate::git::{Commit, Ref};
+use std::time::Duration;
+
+/// A push to one repository.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Push {
+    pub repository: String,
+    /// Further names of the repository: the paths of its clone URLs.
+    pub aliases: Vec<String>,
+    /// Whether the git host ignores letter case in names.
+    pub any_case: bool,
+    /// The git server that the notice is about, in lower case.
+    pub host: Option<String>,
+    /// Never empty.
+    pub updates: Vec<Update>,
+    pub wait: Option<Duration>,
+    pub dry_run: bool,
+}
+
+impl Push {
+    /// "Something changed in this repository", which concerns every source of it.
+    pub fn any(repository: &str) -> Self {
+        Self { repository: repository.to_owned(), updates: vec![Update::default()], ..Self::default() }
+    }
+}
+
+/// One ref that moved. A notice may leave out any part.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Update {
+    pub reference: Option<Ref>,
+    /// All zeros for a new ref.
+    pub before: Option<Commit>,
+    /// All zeros for a deleted ref.
+    pub commit: Option<Commit>,
+    /// `commit` may be an annotated tag's own id, which Flux never shows.
+    pub unpeeled: bool,
+}
+
+impl Update {
+    pub fn is_deletion(&self) -> bool {
+        self.commit.as_ref().is_some_and(Commit::is_zero)
+    }
+
+    pub fn is_creation(&self) -> bool {
+        self.before.as_ref().is_some_and(Commit::is_zero)
+    }
+}

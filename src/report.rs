@@ -1,0 +1,265 @@
+//! What we tell a sender: the reply, and the lines of a streamed one. `notify` reads the same types back.
+
+use crate::{cluster::Key, git::Revision, limits};
+use serde::{Deserialize, Serialize};
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+/// The media type that asks for a wait's progress as it happens.
+pub const NDJSON: &str = "application/x-ndjson";
+
+/// Defines an enum together with the one spelling that JSON, logs, metrics and pages share.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum $name { $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)* }
+
+        impl $name {
+            pub fn as_str(self) -> &'static str {
+                match self { $(Self::$variant => $word,)* }
+            }
+        }
+    };
+}
+
+words! {
+    /// How a request ended, or how far it has come.
+    Outcome {
+        Accepted = "accepted",
+        Ignored = "ignored",
+        DryRun = "dry-run",
+        Applied = "applied",
+        Superseded = "superseded",
+        Failed = "failed",
+        Timeout = "timeout",
+        /// In history only: other pushes to the same targets carry this one on.
+        Merged = "merged",
+        /// On a legacy route: Flux has handled the request.
+        Handled = "handled",
+        /// In history only: answered with an error.
+        Refused = "refused",
+    }
+}
+
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Applied | Self::Superseded)
+    }
+}
+
+words! {
+    /// Where one target stands, in the order of a reply: what needs attention comes first.
+    State {
+        Failed = "failed",
+        Waiting = "waiting",
+        Checking = "checking",
+        Applying = "applying",
+        Pending = "pending",
+        Fetched = "fetched",
+        Applied = "applied",
+        /// On a legacy route: Flux has handled the request, with whatever result.
+        Handled = "handled",
+        Skipped = "skipped",
+    }
+}
+
+/// A stable code and its prose.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Why {
+    pub reason: Cow<'static, str>,
+    pub message: String,
+}
+
+impl Why {
+    pub fn new(reason: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    #[serde(flatten)]
+    pub key: Key,
+    pub state: State,
+    #[serde(flatten)]
+    pub why: Option<Arc<Why>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
+}
+
+impl Target {
+    pub fn new(key: &Key, state: State) -> Self {
+        Self { key: key.clone(), state, why: None, revision: None }
+    }
+
+    pub fn because(self, why: Why) -> Self {
+        Self { why: Some(Arc::new(why)), ..self }
+    }
+
+    pub fn at(self, revision: Option<&Revision>) -> Self {
+        Self { revision: revision.cloned(), ..self }
+    }
+
+    pub fn skipped(key: &Key, why: Why) -> Self {
+        Self::new(key, State::Skipped).because(why)
+    }
+
+    pub fn suspended(key: &Key) -> Self {
+        Self::skipped(key, Why::new("Suspended", "is suspended"))
+    }
+
+    pub fn not_found(key: &Key) -> Self {
+        Self::skipped(key, Why::new("NotFound", "does not exist in a watched namespace"))
+    }
+
+    pub fn source_skipped(key: &Key) -> Self {
+        Self::skipped(key, Why::new("SourceSkipped", "gets no new commit from this push"))
+    }
+
+    pub fn is_outstanding(&self) -> bool {
+        matches!(self.state, State::Waiting | State::Checking | State::Applying | State::Pending)
+    }
+
+    /// The target's reason, as the reason for a whole push.
+    pub fn blame(&self) -> Option<Why> {
+        let why = self.why.as_ref()?;
+        let at = self.revision.as_ref().map(|revision| format!(" at {}", revision.short())).unwrap_or_default();
+        let joint = if self.state == State::Skipped { "" } else { ":" };
+        Some(Why::new(why.reason.clone(), format!("{}{at}{joint} {}", self.key, why.message)))
+    }
+}
+
+/// One line for people: `Kustomization apps/web failed at main@5b0fbcd: why`.
+impl std::fmt::Display for Target {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.key, self.state.as_str())?;
+        if let Some(revision) = &self.revision {
+            write!(
+                f,
+                "{} {}",
+                if matches!(self.state, State::Fetched | State::Applied) { "" } else { " at" },
+                revision.short()
+            )?;
+        }
+        self.why.as_ref().map_or(Ok(()), |why| write!(f, ": {}", why.message))
+    }
+}
+
+/// The reply to a notice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    pub id: String,
+    pub outcome: Outcome,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub repository: String,
+    #[serde(flatten)]
+    pub why: Option<Why>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revision: Option<Revision>,
+    /// From the notice until every source had the commit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fetched_ms: Option<u64>,
+    /// From the notice until this outcome.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elapsed_ms: Option<u64>,
+    pub targets: Vec<Target>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub omitted: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
+}
+
+impl Report {
+    pub fn new(id: Id, outcome: Outcome, repository: &str, mut targets: Vec<Target>) -> Self {
+        let omitted = targets.len().saturating_sub(limits::TARGETS);
+        targets.sort_by_key(|target| target.state);
+        targets.truncate(limits::TARGETS);
+        targets.shrink_to_fit();
+        let (id, repository) = (id.to_string(), repository.to_owned());
+        Self {
+            id,
+            outcome,
+            repository,
+            why: None,
+            revision: None,
+            fetched_ms: None,
+            elapsed_ms: None,
+            targets,
+            omitted,
+        }
+    }
+
+    pub fn because(self, why: Option<Why>) -> Self {
+        Self { why, ..self }
+    }
+
+    /// One line for people: `applied main@5b0fbcd in 0.6 s`.
+    pub fn summary(&self) -> String {
+        let revision = self.revision.as_ref().map(|revision| format!(" {}", revision.short())).unwrap_or_default();
+        let time = self.elapsed_ms.map(seconds).unwrap_or_default();
+        let why = self.why.as_ref().map_or("", |why| &why.message);
+        let mut asked = self.targets.iter().filter(|target| target.state != State::Skipped);
+        let asked = match (asked.next(), asked.count()) {
+            (None, _) => format!("nothing ({why})"),
+            (Some(first), 0) => first.key.to_string(),
+            (Some(first), more) if more + 1 == self.targets.len() && self.omitted > 0 => {
+                format!("{} and up to {} more", first.key, more + self.omitted)
+            }
+            (Some(first), more) => format!("{} and {more} more", first.key),
+        };
+        match self.outcome {
+            Outcome::Accepted => format!("accepted: asking {asked}"),
+            Outcome::DryRun => format!("dry run: would ask {asked}"),
+            Outcome::Applied => format!("applied{revision} in {time}"),
+            Outcome::Superseded => format!("superseded by{revision}, applied in {time}"),
+            Outcome::Failed | Outcome::Timeout => format!("{} after {time}: {why}", self.outcome.as_str()),
+            _ if why.is_empty() => self.outcome.as_str().to_owned(),
+            _ => format!("{}: {why}", self.outcome.as_str()),
+        }
+    }
+
+    pub fn after(self, elapsed: Duration) -> Self {
+        Self { elapsed_ms: Some(millis(elapsed)), ..self }
+    }
+}
+
+pub fn seconds(millis: u64) -> String {
+    format!("{:.1} s", Duration::from_millis(millis).as_secs_f64())
+}
+
+pub fn millis(time: Duration) -> u64 {
+    u64::try_from(time.as_millis()).unwrap_or(u64::MAX)
+}
+
+/// Names a request in its reply, the logs and the history. Later requests to one replica have greater ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Id(pub u64);
+
+impl std::fmt::Display for Id {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:012x}", self.0)
+    }
+}
+
+/// One line of a streamed reply. The last is `Result` or `Error`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "lowercase", rename_all_fields = "camelCase")]
+pub enum Line {
+    Accepted(Report),
+    Progress {
+        elapsed_ms: u64,
+        #[serde(flatten)]
+        target: Target,
+    },
+    Result(Report),
+    /// The replica is stopping: send the notice again.
+    Error {
+        error: String,
+    },
+    /// Keeps proxies from closing a quiet stream. An older `notify` also reads newer kinds of line as this.
+    #[serde(other)]
+    Heartbeat,
+}

@@ -1,0 +1,87 @@
+//! Bitbucket Data Center's webhooks: several refs in one request.
+
+use super::{
+    Format, Notice, Proof, header,
+    payload::{self, WithId, First, Refs, Text},
+};
+use crate::push::Update;
+use hyper::HeaderMap;
+use serde::Deserialize;
+
+pub const FORMAT: Format = Format {
+    name: "Bitbucket Data Center",
+    recognises: |headers| headers.contains_key("x-event-key"),
+    proofs,
+    signed_part: None,
+    parse,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Payload {
+    repository: Repository,
+    changes: Option<Refs<Change>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Repository {
+    slug: Text,
+    project: Project,
+    links: Links,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Project {
+    key: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Links {
+    clone: First<Link, 4>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Link {
+    href: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Change {
+    r#ref: WithId,
+    from_hash: Text,
+    to_hash: Text,
+}
+
+fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
+    // "Test connection" may come unsigned even when the webhook has a secret.
+    if header(headers, "x-event-key") == "diagnostics:ping" && !headers.contains_key("x-hub-signature") {
+        return Ok(Vec::new());
+    }
+    Ok(vec![Proof::hmac(headers, "X-Hub-Signature")?])
+}
+
+fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
+    match header(headers, "x-event-key") {
+        "repo:refs_changed" => {}
+        "diagnostics:ping" => return Ok(Notice::ping()),
+        other => return Ok(Notice::other_event(other)),
+    }
+    let Payload { repository, changes } = payload::json(&body)?;
+    let updates = changes.ok_or("`changes` is missing")?.updates(update)?;
+    let (project, slug) = (repository.project.key.required("repository.project.key")?, &repository.slug);
+    let name = format!("{project}/{}", slug.required("repository.slug")?);
+    let urls = repository.links.clone.items.iter().map(|link| &link.href);
+    let mut push = payload::push(("repository.slug", &name), urls, updates)?;
+    // Not every version sends the clone links, and the one for HTTP has this path.
+    push.aliases.push(format!("scm/{name}"));
+    Ok(payload::from_forge(push))
+}
+
+fn update(change: &Change) -> Result<Update, String> {
+    payload::update(&change.r#ref.id, &change.from_hash, &change.to_hash, None)
+}

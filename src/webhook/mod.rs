@@ -1,0 +1,89 @@
+//! The senders: a file for each recognises its requests, finds their proof and reads them into a [`Push`].
+
+mod payload;
+pub mod signature;
+#[cfg(test)]
+mod tests;
+
+use crate::{config::SenderKey, push::Push, report::Why};
+use hyper::HeaderMap;
+use signature::Proof;
+
+macro_rules! formats {
+    ($($file:ident),*) => {
+        $(pub mod $file;)*
+        const FORMATS: &[&Format] = &[$(&$file::FORMAT),*];
+    };
+}
+
+// The first that recognises a request takes it, so a host comes before those whose headers it imitates.
+formats![soft_serve, forgejo, gitea, github, gitlab, bitbucket_cloud, bitbucket_data_center];
+
+pub mod plain;
+
+/// How one kind of sender speaks.
+pub struct Format {
+    pub name: &'static str,
+    recognises: fn(&HeaderMap) -> bool,
+    /// The proofs that the headers carry, any of which is enough. An error says what is missing or malformed.
+    /// None at all marks a ping that the host never signs, which is answered without being read.
+    proofs: fn(&HeaderMap) -> Result<Vec<Proof>, String>,
+    /// Turns the body into the bytes that were signed, for a host that signs something other than what it sends.
+    signed_part: Option<fn(&mut Vec<u8>)>,
+    /// Reads a verified body.
+    parse: fn(&HeaderMap, Vec<u8>) -> Result<Notice, String>,
+}
+
+/// What a verified request says.
+#[derive(Debug, PartialEq)]
+pub enum Notice {
+    Push(Push),
+    /// A ping or an event that moves no ref.
+    Other(Why),
+}
+
+impl Notice {
+    fn ping() -> Self {
+        Self::Other(Why::new("Ping", "the webhook works: its key is right, and nothing was asked"))
+    }
+
+    fn other_event(event: &str) -> Self {
+        let event = crate::text::clip(event, 64);
+        Self::Other(Why::new("OtherEvent", format!("event {event:?} is not a push, so nothing was asked")))
+    }
+}
+
+impl Format {
+    pub fn of(headers: &HeaderMap) -> &'static Self {
+        FORMATS.iter().copied().find(|format| (format.recognises)(headers)).unwrap_or(&plain::FORMAT)
+    }
+
+    /// Needs no body, so an unsigned request is refused before its body is read.
+    pub fn proofs(&self, headers: &HeaderMap) -> Result<Vec<Proof>, String> {
+        (self.proofs)(headers)
+    }
+
+    /// Finds the key behind a request. `now` is in Unix seconds.
+    pub fn verify<'k>(
+        &self,
+        proofs: &[Proof],
+        body: &mut Vec<u8>,
+        keys: &'k [SenderKey],
+        now: i64,
+    ) -> Result<&'k SenderKey, String> {
+        if let Some(signed_part) = self.signed_part {
+            signed_part(body);
+        }
+        let results = proofs.iter().map(|proof| proof.verify(body, keys, now));
+        results.reduce(|first, next| first.or_else(|why| next.or(Err(why)))).unwrap_or(Err("no signature".into()))
+    }
+
+    pub fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
+        (self.parse)(headers, body).map_err(|why| format!("malformed {} payload: {why}", self.name))
+    }
+}
+
+/// A header's text; empty if it is absent or not ASCII.
+fn header<'h>(headers: &'h HeaderMap, name: &str) -> &'h str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim()
+}
