@@ -1,0 +1,142 @@
+//! The binary under test.
+
+use super::{Process, Ran, Reply, Scratch, request, run, send, until};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::Value;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// The key that signed the recorded deliveries.
+pub const KEY: &str = "fluxhook-test-secret-0123456789abcdef";
+
+/// The binary, with none of our own environment's settings and no way to the user's own cluster.
+pub fn fluxhook() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_fluxhook"));
+    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("KUBECONFIG", "/nonexistent");
+    command
+}
+
+/// The HMAC of a body, in hex.
+pub fn signature(key: &str, body: &[u8]) -> String {
+    hex::encode(
+        Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes()).unwrap().chain_update(body).finalize().into_bytes(),
+    )
+}
+
+/// A running `fluxhook serve`. A test that fails prints its log.
+pub struct Bridge {
+    pub process: Process,
+    pub port: u16,
+    pub admin_port: u16,
+    dir: Scratch,
+}
+
+impl Bridge {
+    /// `fluxhook serve` on new loopback ports, with [`KEY`] as sender `default`.
+    pub fn command(kubeconfig: &Path) -> Command {
+        let mut command = fluxhook();
+        command.args(["serve", "--bind=127.0.0.1", "--port=0", "--admin-port=0"]);
+        command.env("KUBECONFIG", kubeconfig).env("FLUXHOOK_SECRET", KEY);
+        command
+    }
+
+    /// Starts it, and waits until it is ready.
+    pub fn start(command: &mut Command) -> Self {
+        let mut bridge = Self::launch(command);
+        let (port, probe) = (bridge.admin_port, request("GET /readyz", &[], b""));
+        bridge
+            .process
+            .until_up("fluxhook to be ready", |_| send(port, &probe).ok().filter(|reply| reply.status == 200));
+        bridge
+    }
+
+    /// Starts it, and waits only until it listens.
+    pub fn launch(command: &mut Command) -> Self {
+        let mut process = Process::start(command);
+        let (port, admin_port) = process.until_up("fluxhook to listen", |process| {
+            let log = process.log();
+            let line = log.split_inclusive('\n').find(|line| line.contains("listening") && line.ends_with('\n'))?;
+            let mut ports = line.split("127.0.0.1:").skip(1).map(|rest| rest.split('"').next()?.parse().ok());
+            ports.next()?.zip(ports.next()?)
+        });
+        let dir = Scratch::new();
+        dir.write("key", KEY);
+        Self { process, port, admin_port, dir }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}/hook", self.port)
+    }
+
+    /// A file that holds [`KEY`].
+    pub fn key_file(&self) -> PathBuf {
+        self.dir.join("key")
+    }
+
+    /// The bytes of a plain notice signed with this key.
+    pub fn signed(key: &str, body: &[u8]) -> Vec<u8> {
+        request("POST /hook", &[("X-Signature", &format!("sha256={}", signature(key, body)))], body)
+    }
+
+    pub fn send(&self, bytes: &[u8]) -> Reply {
+        send(self.port, bytes).unwrap()
+    }
+
+    pub fn post(&self, notice: Value) -> Reply {
+        self.post_as(KEY, notice)
+    }
+
+    pub fn post_as(&self, key: &str, notice: Value) -> Reply {
+        self.send(&Self::signed(key, notice.to_string().as_bytes()))
+    }
+
+    /// `fluxhook notify`, aimed at this bridge.
+    pub fn notify_command(&self, args: &[&str]) -> Command {
+        let mut command = fluxhook();
+        command.args(["notify", "--url", &self.url()]).env("FLUXHOOK_SECRET", KEY).args(args);
+        command
+    }
+
+    pub fn notify(&self, args: &[&str]) -> Ran {
+        run(&mut self.notify_command(args))
+    }
+
+    pub fn admin(&self, path: &str) -> Reply {
+        send(self.admin_port, &request(&format!("GET {path}"), &[], b"")).unwrap()
+    }
+
+    /// Newest first.
+    pub fn history(&self) -> Vec<Value> {
+        self.admin("/api/pushes").json.as_array().unwrap().clone()
+    }
+
+    /// Waits for the request behind a reply to end, and returns its history entry.
+    pub fn outcome(&self, reply: &Reply) -> Value {
+        let is_over = |entry: &Value| entry["id"] == reply.json["id"] && entry["outcome"] != "accepted";
+        super::eventually("the push's outcome", || self.history().into_iter().find(is_over))
+    }
+
+    /// The sum of the series that start like this, such as `patches_total{kind="GitRepository"`.
+    pub fn metric(&self, start: &str) -> f64 {
+        let (text, start) = (self.admin("/metrics").body, format!("fluxhook_{start}"));
+        let series: Vec<&str> = text.lines().filter(|line| line.starts_with(&start)).collect();
+        assert!(!series.is_empty(), "no series {start} in:\n{text}");
+        series.iter().map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    pub fn until_logged(&self, text: &str) {
+        until(&format!("the log to say {text:?}"), || self.process.log().contains(text));
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.process.log();
+            let lines: Vec<&str> = log.lines().collect();
+            eprintln!("fluxhook's log ends:\n{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! HTTP by hand, so that tests control every byte.
+
+use serde_json::Value;
+use std::{
+    io::{self, Read, Write},
+    net::TcpStream,
+};
+
+#[derive(Debug)]
+pub struct Reply {
+    pub status: u16,
+    /// In lower case.
+    pub headers: String,
+    pub body: String,
+    /// `Null` if the body is not JSON.
+    pub json: Value,
+}
+
+impl Reply {
+    /// Reads one reply, up to the end of its body or of the connection.
+    pub fn read(stream: &mut TcpStream) -> io::Result<Self> {
+        stream.set_read_timeout(Some(super::PATIENCE))?;
+        let mut bytes = Vec::new();
+        let mut chunk = [0; 16 << 10];
+        loop {
+            let count = stream.read(&mut chunk)?;
+            bytes.extend_from_slice(&chunk[..count]);
+            if let Some(reply) = Self::parse(&String::from_utf8_lossy(&bytes), count == 0) {
+                return Ok(reply);
+            } else if count == 0 {
+                return Err(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+    }
+
+    fn parse(text: &str, closed: bool) -> Option<Self> {
+        let (head, mut rest) = text.split_once("\r\n\r\n")?;
+        let headers = head.to_lowercase();
+        let length = headers.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
+        let mut body = String::new();
+        if headers.contains("transfer-encoding: chunked") {
+            while !rest.starts_with("0\r\n") {
+                let (size, after) = rest.split_once("\r\n")?;
+                let size = usize::from_str_radix(size, 16).ok()?;
+                body.push_str(after.get(..size)?);
+                rest = after.get(size + 2..)?;
+            }
+        } else if length.map_or(closed, |length| rest.len() >= length) {
+            body.push_str(rest);
+        } else {
+            return None;
+        }
+        let json = serde_json::from_str(&body).unwrap_or_default();
+        Some(Self { status: head.split(' ').nth(1)?.parse().ok()?, headers, body, json })
+    }
+
+    /// Asserts the status, and that the body has each of these texts.
+    #[track_caller]
+    pub fn expect(self, status: u16, texts: &[&str]) -> Self {
+        assert!(
+            self.status == status && texts.iter().all(|text| self.body.contains(text)),
+            "{}: {}",
+            self.status,
+            self.body
+        );
+        self
+    }
+
+    /// The targets as `name state` or `name state reason`.
+    pub fn targets(&self) -> Vec<String> {
+        let words = |target: &Value| {
+            ["name", "state", "reason"].iter().filter_map(|f| target[f].as_str()).collect::<Vec<_>>().join(" ")
+        };
+        self.json["targets"]
+            .as_array()
+            .unwrap_or_else(|| panic!("no targets: {}", self.body))
+            .iter()
+            .map(words)
+            .collect()
+    }
+}
+
+/// Sends these bytes on a new connection.
+pub fn send(port: u16, bytes: &[u8]) -> io::Result<Reply> {
+    let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+    // A refusal may come, and the connection close, before everything is written.
+    _ = stream.write_all(bytes);
+    Reply::read(&mut stream)
+}
+
+/// The bytes of a request, such as `request("GET /", &[], b"")`.
+pub fn request(line: &str, headers: &[(&str, &str)], body: &[u8]) -> Vec<u8> {
+    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    [format!("{line} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {}\r\n{headers}\r\n", body.len()).as_bytes(), body]
+        .concat()
+}

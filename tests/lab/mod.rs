@@ -1,0 +1,66 @@
+//! The real parts on loopback, for the end-to-end tests, the demo and the benchmark.
+#![allow(dead_code, unused_imports, reason = "each of those programs uses a different part")]
+
+mod bridge;
+mod cluster;
+mod git;
+mod http;
+mod process;
+mod proxy;
+mod scene;
+mod soft;
+
+pub use bridge::{Bridge, KEY, fluxhook, signature};
+pub use cluster::{Cluster, GIT, KUSTOMIZATION, ready, requested};
+pub use git::{GitServer, Repo};
+pub use http::{Reply, request, send};
+pub use process::{Process, Ran, Scratch, free_port, on_path, run, tool};
+pub use proxy::{Call, Fault, Proxy};
+pub use scene::{Scene, config_map};
+pub use soft::SoftServe;
+
+use std::{
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+use tokio::runtime::Runtime;
+
+/// Runs the lab's own servers and API calls, so that tests can be plain functions.
+pub static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
+
+/// Far longer than anything should take, so that a busy machine fails no test.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Polls until `probe` finds something.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)));
+    }
+}
+
+#[track_caller]
+pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
+    eventually(what, || holds().then_some(()));
+}
+
+pub fn pause(millis: u64) {
+    std::thread::sleep(Duration::from_millis(millis));
+}
+
+/// Serves a router on a new loopback port until the program ends.
+fn host(router: axum::Router) -> u16 {
+    RUNTIME.block_on(async {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
+        tokio::spawn(async { axum::serve(listener, router).await });
+        port
+    })
+}

@@ -1,0 +1,135 @@
+//! A proxy in front of the real API server, which records calls and scripts faults.
+
+use super::{Cluster, Scratch, cluster::kubeconfig_for, host};
+use axum::{
+    Router,
+    body::{Body, to_bytes},
+    extract::Request,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+use futures_util::StreamExt;
+use http_body_util::BodyExt;
+use parking_lot::Mutex;
+use serde_json::json;
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::sync::Notify;
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub time: Instant,
+    pub method: String,
+    /// With its query.
+    pub path: String,
+    pub content_type: String,
+    pub body: String,
+}
+
+impl Call {
+    pub fn is_patch(&self) -> bool {
+        self.method == "PATCH"
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.path.contains("watch=true")
+    }
+
+    /// The object's name, or a collection's plural.
+    pub fn name(&self) -> &str {
+        self.path.split('?').next().unwrap().rsplit('/').next().unwrap()
+    }
+}
+
+/// What to do with a call.
+pub enum Fault {
+    None,
+    /// Pass it on after this time.
+    Delay(Duration),
+    /// Answer with this status, as the API server would.
+    Status(u16),
+    /// Answer a watch with the event that says its resource version has expired.
+    Expired,
+    /// Never answer.
+    Hang,
+}
+
+type Script = Box<dyn FnMut(&Call) -> Fault + Send>;
+
+#[derive(Default)]
+struct Shared {
+    calls: Mutex<Vec<Call>>,
+    script: Mutex<Option<Script>>,
+    cut: Notify,
+}
+
+pub struct Proxy {
+    pub kubeconfig: PathBuf,
+    shared: Arc<Shared>,
+    _dir: Scratch,
+}
+
+impl Proxy {
+    pub fn start(cluster: &Cluster) -> Self {
+        let (shared, dir) = (Arc::new(Shared::default()), Scratch::new());
+        let (client, state) = (cluster.client.clone(), shared.clone());
+        let port = host(Router::new().fallback(move |request| forward(client.clone(), state.clone(), request)));
+        let kubeconfig =
+            dir.write("kubeconfig", kubeconfig_for(json!({"server": format!("http://127.0.0.1:{port}")}), "none"));
+        Self { kubeconfig, shared, _dir: dir }
+    }
+
+    /// Decides the fate of each call from now on.
+    pub fn script(&self, script: impl FnMut(&Call) -> Fault + Send + 'static) {
+        *self.shared.script.lock() = Some(Box::new(script));
+    }
+
+    pub fn mend(&self) {
+        *self.shared.script.lock() = None;
+    }
+
+    /// Ends every open watch, as the API server does after some minutes.
+    pub fn end_watches(&self) {
+        self.shared.cut.notify_waiters();
+    }
+
+    pub fn calls(&self) -> Vec<Call> {
+        self.shared.calls.lock().clone()
+    }
+
+    pub fn patches(&self) -> Vec<Call> {
+        self.calls().into_iter().filter(Call::is_patch).collect()
+    }
+}
+
+async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    let call = Call {
+        time: Instant::now(),
+        method: parts.method.to_string(),
+        path: parts.uri.to_string(),
+        content_type: parts.headers.get("content-type").map_or("", |value| value.to_str().unwrap()).to_owned(),
+        body: String::from_utf8_lossy(&body).into_owned(),
+    };
+    shared.calls.lock().push(call.clone());
+    let fault = shared.script.lock().as_mut().map_or(Fault::None, |script| script(&call));
+    let status = |code| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "scripted fault"});
+    match fault {
+        Fault::None => {}
+        Fault::Delay(time) => tokio::time::sleep(time).await,
+        Fault::Status(code) => return (StatusCode::from_u16(code).unwrap(), status(code).to_string()).into_response(),
+        Fault::Expired => return format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)).into_response(),
+        Fault::Hang => std::future::pending().await,
+    }
+    parts.headers.remove("host");
+    parts.headers.remove("authorization");
+    let Ok(response) = client.send(Request::from_parts(parts, body.to_vec().into())).await else {
+        return StatusCode::BAD_GATEWAY.into_response();
+    };
+    let cut = async move { if call.is_watch() { shared.cut.notified().await } else { std::future::pending().await } };
+    response.map(|body| Body::from_stream(body.into_data_stream().take_until(cut)))
+}

@@ -1,0 +1,114 @@
+#!/usr/bin/env bash
+# Installs the pinned programs that the tests, the demo and the benchmark run, into a cache outside the checkout.
+#   setup.sh cluster   kube-apiserver, kubectl, etcd, source-controller, kustomize-controller, Flux's CRDs
+#   setup.sh tools     helm, kustomize, gitea, promtool, shellcheck, actionlint
+#   setup.sh browser   checks for the browser that the status page's test drives
+# Each part is skipped when the cache already holds it.
+set -euo pipefail
+
+here=$(cd "$(dirname "$0")" && pwd)
+cache=${FLUXHOOK_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/fluxhook-lab}
+mkdir -p "$cache/bin"
+
+say() { printf 'setup: %s\n' "$*" >&2; }
+
+missing=0
+need() {
+  command -v "$1" >/dev/null && return
+  say "$1 is missing: $2"
+  missing=1
+}
+
+# True when the part $1 was installed from the pins $2.
+current() { [ "$(cat "$cache/$1.pins" 2>/dev/null)" = "$2" ]; }
+
+# conda_part PART "PROGRAM..." PACKAGE...
+conda_part() {
+  local part=$1 programs=$2 conda program
+  shift 2
+  current "$part" "$*" && return
+  conda=$(command -v micromamba || command -v mamba || command -v conda)
+  say "installing $* from conda-forge into $cache/$part"
+  rm -rf "${cache:?}/$part"
+  "$conda" create --quiet --yes --prefix "$cache/$part" --override-channels --channel conda-forge "$@" >&2
+  for program in $programs; do
+    ln -sf "../$part/bin/$program" "$cache/bin/$program"
+  done
+  echo "$*" >"$cache/$part.pins"
+}
+
+# etcd is built too: the packaged 3.4 releases lack the watch progress that this kube-apiserver relies on.
+go_part() {
+  local pins controller
+  pins=$(cat "$here/tools/go.mod" "$here/tools/go.sum" | cksum)
+  current go "$pins" && return
+  say "building etcd and the Flux controllers into $cache/bin (once: about 8 minutes, and 7 GB in Go's caches)"
+  cd "$here/tools"
+  export GOTOOLCHAIN=go1.27.3
+  GOBIN=$cache/bin go install tool
+  mv "$cache/bin/server" "$cache/bin/etcd"
+  rm -rf "$cache/crds"
+  mkdir "$cache/crds"
+  for controller in source-controller kustomize-controller; do
+    install -m 644 "$(go list -m -f '{{.Dir}}' "github.com/fluxcd/$controller")"/config/crd/bases/*.yaml "$cache/crds"
+  done
+  echo "$pins" >"$cache/go.pins"
+}
+
+# conda-forge's prometheus lacks promtool, so this is the one on PATH or, unpacked into the cache, Debian's.
+promtool_part() {
+  [ -x "$cache/bin/promtool" ] && return
+  if command -v promtool >/dev/null; then
+    ln -sf "$(command -v promtool)" "$cache/bin/promtool"
+  elif command -v apt-get >/dev/null; then
+    say "unpacking promtool from Debian's package into $cache/promtool"
+    [ "$(id -u)" != 0 ] || apt-get update -qq >&2
+    rm -rf "$cache/promtool"
+    mkdir "$cache/promtool"
+    (cd "$cache/promtool" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && dpkg-deb -x ./*.deb .)
+    ln -sf ../promtool/usr/bin/promtool "$cache/bin/promtool"
+  else
+    say "promtool is missing: it comes with Prometheus, https://prometheus.io/download/"
+    exit 1
+  fi
+}
+
+browser() {
+  command -v "${CHROMIUM:-chromium}" >/dev/null && return
+  if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
+    say "installing Debian's chromium"
+    apt-get update -qq >&2
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core >/dev/null
+  else
+    say "chromium is missing: install it (Debian: apt-get install chromium), or set CHROMIUM to Chrome's path"
+    exit 1
+  fi
+}
+
+need cargo "install Rust 1.95 or later from https://rustup.rs"
+need git "install it with your package manager"
+need openssl "install it with your package manager"
+need curl "install it with your package manager"
+need go "install Go 1.21 or later from https://go.dev/dl (it fetches the toolchain that Flux needs by itself)"
+command -v mamba >/dev/null || command -v conda >/dev/null ||
+  need micromamba "install it (or conda): https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+[ "$missing" = 0 ] || exit 1
+
+for part in "$@"; do
+  case $part in
+  cluster)
+    conda_part kubernetes "kube-apiserver kubectl" kubernetes-server=1.34.3 kubernetes-client=1.34.3
+    go_part
+    ;;
+  tools)
+    conda_part tools "helm kustomize gitea shellcheck actionlint" \
+      kubernetes-helm=4.2.0 kustomize=5.8.1 gitea=1.25.5 shellcheck=0.11.0 actionlint=1.7.12
+    promtool_part
+    ;;
+  browser) browser ;;
+  *)
+    say "unknown part '$part': choose cluster, tools or browser"
+    exit 2
+    ;;
+  esac
+done
