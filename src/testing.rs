@@ -1,1 +1,97 @@
+//! What the unit tests share.
 
+use crate::{
+    cluster::{Key, Kind, Object},
+    flux::{Seen, Wire},
+    git::{Commit, Ref},
+    push::{Push, Update},
+};
+use fastrand::Rng;
+use serde_json::{Value, json};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// Checks a property with 300 fixed seeds, or `$SEEDS`, and names the one that fails.
+pub fn cases(property: impl Fn(&mut Rng)) {
+    for seed in 0..std::env::var("SEEDS").map_or(300, |count| count.parse().unwrap()) {
+        assert!(catch_unwind(AssertUnwindSafe(|| property(&mut Rng::with_seed(seed)))).is_ok(), "seed {seed}");
+    }
+}
+
+/// One to twelve of these characters.
+pub fn word(rng: &mut Rng, alphabet: &str) -> String {
+    let alphabet: Vec<char> = alphabet.chars().collect();
+    (0..rng.usize(1..=12)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect()
+}
+
+/// A commit id that repeats a short one, such as `a` or `0042`.
+pub fn sha(short: &str) -> String {
+    short.chars().cycle().take(40).collect()
+}
+
+pub fn revision(short: &str) -> String {
+    format!("main@sha1:{}", sha(short))
+}
+
+/// `name` is in namespace `default` unless it has a slash.
+pub fn key(kind: Kind, name: &str) -> Key {
+    let (namespace, name) = name.split_once('/').unwrap_or(("default", name));
+    Key::new(kind, namespace, name)
+}
+
+/// A ready GitRepository on branch `main` at commit `a`, whose repository has its name.
+pub fn source(name: &str) -> Value {
+    let url = format!("https://git.test/{}.git", key(Kind::GitRepository, name).name());
+    manifest(
+        Kind::GitRepository,
+        name,
+        json!({"url": url, "ref": {"branch": "main"}}),
+        json!({"artifact": {"revision": revision("a")}}),
+    )
+}
+
+/// A ready Kustomization that has applied commit `a` of a source.
+pub fn kustomization(name: &str, source: &str) -> Value {
+    let source = key(Kind::GitRepository, source);
+    let spec = json!({"sourceRef": {"kind": "GitRepository", "namespace": source.namespace(), "name": source.name()}});
+    manifest(
+        Kind::Kustomization,
+        name,
+        spec,
+        json!({"lastAppliedRevision": revision("a"), "lastAttemptedRevision": revision("a")}),
+    )
+}
+
+fn manifest(kind: Kind, name: &str, spec: Value, status: Value) -> Value {
+    let key = key(kind, name);
+    let metadata = json!({"namespace": key.namespace(), "name": key.name(), "generation": 1});
+    let ready = json!({"status": {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}});
+    with(json!({"kind": kind, "metadata": metadata, "spec": spec, "status": status}), ready)
+}
+
+/// A JSON merge patch.
+pub fn with(base: Value, patch: Value) -> Value {
+    let Value::Object(patch) = patch else { return patch };
+    let mut base = if let Value::Object(base) = base { base } else { Default::default() };
+    for (name, value) in patch {
+        let old = base.remove(&name).unwrap_or_default();
+        base.extend((!value.is_null()).then(|| (name, with(old, value))));
+    }
+    base.into()
+}
+
+/// Reads a manifest as a watch would.
+pub fn object(manifest: &Value) -> Object {
+    use serde::Deserialize;
+    match Wire::deserialize(manifest).unwrap().read(Kind::deserialize(&manifest["kind"]).unwrap()) {
+        Seen::Object(object) => *object,
+        other => panic!("{other:?}"),
+    }
+}
+
+/// A push of one ref; an empty part is absent.
+pub fn push(repository: &str, reference: &str, before: &str, commit: &str) -> Push {
+    let reference = Some(reference).filter(|name| !name.is_empty()).map(Ref::parse);
+    let update =
+        Update { reference, before: Commit::parse(&sha(before)), commit: Commit::parse(&sha(commit)), unpeeled: false };
+    Push { updates: vec![update], ..Push::any(repository) }
+}

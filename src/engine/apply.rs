@@ -1,13 +1,13 @@
 //! Following a push through its Kustomizations: waking the blocked, and asking the stopped whether they have failed.
 
-use super::{Context, echo::Ticket, remember};
+use super::{Context, dependencies, echo::Ticket, remember};
 use crate::{
     cluster::{Key, Object, View},
     git::Revision,
     report::{State, Target, Why},
 };
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, VecDeque},
     time::{Duration, Instant},
 };
 
@@ -33,7 +33,7 @@ struct Member {
     /// Its revision will not change, so nothing that it says counts until this request is handled.
     gate: Option<Ticket>,
     generation: i64,
-    /// When it joined or last changed.
+    /// When it joined, or it or its source last changed.
     since: Instant,
     /// It has changed since it joined.
     stirred: bool,
@@ -53,10 +53,12 @@ impl Applying {
     }
 
     /// Notes that a source is fetched, or has moved on since.
-    pub fn show(&mut self, source: &Object) {
+    pub fn show(&mut self, source: &Object, now: Instant) {
         let shown = self.shown.entry(source.key.clone()).or_default();
         if let Some(revision) = source.revision().filter(|revision| shown.back() != Some(revision)) {
             remember(shown, revision.clone());
+            let users = self.members.values_mut().filter(|member| member.source.as_ref() == Some(&source.key));
+            users.for_each(|member| member.since = now);
             self.epoch += 1;
         }
     }
@@ -131,44 +133,80 @@ impl Applying {
 
     /// Sends the requests that are now due, and returns when to look again. `fetched`: no source is outstanding.
     pub fn step(&mut self, fetched: bool, cx: &mut Context) -> Option<Instant> {
-        let (view, now) = (cx.view, cx.now);
-        let mut settled = fetched;
-        let mut stopped = Vec::new();
-        let mut next: Option<Instant> = None;
-        for (key, member) in &mut self.members {
-            let Some(object) = view.get(key).filter(|object| !object.suspended) else { continue };
-            if let Some(stamp) = unblocked(object, view).filter(|stamp| *stamp > member.woken) {
-                (member.woken, member.owed) = (stamp, false);
-                cx.ask_now(key);
-            }
-            let quiet_at = member.since + QUIET * 2_u32.pow(member.evasions.min(6));
-            if quiet_at > now && (member.owed || member.applied.is_none()) {
-                next = Some(next.map_or(quiet_at, |next| next.min(quiet_at)));
-            }
-            match member.target(object, self.epoch, view).state {
-                State::Applied | State::Checking => {}
-                // A second pass would repeat a failed health check in full, ahead of the fix.
-                State::Failed => member.owed = false,
-                _ if quiet_at <= now && !object.is_running() && !cx.requests.is_open(key) => stopped.push(object),
-                _ => settled = false,
+        self.wake(cx);
+        if fetched {
+            self.question(cx);
+        }
+        self.annotate_listed(cx);
+        self.members.values().map(|member| member.quiet_at()).filter(|time| *time > cx.now).min()
+    }
+
+    /// Wakes the blocked whose dependencies have turned ready. Being blocked is no failure while that may yet happen.
+    fn wake(&mut self, cx: &mut Context) {
+        let view = cx.view;
+        let members = self.members.keys().filter_map(|key| view.get(key));
+        for object in members.filter(|object| object.is_blocked() && !object.suspended).collect::<Vec<_>>() {
+            // Not the members that we are questioning as well: if one of those mends, the epoch says so.
+            let is_hope = |dependency: &Object| {
+                self.members.get(&dependency.key).is_none_or(|member| member.applied.is_some())
+                    && self.is_busy(dependency, cx)
+            };
+            let hope = self.members[&object.key].failed.is_some() && dependencies::any(&[object], view, is_hope);
+            let Some(member) = self.members.get_mut(&object.key) else { continue };
+            member.failed.take_if(|_| hope);
+            if let Some(stamp) = dependencies::unblocked(object, view).filter(|stamp| *stamp > member.woken) {
+                (member.woken, member.owed, member.question, member.failed) = (stamp, false, None, None);
+                cx.ask_now(&object.key);
             }
         }
-        let ask_stopped = settled && !has_running_dependency(&stopped, cx);
-        for object in stopped.iter().filter(|_| ask_stopped) {
+    }
+
+    /// Once nothing moves any more, asks each stopped member: only the answer to a request is a failure of this push.
+    fn question(&mut self, cx: &mut Context) {
+        let view = cx.view;
+        let mut stopped = Vec::new();
+        for (key, member) in &self.members {
+            let Some(object) = view.get(key) else { continue };
+            match member.target(object, self.epoch, view).state {
+                State::Applied | State::Checking | State::Failed | State::Skipped => {}
+                _ if member.quiet_at() <= cx.now && !self.is_busy(object, cx) => stopped.push(object),
+                _ => return,
+            }
+        }
+        if dependencies::any(&stopped, view, |dependency| self.is_busy(dependency, cx)) {
+            return;
+        }
+        for object in stopped {
             if let Some(member) = self.members.get_mut(&object.key) {
                 (member.question, member.owed) = (Some((cx.ask_now(&object.key), self.epoch)), false);
             }
         }
+    }
+
+    /// Annotates the listed once Flux's own pass is over. Not after a failed health check, which a second pass would
+    /// repeat in full, ahead of the fix.
+    fn annotate_listed(&mut self, cx: &mut Context) {
         for (key, member) in self.members.iter_mut().filter(|(_, member)| member.owed) {
-            let Some(object) = view.get(key) else { continue };
-            let pass_over = (member.applied.is_some() && member.stirred) || member.since + QUIET <= now;
-            let idle = !object.is_running() && !object.is_blocked() && !object.says("HealthCheckFailed");
-            member.owed = !(object.suspended || cx.draining || (pass_over && idle));
-            if !member.owed && !object.suspended {
+            let Some(object) = cx.view.get(key).filter(|object| !object.suspended) else {
+                member.owed = false;
+                continue;
+            };
+            let pass_over = (member.applied.is_some() && member.stirred) || member.quiet_at() <= cx.now;
+            if object.says("HealthCheckFailed") {
+                member.owed = member.applied.is_none();
+            } else if cx.draining || (pass_over && !object.is_running() && !object.is_blocked()) {
+                member.owed = false;
                 cx.ask_debounced(key);
             }
         }
-        next
+    }
+
+    /// In a pass, or about to be: asked, or applied for this push and not yet started on the next revision.
+    fn is_busy(&self, object: &Object, cx: &Context) -> bool {
+        let applied = self.members.get(&object.key).filter(|member| member.applied.is_some());
+        let next_is_due = applied.is_some_and(|member| object.is_ready() || member.quiet_at() > cx.now)
+            && dependencies::is_behind(object, cx.view);
+        object.is_running() || cx.requests.is_open(&object.key) || next_is_due
     }
 
     /// Whether nothing more is to be learnt. Health checks are not waited out beside a failure, which may be the
@@ -208,6 +246,11 @@ impl Applying {
 }
 
 impl Member {
+    /// From when it counts as no longer moving.
+    fn quiet_at(&self) -> Instant {
+        self.since + QUIET * 2_u32.pow(self.evasions.min(6))
+    }
+
     fn target(&self, object: &Object, epoch: u64, view: &View) -> Target {
         let target = |state| Target::new(&object.key, state);
         if let Some(applied) = &self.applied {
@@ -236,30 +279,4 @@ impl Member {
 fn failure(object: &Object) -> Option<Target> {
     let why = object.failure().map(|failure| Why::new(failure.reason.to_string(), &*failure.message))?;
     Some(Target::new(&object.key, State::Failed).because(why))
-}
-
-/// If an object waits for dependencies that are all ready by Flux's rule: when the last of them changed.
-fn unblocked(object: &Object, view: &View) -> Option<u64> {
-    let source = &object.kustomization().filter(|_| object.is_blocked())?.source;
-    let revision = source.as_ref().and_then(|source| view.get(source)?.revision());
-    object.dependencies().iter().try_fold(0, |stamp, key| {
-        let dependency = view.get(key).filter(|dependency| dependency.is_ready())?.kustomization()?;
-        let behind = source.is_some() && dependency.source == *source && dependency.applied.as_ref() != revision;
-        (!behind).then(|| stamp.max(view.changed(key)))
-    })
-}
-
-fn has_running_dependency(objects: &[&Object], cx: &Context) -> bool {
-    let mut seen = BTreeSet::new();
-    let mut todo: Vec<&Key> = objects.iter().flat_map(|object| object.dependencies()).collect();
-    while let Some(key) = todo.pop() {
-        let Some(dependency) = cx.view.get(key).filter(|dependency| !dependency.suspended && seen.insert(key)) else {
-            continue;
-        };
-        if dependency.is_running() || cx.requests.is_open(key) {
-            return true;
-        }
-        todo.extend(dependency.dependencies());
-    }
-    false
 }

@@ -140,8 +140,9 @@ fn is_superseded(
     let Evidence { lineage, id, .. } = *evidence;
     let before = update.before.as_ref();
     if before.is_some_and(|before| before.is(shown)) {
-        // A force push back to `before` looks just like an early webhook beside a repeated old notice: give it time.
-        return waited >= DOUBT && lineage.leads(commit, shown, |notice| notice > id);
+        // A force push back to `before` looks just like an early webhook beside a late notice of an older push. So
+        // give the ref time to move, and believe no notice that what the source showed earlier would explain.
+        return waited >= DOUBT && !lineage.has_shown(commit) && lineage.leads(commit, shown, |notice| notice > id);
     }
     changed
         || lineage.has_shown(commit)

@@ -6,6 +6,7 @@
 mod agenda;
 mod apply;
 mod catch_up;
+mod dependencies;
 mod echo;
 mod fetch;
 mod lanes;

@@ -114,7 +114,7 @@ impl Rollout {
         let Some(source) = self.sources.get_mut(key) else { return Need::Nothing };
         if let Some(result) = &source.result {
             if result.state == State::Fetched {
-                self.applying.show(object);
+                self.applying.show(object, cx.now);
             }
             return Need::Nothing;
         }
@@ -158,7 +158,7 @@ impl Rollout {
         let same_revision = source.fetch.includes;
         let mut upstream = source.upstream.clone();
         upstream.insert(fetched.key.clone());
-        self.applying.show(fetched);
+        self.applying.show(fetched, cx.now);
         for user in view.users(&fetched.key) {
             if user.key.kind == Kind::Kustomization {
                 self.join(user, same_revision, cx);

@@ -79,7 +79,7 @@ impl Format {
     }
 
     pub fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
-        (self.parse)(headers, body).map_err(|why| format!("malformed {} payload: {why}", self.name))
+        (self.parse)(headers, body).map_err(|why| format!("malformed {} notice: {why}", self.name))
     }
 }
 

@@ -1,0 +1,189 @@
+//! When objects are asked: debounce, retries, fairness, floods, catch-up and the drain.
+
+use super::*;
+use std::collections::BTreeSet;
+
+/// Sources `NAME0`, `NAME1`, … of one repository.
+fn many(name: &str, count: usize) -> Vec<Value> {
+    (0..count).map(|n| with(source(name), json!({"metadata": {"name": format!("{name}{n}")}}))).collect()
+}
+
+#[test]
+fn the_first_push_goes_at_once_and_a_burst_merges_at_the_intervals_end() {
+    let mut rig = Rig::app();
+    for ms in [0, 10, 500, 999, 1500, 9000, 9000] {
+        rig.until(ms);
+        rig.notice(main("", ""));
+    }
+    rig.until(60_000);
+    assert_eq!(rig.asked("app"), [0, 1000, 2000, 9000, 10_000]);
+    assert_eq!(rig.patches.iter().map(|(.., value)| value).collect::<BTreeSet<_>>().len(), 5);
+    assert!(rig.patches.iter().all(|(.., value)| value.len() == 30 && DateTime::parse_from_rfc3339(value).is_ok()));
+}
+
+#[test]
+fn a_push_during_a_patch_gets_another_with_another_value() {
+    let mut rig = Rig::new("debounce: 0s", &[source("app")]);
+    rig.landing = false;
+    rig.notice(main("a", "b"));
+    rig.notice(main("b", "c"));
+    assert_eq!(rig.patches.len(), 1);
+    rig.engine.patched(&key(GIT, "app"), Ok(()), rig.now());
+    rig.poll();
+    assert!(rig.patches[1].2 > rig.patches[0].2);
+}
+
+#[test]
+fn a_failed_patch_is_retried_until_it_lands_or_the_object_is_gone() {
+    let mut rig = Rig::app();
+    rig.landing = false;
+    let id = rig.wait(main("a", "b"));
+    for _ in 0..8 {
+        rig.engine.patched(&key(GIT, "app"), failure(false), rig.now());
+        rig.poll();
+        rig.until(rig.deadline().unwrap());
+    }
+    assert_eq!(rig.asked("app"), [0, 100, 300, 700, 1500, 3100, 6300, 11_300, 16_300]);
+    rig.engine.patched(&key(GIT, "app"), failure(false), rig.now());
+    rig.engine.delete(&key(GIT, "app"), rig.now());
+    rig.until(100_000);
+    assert_eq!((rig.patches.len(), rig.answer(id), rig.deadline()), (9, "ignored NotFound".into(), None));
+}
+
+#[test]
+fn a_403_fails_the_wait_at_once_and_the_push_goes_on() {
+    let mut rig = Rig::app();
+    rig.landing = false;
+    let id = rig.wait(main("a", "b"));
+    rig.engine.patched(&key(GIT, "app"), failure(true), rig.now());
+    rig.poll();
+    assert_eq!(
+        (rig.answer(id), rig.message(id)),
+        ("failed Forbidden".into(), "GitRepository default/app: the API server's words")
+    );
+    rig.landing = true;
+    rig.keep_fetching("b", 1000);
+    assert_eq!(rig.finished[&id].outcome, Outcome::Applied);
+}
+
+#[test]
+fn being_overwritten_causes_no_patch_and_the_later_echo_counts() {
+    let mut rig = Rig::app();
+    let id = rig.wait(main("", ""));
+    rig.annotate(&key(GIT, "app"), "another replica's".into());
+    rig.until(20_000);
+    rig.fetch("app", "b");
+    assert_eq!((rig.asked("app"), rig.answer(id)), (vec![0], "applied".into()));
+}
+
+#[test]
+fn a_request_that_the_slot_has_lost_is_repeated() {
+    let annotated = json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": "running"}}, "status": {"lastHandledReconcileAt": "old"}});
+    for value in [Value::Null, "old".into(), "running".into()] {
+        let mut rig = Rig::new("", &[with(source("app"), annotated.clone())]);
+        let id = rig.wait(main("", ""));
+        rig.annotate(&key(GIT, "app"), value);
+        rig.edit(GIT, "app", json!({"status": {"lastHandledReconcileAt": "running"}}));
+        assert_eq!((rig.asked("app"), rig.answer(id)), (vec![0, 0], "open".into()));
+    }
+}
+
+#[test]
+fn a_manifest_that_resets_the_annotation_causes_no_loop() {
+    let mut rig = Rig::app();
+    rig.notice(main("", ""));
+    let (app, first) = (key(GIT, "app"), rig.patches[0].2.clone());
+    rig.annotate(&app, Value::Null);
+    rig.edit(GIT, "app", json!({"status": {"lastHandledReconcileAt": first}}));
+    rig.annotate(&app, Value::Null);
+    assert_eq!((rig.patches.len(), rig.deadline()), (2, None));
+}
+
+#[test]
+fn a_relist_repeats_open_requests_and_forgets_what_has_vanished() {
+    let mut rig = Rig::new("", &[source("app"), source("gone"), source("other/app2"), kustomization("k", "app")]);
+    rig.notice(main("a", "b"));
+    let feed = Feed { kind: GIT, namespace: Some("default".into()) };
+    rig.engine.listing(&feed);
+    rig.edit(GIT, "app", json!({}));
+    rig.engine.listed(&feed, rig.now());
+    rig.poll();
+    let left =
+        Kind::ALL.into_iter().flat_map(|kind| rig.engine.view().list(kind, None)).map(|object| object.key.name());
+    assert_eq!((Vec::from_iter(left), rig.asked("app")), (vec!["app", "app2", "k"], vec![0, 0]));
+}
+
+#[test]
+fn a_large_repository_takes_turns_with_a_small_one() {
+    let mut rig = Rig::new("", &[many("big", 100), vec![source("app")]].concat());
+    rig.landing = false;
+    rig.notice(push("big", "", "", ""));
+    rig.notice(main("a", "b"));
+    assert_eq!(rig.patches.len(), limits::PATCHES);
+    rig.engine.patched(&rig.patches[0].1.clone(), Ok(()), rig.now());
+    rig.poll();
+    assert_eq!((rig.patches.len(), rig.asked("app").len()), (limits::PATCHES + 1, 1));
+}
+
+#[test]
+fn a_flood_is_merged_without_starving_itself_or_another_push() {
+    let mut rig = Rig::new("", &[source("app"), source("quiet")]);
+    let quiet = rig.notice(push("quiet", "main", "a", "b"));
+    let first = rig.notice(main("a", "0001"));
+    for n in 2..3000 {
+        rig.until(n);
+        rig.notice(main(&format!("{:04}", n - 1), &format!("{n:04}")));
+        assert!(rig.engine.open_pushes() <= limits::PUSHES_PER_LANE + 1);
+    }
+    rig.fetch("app", "2000");
+    rig.keep_fetching("2999", 4000);
+    rig.fetch("quiet", "b");
+    assert_eq!(rig.asked("app"), [0, 1000, 2000, 3000]);
+    let outcomes = [quiet, first, Id(1500), Id(rig.ids)].map(|id| rig.finished[&id].outcome);
+    assert_eq!(
+        (outcomes, rig.finished.len()),
+        ([Outcome::Applied, Outcome::Superseded, Outcome::Merged, Outcome::Applied], 3000)
+    );
+}
+
+#[test]
+fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
+    let mut rig = Rig::new("", &[many("old", 3), many("big", 20)].concat());
+    rig.engine.catch_up((0..3).map(|n| key(GIT, &format!("old{n}"))));
+    rig.until(10);
+    rig.fetch("old0", "a");
+    rig.until(1000);
+    rig.landing = false;
+    rig.notice(push("big", "", "", ""));
+    rig.until(5000);
+    assert_eq!([rig.asked("old0"), rig.asked("old1"), rig.asked("old2")], [vec![0], vec![50], vec![]]);
+    for n in 2..22 {
+        rig.engine.patched(&rig.patches[n].1.clone(), Ok(()), rig.now());
+        rig.poll();
+    }
+    assert_eq!(rig.patches.last().unwrap().1.name(), "old2");
+}
+
+#[test]
+fn the_drain_sends_what_is_debounced_and_follows_it_until_fetched() {
+    let mut rig = Rig::new("debounce: 5m", &[source("app")]);
+    rig.notice(main("", "a"));
+    rig.keep_fetching("a", 100);
+    rig.notice(main("a", "b"));
+    rig.engine.drain(rig.now());
+    rig.keep_fetching("a", 250);
+    assert_eq!((rig.asked("app"), rig.engine.is_drained()), (vec![0, 100, 200], false));
+    rig.keep_fetching("b", 1000);
+    assert!(rig.engine.is_drained());
+}
+
+#[test]
+fn a_poke_is_answered_when_handled_or_after_a_minute() {
+    let mut rig = Rig::new("", &[source("app"), kustomization("k", "app")]);
+    rig.engine.poke(Id(1), &key(GIT, "app"), rig.now());
+    rig.engine.poke(Id(2), &key(KUSTOMIZATION, "k"), rig.now());
+    rig.keep_fetching("", 59_999);
+    assert_eq!([rig.answer(Id(1)), rig.answer(Id(2))], ["handled", "open"]);
+    rig.until(60_000);
+    assert_eq!((rig.answer(Id(2)), rig.patches.len()), ("timeout Timeout".into(), 2));
+}
