@@ -55,7 +55,7 @@ pub fn pause(millis: u64) {
 }
 
 /// Serves a router on a new loopback port until the program ends.
-fn host(router: axum::Router) -> u16 {
+pub fn host(router: axum::Router) -> u16 {
     RUNTIME.block_on(async {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
