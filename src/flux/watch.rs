@@ -1,20 +1,23 @@
 //! Watches that survive anything, and say what is wrong meanwhile.
 
-use super::{CallError, Cluster, Permission, Seen};
+use super::{CallError, Cluster, Permission, Seen, call};
 use crate::{cluster::Feed, limits};
 use futures_util::StreamExt;
 use kube::{
-    Api, Resource,
-    runtime::watcher::{self, Event},
+    Api, Resource, ResourceExt,
+    api::{ListParams, WatchEvent, WatchParams},
+    runtime::watcher,
 };
 use serde::de::DeserializeOwned;
 use std::{convert::Infallible, fmt::Debug, ops::ControlFlow, pin::pin, time::Duration};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(5);
 /// A watch that has raised no error for this long after its list works.
 const PROBATION: Duration = Duration::from_secs(1);
+/// The server ends each watch after this many seconds, so a longer silence shows a connection that died unannounced.
+const RENEWAL: u32 = 60;
 
 pub enum Change<T> {
     /// Every object is about to be shown; those that are not by `Listed` are gone.
@@ -58,65 +61,127 @@ impl Cluster {
 }
 
 /// After any error this lists again rather than resuming, so that there is one way to learn what was missed.
+///
+/// kube's own watcher cannot tell a quiet watch from one that was never answered, and hides that for five minutes.
 pub(super) async fn run<K, T, B>(
     api: Api<K>,
     config: watcher::Config,
     list: Permission,
     read: impl Fn(K) -> T,
-    mut take: impl FnMut(Change<T>) -> ControlFlow<B>,
+    take: impl FnMut(Change<T>) -> ControlFlow<B>,
 ) -> B
 where
-    K: Resource + Clone + DeserializeOwned + Debug + Send + 'static,
+    K: Resource + Clone + DeserializeOwned + Debug,
 {
-    let mut retry = FIRST_RETRY;
+    let mut watch = Watch { api, fields: config.field_selector, read, take, retry: FIRST_RETRY };
     loop {
-        let mut events = pin!(watcher::watcher(api.clone(), config.clone().page_size(limits::LIST_PAGE)));
-        let (mut listing, mut proven) = (true, false);
-        let error = loop {
-            let patience = if listing {
-                limits::API_CALL
-            } else if proven {
-                Duration::MAX
-            } else {
-                PROBATION
-            };
-            let change = match timeout(patience, events.next()).await {
-                Ok(Some(Ok(Event::Init))) => Change::Listing,
-                Ok(Some(Ok(Event::InitApply(object)))) => Change::Put(read(object)),
-                Ok(Some(Ok(Event::InitDone))) => Change::Listed,
-                Ok(Some(Ok(Event::Apply(object)))) => Change::Put(read(object)),
-                Ok(Some(Ok(Event::Delete(object)))) => Change::Delete(read(object)),
-                Err(_) if !listing => Change::Working,
-                Ok(Some(Err(error))) => break describe(error),
-                Err(_) | Ok(None) => break CallError::timeout(),
-            };
-            let was_listing = listing;
-            listing = matches!(change, Change::Listing) || (listing && !matches!(change, Change::Listed));
-            let proof = (!was_listing && !proven).then_some(Change::Working);
-            if proof.is_some() {
-                (proven, retry) = (true, FIRST_RETRY);
-            }
-            if let ControlFlow::Break(result) = proof.into_iter().chain([change]).try_for_each(&mut take) {
-                return result;
-            }
+        let (verb, Err(end)) = match watch.list().await {
+            Ok(version) => ("watch", watch.follow(version).await),
+            Err(end) => ("list", Err(end)),
         };
-        // 410 only says that we have been away too long, which the list mends.
-        let attempt = Permission { verb: if listing { "list" } else { "watch" }, ..list.clone() };
-        if error.code != 410
-            && let ControlFlow::Break(result) = take(Change::Broken(error.explain(&attempt)))
-        {
+        let end = match end {
+            // 410 only says that we have been away too long, which the list mends.
+            End::Failed(error) if error.code == 410 => Ok(()),
+            End::Failed(error) => watch.tell(Change::Broken(error.explain(&Permission { verb, ..list.clone() }))),
+            enough => Err(enough),
+        };
+        if let Err(End::Enough(result)) = end {
             return result;
         }
-        sleep(retry.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
-        retry = (retry * 2).min(LAST_RETRY);
+        sleep(watch.retry.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
+        watch.retry = (watch.retry * 2).min(LAST_RETRY);
     }
 }
 
-fn describe(error: watcher::Error) -> CallError {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => error.into(),
-        WatchError(status) => kube::Error::Api(status).into(),
-        other => CallError::silent(other.to_string()),
+struct Watch<K, R, F> {
+    api: Api<K>,
+    fields: Option<String>,
+    read: R,
+    take: F,
+    retry: Duration,
+}
+
+enum End<B> {
+    /// The caller wants no more changes.
+    Enough(B),
+    Failed(CallError),
+}
+
+impl<B> From<CallError> for End<B> {
+    fn from(error: CallError) -> Self {
+        Self::Failed(error)
     }
+}
+
+impl<K, T, B, R, F> Watch<K, R, F>
+where
+    K: Resource + Clone + DeserializeOwned + Debug,
+    R: Fn(K) -> T,
+    F: FnMut(Change<T>) -> ControlFlow<B>,
+{
+    fn tell(&mut self, change: Change<T>) -> Result<(), End<B>> {
+        (self.take)(change).break_value().map_or(Ok(()), |result| Err(End::Enough(result)))
+    }
+
+    /// Shows every object, and returns the resource version to watch from.
+    async fn list(&mut self) -> Result<String, End<B>> {
+        self.tell(Change::Listing)?;
+        let mut params =
+            ListParams { field_selector: self.fields.clone(), ..Default::default() }.limit(limits::LIST_PAGE);
+        loop {
+            let page = call(self.api.list(&params)).await?;
+            page.items.into_iter().try_for_each(|object| self.tell(Change::Put((self.read)(object))))?;
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                let version = required(page.metadata.resource_version)?;
+                return self.tell(Change::Listed).map(|()| version);
+            }
+        }
+    }
+
+    /// Shows every change after `version`, renewing the watch each time that the server ends it.
+    async fn follow(&mut self, mut version: String) -> Result<Infallible, End<B>> {
+        let params = WatchParams { field_selector: self.fields.clone(), ..Default::default() }.timeout(RENEWAL);
+        let silence = Duration::from_secs(RENEWAL.into()) + limits::API_CALL;
+        let mut proven = false;
+        loop {
+            let started = Instant::now();
+            let mut events = pin!(call(self.api.watch(&params, &version)).await?);
+            loop {
+                let event = match timeout(if proven { silence } else { PROBATION }, events.next()).await {
+                    Ok(Some(event)) => Some(event.map_err(CallError::from)?),
+                    Ok(None) => break,
+                    Err(_) if proven => return Err(CallError::silent("a watch has fallen silent").into()),
+                    Err(_) => None,
+                };
+                let change = match event {
+                    Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => {
+                        version = required(object.resource_version())?;
+                        Some(Change::Put((self.read)(object)))
+                    }
+                    Some(WatchEvent::Deleted(object)) => {
+                        version = required(object.resource_version())?;
+                        Some(Change::Delete((self.read)(object)))
+                    }
+                    Some(WatchEvent::Bookmark(bookmark)) => {
+                        version = bookmark.metadata.resource_version;
+                        None
+                    }
+                    Some(WatchEvent::Error(status)) => return Err(CallError::from(kube::Error::Api(status)).into()),
+                    None => None,
+                };
+                if !proven {
+                    (proven, self.retry) = (true, FIRST_RETRY);
+                    self.tell(Change::Working)?;
+                }
+                change.map_or(Ok(()), |change| self.tell(change))?;
+            }
+            // A server or proxy that ends each watch at once must not be called in a tight loop.
+            sleep_until(started + FIRST_RETRY).await;
+        }
+    }
+}
+
+fn required(version: Option<String>) -> Result<String, CallError> {
+    version.filter(|version| !version.is_empty()).ok_or_else(|| CallError::silent("its answer has no resourceVersion"))
 }
