@@ -6,10 +6,14 @@ use crate::{
 };
 use axum::body::{Body, HttpBody};
 use http_body_util::BodyExt;
+use std::time::Duration;
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
-    time::timeout,
+    time::{sleep, timeout},
 };
+
+/// How often a body that does not fit into the budget tries again.
+const RECHECK: Duration = Duration::from_millis(10);
 
 pub struct Reader {
     most: usize,
@@ -57,11 +61,16 @@ impl Reader {
     }
 
     async fn reserve(&self, bytes: usize) -> Result<SemaphorePermit<'_>, Refusal> {
-        let share =
-            timeout(limits::BUFFER_WAIT, self.budget.acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX))).await;
-        share
-            .ok()
-            .and_then(Result::ok)
-            .ok_or_else(|| Cause::Unavailable.because("too many large bodies are arriving at once"))
+        // Not the semaphore's own queue, whose head takes what is free and so holds up smaller bodies that would fit.
+        let share = async {
+            loop {
+                match self.budget.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX)) {
+                    Ok(share) => return share,
+                    Err(_) => sleep(RECHECK).await,
+                }
+            }
+        };
+        let full = |_| Cause::Unavailable.because("too many large bodies are arriving at once");
+        timeout(limits::BUFFER_WAIT, share).await.map_err(full)
     }
 }
