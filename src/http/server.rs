@@ -12,15 +12,18 @@ use hyper_util::{
 };
 use parking_lot::Mutex;
 use std::{
+    io,
     net::IpAddr,
+    pin::Pin,
     sync::{
         Arc, Weak,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    task::{Context, Poll, ready},
     time::{Duration, Instant},
 };
 use tokio::{
-    io::AsyncWriteExt,
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
     net::{TcpListener, TcpStream},
     sync::Notify,
 };
@@ -34,6 +37,7 @@ pub struct Peer {
     /// When it opened or last began a request.
     active: Mutex<Instant>,
     waiting: AtomicBool,
+    began_waiting: Notify,
     evict: Notify,
 }
 
@@ -43,7 +47,18 @@ pub struct Waiting(Arc<Peer>);
 impl Peer {
     pub fn wait(self: &Arc<Self>) -> Waiting {
         self.waiting.store(true, Relaxed);
+        self.began_waiting.notify_one();
         Waiting(self.clone())
+    }
+
+    /// Returns when the other end closes the connection while it waits for a result.
+    async fn gives_up(&self, stream: &TcpStream) {
+        loop {
+            self.began_waiting.notified().await;
+            if !matches!(stream.peek(&mut [0]).await, Ok(1..)) && self.waiting.load(Relaxed) {
+                return;
+            }
+        }
     }
 }
 
@@ -76,7 +91,13 @@ pub async fn serve(listener: TcpListener, router: Router, most: usize) {
             }
         }
         let (address, active) = (address.ip().to_canonical(), Mutex::new(Instant::now()));
-        let peer = Arc::new(Peer { address, active, waiting: AtomicBool::new(false), evict: Notify::new() });
+        let peer = Arc::new(Peer {
+            address,
+            active,
+            waiting: AtomicBool::new(false),
+            began_waiting: Notify::new(),
+            evict: Notify::new(),
+        });
         peers.push(Arc::downgrade(&peer));
         tokio::spawn(connection(stream, peer, router.clone()));
         // In a storm of connections, those accepted get their turn before they can be the quietest.
@@ -95,8 +116,13 @@ async fn connection(mut stream: TcpStream, peer: Arc<Peer>, router: Router) {
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(limits::HEADER_TIME).max_buf_size(limits::HEADERS);
+    // Otherwise a request is dropped unhandled if its sender has hung up by the time that we read it.
+    builder.half_close(true);
     let session = async {
-        let result = builder.serve_connection(TokioIo::new(&mut stream), service).await;
+        let result = tokio::select! {
+            result = builder.serve_connection(TokioIo::new(Lent(&stream)), service) => result,
+            () = peer.gives_up(&stream) => return,
+        };
         if result.is_err_and(|error| error.is_timeout()) && !used.load(Relaxed) {
             farewell(&stream, "408 Request Timeout", "the request's headers came too slowly");
         }
@@ -121,4 +147,39 @@ fn farewell(stream: &TcpStream, status: &str, error: &str) {
     let body = format!("{{\"error\":\"{error}\"}}\n");
     let headers = format!("content-type: application/json\r\ncontent-length: {}\r\nconnection: close", body.len());
     _ = stream.try_write(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes());
+}
+
+/// A stream that hyper reads and writes while we watch for its end. Shutting it down is left to its owner.
+struct Lent<'a>(&'a TcpStream);
+
+impl AsyncRead for Lent<'_> {
+    fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+        loop {
+            ready!(self.0.poll_read_ready(cx))?;
+            match self.0.try_read_buf(buffer) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result.map(drop)),
+            }
+        }
+    }
+}
+
+impl AsyncWrite for Lent<'_> {
+    fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        loop {
+            ready!(self.0.poll_write_ready(cx))?;
+            match self.0.try_write(bytes) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                result => return Poll::Ready(result),
+            }
+        }
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
 }
