@@ -8,7 +8,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -49,12 +49,16 @@ pub enum Fault {
     None,
     /// Pass it on after this time.
     Delay(Duration),
+    /// Pass it on when the proxy is mended.
+    Hold,
     /// Answer with this status, as the API server would.
     Status(u16),
     /// Answer a watch with the event that says its resource version has expired.
     Expired,
     /// Never answer.
     Hang,
+    /// Send the headers of an answer and then nothing, like a connection that has died unannounced.
+    Silent,
 }
 
 type Script = Box<dyn FnMut(&Call) -> Fault + Send>;
@@ -63,7 +67,8 @@ type Script = Box<dyn FnMut(&Call) -> Fault + Send>;
 struct Shared {
     calls: Mutex<Vec<Call>>,
     script: Mutex<Option<Script>>,
-    cut: Notify,
+    cut: Arc<Notify>,
+    mended: Notify,
 }
 
 pub struct Proxy {
@@ -89,6 +94,7 @@ impl Proxy {
 
     pub fn mend(&self) {
         *self.shared.script.lock() = None;
+        self.shared.mended.notify_waiters();
     }
 
     /// Ends every open watch, as the API server does after some minutes.
@@ -116,20 +122,24 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
         body: String::from_utf8_lossy(&body).into_owned(),
     };
     shared.calls.lock().push(call.clone());
+    // Made before the script is asked, so that a call which is still on its way misses neither.
+    let (mended, cut) = (shared.mended.notified(), shared.cut.clone().notified_owned());
     let fault = shared.script.lock().as_mut().map_or(Fault::None, |script| script(&call));
     let status = |code| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "scripted fault"});
     match fault {
         Fault::None => {}
         Fault::Delay(time) => tokio::time::sleep(time).await,
+        Fault::Hold => mended.await,
         Fault::Status(code) => return (StatusCode::from_u16(code).unwrap(), status(code).to_string()).into_response(),
         Fault::Expired => return format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)).into_response(),
         Fault::Hang => std::future::pending().await,
+        Fault::Silent => return Body::from_stream(stream::pending::<std::io::Result<String>>()).into_response(),
     }
     parts.headers.remove("host");
     parts.headers.remove("authorization");
     let Ok(response) = client.send(Request::from_parts(parts, body.to_vec().into())).await else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
-    let cut = async move { if call.is_watch() { shared.cut.notified().await } else { std::future::pending().await } };
+    let cut = async move { if call.is_watch() { cut.await } else { std::future::pending().await } };
     response.map(|body| Body::from_stream(body.into_data_stream().take_until(cut)))
 }
