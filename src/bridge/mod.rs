@@ -237,13 +237,13 @@ impl State {
         let listed = self.feeds.values().all(|feed| feed.listed);
         if self.phase == Phase::Starting && listed && self.settings.config.loaded.is_some() {
             self.phase = Phase::Ready;
-            let catching_up = self.catch_up_on(|_| true);
+            let catching_up = if self.catch_up { self.catch_up_on(|_| true) } else { 0 };
             info!(catching_up, "ready");
         }
     }
 
     fn catch_up_on(&mut self, which: impl Fn(&Key) -> bool) -> usize {
-        if !self.catch_up || self.phase == Phase::Starting {
+        if self.phase == Phase::Starting {
             return 0;
         }
         let Settings { config, keys, .. } = &self.settings;

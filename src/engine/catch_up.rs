@@ -22,7 +22,7 @@ pub struct CatchUp {
 impl CatchUp {
     pub fn deadline(&self, requests: &Requests, now: Instant) -> Option<Instant> {
         let after = |(key, sent): &(Key, Instant)| *sent + if requests.is_open(key) { PATIENCE } else { PACE };
-        (!self.todo.is_empty() && !requests.has_queue()).then(|| self.last.as_ref().map_or(now, after))
+        (!self.todo.is_empty() && !requests.is_busy()).then(|| self.last.as_ref().map_or(now, after))
     }
 
     pub fn step(&mut self, view: &View, requests: &mut Requests, now: Instant) {

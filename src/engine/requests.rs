@@ -160,8 +160,9 @@ impl Requests {
         self.lines.values().filter(|line| line.in_flight || line.due != Due::No).count()
     }
 
-    pub fn has_queue(&self) -> bool {
-        !self.queues.is_empty()
+    /// Whether a chore now could delay a push, by queueing or by taking the last connections should calls hang.
+    pub fn is_busy(&self) -> bool {
+        !self.queues.is_empty() || self.in_flight >= limits::PATCHES / 2
     }
 
     /// Takes a watch event, and returns the ticket that it shows handled.

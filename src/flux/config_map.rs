@@ -3,7 +3,7 @@
 use super::{Change, Cluster, Permission, watch};
 use crate::{cluster::is_name, config::Config};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{Api, runtime::watcher};
+use kube::Api;
 use std::{fmt, ops::ControlFlow, str::FromStr};
 
 const KEY: &str = "config.yaml";
@@ -40,7 +40,7 @@ impl Cluster {
         mut take: impl FnMut(Result<Config, String>, bool) -> ControlFlow<B>,
     ) -> B {
         // With this selector, a Role that names the one ConfigMap is enough.
-        let selector = watcher::Config::default().fields(&format!("metadata.name={}", name.name));
+        let selector = Some(format!("metadata.name={}", name.name));
         let read = |map: ConfigMap| parse(&map).map_err(|why| format!("{name}: {why}"));
         let missing = || Err(format!("{name} does not exist"));
         let mut found = false;

@@ -6,7 +6,6 @@ use futures_util::StreamExt;
 use kube::{
     Api, Resource, ResourceExt,
     api::{ListParams, WatchEvent, WatchParams},
-    runtime::watcher,
 };
 use serde::de::DeserializeOwned;
 use std::{convert::Infallible, fmt::Debug, ops::ControlFlow, pin::pin, time::Duration};
@@ -56,7 +55,7 @@ impl Cluster {
 
     async fn watch_until<B>(&self, feed: &Feed, take: impl FnMut(Change<Seen>) -> ControlFlow<B>) -> B {
         let permission = Permission::on(feed.kind, "list", feed.namespace.as_deref());
-        run(self.api(feed), watcher::Config::default(), permission, |wire| wire.read(feed.kind), take).await
+        run(self.api(feed), None, permission, |wire| wire.read(feed.kind), take).await
     }
 }
 
@@ -65,7 +64,7 @@ impl Cluster {
 /// kube's own watcher cannot tell a quiet watch from one that was never answered, and hides that for five minutes.
 pub(super) async fn run<K, T, B>(
     api: Api<K>,
-    config: watcher::Config,
+    fields: Option<String>,
     list: Permission,
     read: impl Fn(K) -> T,
     take: impl FnMut(Change<T>) -> ControlFlow<B>,
@@ -73,7 +72,7 @@ pub(super) async fn run<K, T, B>(
 where
     K: Resource + Clone + DeserializeOwned + Debug,
 {
-    let mut watch = Watch { api, fields: config.field_selector, read, take, retry: FIRST_RETRY };
+    let mut watch = Watch { api, fields, read, take, retry: FIRST_RETRY };
     loop {
         let (verb, Err(end)) = match watch.list().await {
             Ok(version) => ("watch", watch.follow(version).await),

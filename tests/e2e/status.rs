@@ -42,12 +42,12 @@ fn the_page_explains_each_request_and_shows_a_senders_text_as_text() {
     repo.push(&["-o", "wait"]);
     repo.push(&["main:experiment"]);
     bridge.post_as("an old key", json!({"repository": "app"}));
-    repo.commit(&[("web/kustomization.yaml", "resources: [typo.yaml]")]);
+    repo.commit(&[("web/map.yaml", &config_map("web", "3").replace("data:", "dta:"))]);
     repo.push(&["-o", "wait"]);
     if let Ok(dir) = std::env::var("SCREENSHOTS") {
         for (name, scheme) in [("light", 1), ("dark", 0)] {
             let scheme = format!("--blink-settings=preferredColorScheme={scheme}");
-            browse(&bridge, &[&format!("--screenshot={dir}/status-{name}.png"), "--window-size=1100,1120", &scheme]);
+            browse(&bridge, &[&format!("--screenshot={dir}/status-{name}.png"), "--window-size=1100,1040", &scheme]);
         }
     }
 
@@ -58,7 +58,7 @@ fn the_page_explains_each_request_and_shows_a_senders_text_as_text() {
         "appliedapp main",
         "GitRepository apps/app follows branch main",
         "failed Kustomization apps/web",
-        "typo.yaml",
+        "field not declared in schema",
         "the signature matches no key",
         "GitRepository apps/app (branch main on 127.0.0.1, 2 Kustomizations)",
         "sender installer, not used since the start",

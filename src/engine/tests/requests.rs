@@ -165,6 +165,16 @@ fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
 }
 
 #[test]
+fn hung_catch_up_leaves_connections_for_a_push() {
+    let mut rig = Rig::new("", &[many("old", 20), vec![source("app")]].concat());
+    rig.landing = false;
+    rig.engine.catch_up((0..20).map(|n| key(GIT, &format!("old{n}"))));
+    rig.until(9000);
+    rig.notice(main("a", "b"));
+    assert_eq!(rig.asked("app"), [9000]);
+}
+
+#[test]
 fn the_drain_sends_what_is_debounced_and_follows_it_until_fetched() {
     let mut rig = Rig::new("debounce: 5m", &[source("app")]);
     rig.notice(main("", "a"));

@@ -90,7 +90,6 @@ fn a_watch_that_is_never_answered_is_given_up_and_what_it_hid_is_caught_up_on() 
 }
 
 #[test]
-#[ignore = "takes 70 s"]
 fn a_watch_that_falls_silent_is_given_up_and_what_it_hid_is_caught_up_on() {
     let scene = without_flux("silent-watch");
     let proxy = Proxy::start(scene.cluster);
