@@ -7,7 +7,7 @@ use crate::{
     flux::{Cluster, Permission, Seen},
     mapping, route,
 };
-use std::ops::ControlFlow;
+use std::{collections::BTreeSet, ops::ControlFlow};
 
 const HELP: &str = "\
 Give it the flags that you give to serve. It checks the permissions of whoever runs it, so for a ServiceAccount's:
@@ -25,11 +25,11 @@ pub struct Args {
     offline: bool,
 }
 
-/// Prints what is found, and counts the errors.
+/// Prints what is found, and keeps the errors.
 #[derive(Default)]
 struct Findings {
-    in_setup: usize,
-    in_cluster: usize,
+    in_setup: BTreeSet<String>,
+    in_cluster: BTreeSet<String>,
 }
 
 impl Findings {
@@ -42,9 +42,11 @@ impl Findings {
     }
 }
 
-fn error(count: &mut usize, why: &str) {
-    *count += 1;
-    say(&format!("error    {why}"));
+/// One cause fails several steps, such as a permission's review and then its use, but is told once.
+fn error(told: &mut BTreeSet<String>, why: &str) {
+    if told.insert(why.to_owned()) {
+        say(&format!("error    {why}"));
+    }
 }
 
 fn warning(line: &str) {
@@ -92,12 +94,12 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
     {
         check_targets(config, &view, &mut found);
     }
-    match found {
-        Findings { in_setup: 1.., .. } => Err(Failure::Usage("the config or keys need mending".into())),
-        Findings { in_cluster: 1.., .. } => {
-            Err(Failure::Failed("the cluster lacks something that the bridge needs".into()))
-        }
-        _ => Ok(()),
+    if !found.in_setup.is_empty() {
+        Err(Failure::Usage("the config or keys need mending".into()))
+    } else if !found.in_cluster.is_empty() {
+        Err(Failure::Failed("the cluster lacks something that the bridge needs".into()))
+    } else {
+        Ok(())
     }
 }
 
