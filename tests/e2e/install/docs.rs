@@ -1,0 +1,40 @@
+//! The code that the docs give to copy.
+
+use super::{CLUSTER, app, checkout};
+use crate::lab::{KEY, Scene, Scratch, run};
+use std::process::Command;
+
+const MAIN: &str = r#"package main
+
+import ("context"; "log"; "os"; "time")
+
+func main() {
+	ctx, cancel := context.WithTimeout(context.Background(), 80*time.Second)
+	defer cancel()
+	if err := Notify(ctx, os.Args[1], []byte(os.Args[2]), os.Args[3], "main", os.Args[4]); err != nil {
+		log.Fatal(err)
+	}
+}
+"#;
+
+#[test]
+fn the_go_sample_tells_an_applied_commit_from_a_broken_one() {
+    let (page, dir) = (std::fs::read_to_string(checkout().join("docs/migrating.md")).unwrap(), Scratch::new());
+    let (sample, _) = page.split_once("```go\n").unwrap().1.split_once("```").unwrap();
+    dir.write("notify.go", sample.replace("package deploy", "package main"));
+    dir.write("main.go", MAIN);
+    run(Command::new("go").current_dir(&*dir).args(["build", "-o", "notify", "main.go", "notify.go"])).ok();
+
+    let scene = Scene::inside(&CLUSTER, "go");
+    let (repo, bridge) = (app(&scene), scene.bridge());
+    let notify = |key: &str| {
+        repo.push(&[]);
+        run(Command::new(dir.join("notify")).args([&bridge.url(), key, &repo.name, &repo.head()]))
+    };
+    scene.change(&repo, &["web"], "2");
+    notify("another key").expect(1, &["401"]);
+    notify(KEY).ok();
+    assert_eq!(scene.value("web"), "2");
+    repo.commit(&[("web/map.yaml", "data: [unclosed")]);
+    notify(KEY).expect(1, &["422", "map.yaml"]);
+}
