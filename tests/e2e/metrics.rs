@@ -43,7 +43,7 @@ fn an_applied_and_a_failed_push_are_counted_and_timed() {
             ("outcomes_total", 2),
             ("push_to_fetched_seconds_count", 2),
             ("push_to_applied_seconds_count", 1),
-            (r#"patches_total{kind="GitRepository",result="error"}"#, 0),
+            (r#"patches_total{kind="GitRepository",result="forbidden"}"#, 0),
             ("watch_healthy", 2),
             ("config_healthy", 2),
         ],
@@ -64,8 +64,9 @@ fn pushes_within_the_debounce_show_as_merged_and_queued() {
     for _ in 0..3 {
         post();
     }
-    until("the first patch to be counted", || bridge.metric("patches_total") > 0.0);
-    expect(&bridge, &[("patches_total", 1), ("merged_pushes_total", 2), ("queue_depth", 1)]);
+    let landed = r#"patches_total{kind="GitRepository",result="ok"}"#;
+    until("the first patch to be counted", || bridge.metric(landed) > 0.0);
+    expect(&bridge, &[(landed, 1), ("merged_pushes_total", 2), ("queue_depth", 1)]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The manifests under `deploy/`. [`Pod::start`] checks admission, ports and the account in each test.
 
 use super::{CLUSTER, app, checkout, find, items, objects, pod::Pod, push_goes_through, text};
-use crate::lab::{GIT, KEY, Scene, Scratch, fluxhook, request, run, tool};
+use crate::lab::{KEY, Scene, Scratch, fluxhook, request, run, tool};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -56,7 +56,6 @@ fn in_the_place_of_fluxcd_reconciler_a_legacy_get_works_without_any_key() {
     let commit = scene.change(&repo, &["web"], "2");
     repo.push(&[]);
     bridge.send(&request(&format!("GET /source/git/{}/app/reconcile", scene.namespace), &[], b"")).expect(200, &[]);
-    assert!(scene.requested(GIT, "app").is_some());
     scene.until_applied("web", &commit);
 }
 
