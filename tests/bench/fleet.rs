@@ -81,9 +81,9 @@ impl Fleet {
             assert!(status == 201 && created["status"]["conditions"].is_array(), "{created}");
         }));
         edit_crd(json!([{"op": "add", "path": subresources, "value": {"status": {}}}]));
-        until("the status subresource", || {
-            self.cluster.get(kind, &first.namespace, &format!("{}/status", first.name))["kind"] == kind
-        });
+        // While it changes over, the API server may drop this call, which the lab's own client would not survive.
+        let status = format!("--raw={}/status", Cluster::path(kind, &first.namespace, &first.name));
+        until("the status subresource", || run(self.cluster.kubectl().args(["get", &status])).code == 0);
     }
 }
 
