@@ -45,8 +45,8 @@ pub const EVENTS: usize = 64;
 pub const FOLLOW: Duration = Duration::from_secs(30 * 60);
 /// Followed pushes without a waiter that share the same targets. One more is merged with the others.
 pub const PUSHES_PER_LANE: usize = 8;
-/// Above this many followed pushes in all, a new one always merges with one that has the same targets.
-pub const PUSHES: usize = 512;
+/// Followed pushes without a waiter in all. Beyond it the oldest is left to its request and to catch-up.
+pub const PUSHES: usize = 256;
 /// Revisions, notices and annotation values remembered for each object, as evidence of what came after what.
 pub const RECENT: usize = 32;
 

@@ -6,7 +6,8 @@ use lab::*;
 use serde_json::json;
 use std::{
     io::{BufRead, BufReader},
-    process::Stdio,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
 };
 
 #[test]
@@ -32,10 +33,11 @@ fn the_global_hook_deploys_each_push_and_shows_the_rollout_as_it_happens() {
     let check = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "never", "namespace": scene.namespace});
     scene.edit("web", json!({"healthChecks": [check]}));
     scene.change(&repo, &["web"], "4");
-    let mut push = repo.push_command(&["-o", "wait"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut push = repo.push_command(&["-o", "wait"]).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
     assert!(BufReader::new(push.stderr.take().unwrap()).lines().any(|line| line.unwrap().contains("web checking")));
     assert_eq!(bridge.metric("waiters"), 1.0);
-    push.kill().unwrap();
+    // Ctrl-C, which reaches git and its ssh.
+    run(Command::new("sh").args(["-c", &format!("kill -INT -{}", push.id())])).ok();
     push.wait().unwrap();
     until("the hook to notice that the pusher has left", || bridge.metric("waiters") == 0.0);
 }

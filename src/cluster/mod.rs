@@ -7,7 +7,12 @@ pub use object::{Failure, Follows, Kustomization, Labels, Object, Ready, Source,
 pub use view::View;
 
 use serde::{Deserialize, Serialize};
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    num::NonZeroU64,
+    sync::Arc,
+};
 
 /// The kinds that we annotate. Sources sort first, as they are asked first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -24,6 +29,16 @@ impl Kind {
             Self::GitRepository => "GitRepository",
             Self::Kustomization => "Kustomization",
         }
+    }
+}
+
+/// Stands in for a value that we only ever compare, in a fraction of its space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Digest(NonZeroU64);
+
+impl Digest {
+    pub fn of(value: impl Hash) -> Self {
+        Self(NonZeroU64::MIN | BuildHasherDefault::<DefaultHasher>::default().hash_one(value))
     }
 }
 

@@ -1,6 +1,6 @@
 //! One Flux object, cut down to some hundred bytes.
 
-use super::Key;
+use super::{Digest, Key};
 use crate::git::{Location, Ref, Revision};
 use std::{collections::BTreeMap, fmt};
 
@@ -11,9 +11,9 @@ pub struct Object {
     pub suspended: bool,
     pub labels: Labels,
     /// The `reconcile.fluxcd.io/requestedAt` annotation.
-    pub requested: Option<Box<str>>,
+    pub requested: Option<Digest>,
     /// `status.lastHandledReconcileAt`
-    pub handled: Option<Box<str>>,
+    pub handled: Option<Digest>,
     pub ready: Ready,
     /// Whether the status and its Ready condition both speak of the current generation.
     pub current: bool,
@@ -74,17 +74,16 @@ pub struct Kustomization {
     pub checking_health: bool,
 }
 
-/// Labels packed into one string of `key=value` lines.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Labels(Box<str>);
+pub struct Labels(Box<[Digest]>);
 
 impl Labels {
     pub fn new(labels: &BTreeMap<String, String>) -> Self {
-        Self(labels.iter().flat_map(|(key, value)| [key, "=", value, "\n"]).collect::<String>().into())
+        Self(labels.iter().map(Digest::of).collect())
     }
 
-    pub fn has_all(&self, wanted: &BTreeMap<String, String>) -> bool {
-        wanted.iter().all(|(key, value)| self.0.lines().any(|line| line.split_once('=') == Some((key, value))))
+    pub fn has_all(&self, wanted: &Self) -> bool {
+        wanted.0.iter().all(|label| self.0.contains(label))
     }
 }
 

@@ -1,13 +1,13 @@
 //! Every watched object, indexed so that a push costs the same in a cluster of any size.
 
-use super::{Key, Kind, Object};
+use super::{Digest, Key, Kind, Object, Spec};
 use std::collections::BTreeMap;
 
 #[derive(Default)]
 pub struct View {
     objects: BTreeMap<Key, Box<Entry>>,
     /// Sources by their URL's path in lower case.
-    by_path: Index<Box<str>>,
+    by_path: Index<Digest>,
     /// For each source, the Kustomizations that use it and the sources that include it.
     users: Index<Key>,
     /// Counts calls of [`View::put`].
@@ -34,7 +34,7 @@ impl View {
 
     /// The sources whose URL has this path, in any letter case.
     pub fn sources_at(&self, path: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.by_path.get(&path.to_lowercase().into()).iter().filter_map(|key| self.get(key))
+        self.by_path.get(&Digest::of(path.to_lowercase())).iter().filter_map(|key| self.get(key))
     }
 
     /// The objects that take content from `source`.
@@ -59,8 +59,7 @@ impl View {
     /// Stores an object and returns what it replaces.
     pub fn put(&mut self, mut object: Object) -> Option<Object> {
         self.clock += 1;
-        object.key = self.shared(&object.key);
-        let inputs: Vec<Key> = object.inputs().iter().map(|key| self.shared(key)).collect();
+        self.share_strings(&mut object);
 
         let same = |old: &Object| (&old.ready, old.current, &old.spec) == (&object.ready, object.current, &object.spec);
         let changed =
@@ -69,8 +68,8 @@ impl View {
         if let Some(path) = path_of(&object) {
             self.by_path.add(path, &object.key);
         }
-        for input in inputs {
-            self.users.add(input, &object.key);
+        for input in object.inputs() {
+            self.users.add(input.clone(), &object.key);
         }
         self.objects.insert(object.key.clone(), Box::new(Entry { object, seen: self.clock, changed }));
         old
@@ -87,9 +86,21 @@ impl View {
         Some(object)
     }
 
-    /// The same key, sharing its string with the one that we hold.
-    fn shared(&self, key: &Key) -> Key {
-        self.objects.get_key_value(key).map_or(key, |(known, _)| known).clone()
+    /// Swaps an object's strings for equal ones that we hold already.
+    fn share_strings(&self, object: &mut Object) {
+        if let Some(old) = self.get(&object.key) {
+            object.key = old.key.clone();
+        }
+        if let Spec::Kustomization(k) = &mut object.spec
+            && let Some(source) = k.source.as_ref().and_then(|source| self.get(source))
+        {
+            k.source = Some(source.key.clone());
+            for revision in
+                [&mut k.applied, &mut k.attempted].into_iter().filter(|ours| ours.as_ref() == source.revision())
+            {
+                *revision = source.revision().cloned();
+            }
+        }
     }
 
     fn entries(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = &Entry> {
@@ -99,8 +110,8 @@ impl View {
     }
 }
 
-fn path_of(object: &Object) -> Option<Box<str>> {
-    Some(object.source()?.location.path.to_lowercase().into())
+fn path_of(object: &Object) -> Option<Digest> {
+    Some(Digest::of(object.source()?.location.path.to_lowercase()))
 }
 
 /// A map to sorted keys. Most hold one, for which a set would waste ten times the space.

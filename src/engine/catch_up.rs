@@ -1,6 +1,6 @@
 //! Asking sources once for pushes that we may have missed, without ever getting ahead of a real one.
 
-use super::requests::{Group, Requests};
+use super::requests::Requests;
 use crate::cluster::{Key, View};
 use std::{
     collections::BTreeSet,
@@ -11,7 +11,6 @@ use std::{
 const PACE: Duration = Duration::from_millis(50);
 /// The most. Until then we wait for Flux to handle the last, so that no queue builds up inside source-controller.
 const PATIENCE: Duration = Duration::from_secs(1);
-const GROUP: Group = 0;
 
 #[derive(Default)]
 pub struct CatchUp {
@@ -29,7 +28,7 @@ impl CatchUp {
         while self.deadline(requests, now).is_some_and(|deadline| deadline <= now) {
             let wanted = |key: &Key| view.get(key).is_some_and(|source| !source.suspended) && !requests.is_due(key);
             if let Some(key) = self.todo.pop_first().filter(wanted) {
-                requests.ask_now(&key, GROUP, now);
+                requests.ask_now(&key, None, now);
                 self.last = Some((key, now));
             }
         }

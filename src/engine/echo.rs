@@ -4,7 +4,7 @@
 //! slot had at its start. So any value that the slot took at or after ours proves a pass that began after our patch.
 
 use super::remember;
-use crate::cluster::Object;
+use crate::cluster::{Digest, Object};
 use std::collections::VecDeque;
 
 /// Orders wishes for a request. A patch covers every ticket issued before it is sent.
@@ -13,11 +13,11 @@ pub type Ticket = u64;
 #[derive(Default)]
 pub struct Echo {
     /// Values that we sent and the watch has not shown yet.
-    sent: VecDeque<(Box<str>, Ticket)>,
+    sent: VecDeque<(Digest, Ticket)>,
     /// Values that the slot has had since ours, each with the ticket that its echo would prove handled.
-    trail: VecDeque<(Box<str>, Ticket)>,
+    trail: VecDeque<(Digest, Ticket)>,
     /// What our first value replaced. A pass may be running with it, so its return proves nothing.
-    replaced: Option<Box<str>>,
+    replaced: Option<Digest>,
     shown: Ticket,
     pub handled: Ticket,
 }
@@ -33,33 +33,33 @@ pub struct Heard {
 
 impl Echo {
     pub fn send(&mut self, value: &str, ticket: Ticket) {
-        remember(&mut self.sent, (value.into(), ticket));
+        remember(&mut self.sent, (Digest::of(value), ticket));
     }
 
     pub fn observe(&mut self, old: Option<&Object>, new: &Object) -> Heard {
-        let (old_requested, old_handled) =
-            old.map_or((None, None), |old| (old.requested.as_ref(), old.handled.as_ref()));
+        let (old_requested, old_handled) = old.map_or((None, None), |old| (old.requested, old.handled));
         let mut reverted = false;
-        if new.requested.as_ref() != old_requested {
-            let ours = self.sent.iter().position(|(value, _)| Some(value) == new.requested.as_ref());
+        if new.requested != old_requested {
+            let ours = self.sent.iter().position(|(value, _)| Some(*value) == new.requested);
             if let Some((_, ticket)) = ours.and_then(|place| self.sent.remove(place)) {
                 if self.trail.is_empty() {
-                    self.replaced = old_requested.cloned();
+                    self.replaced = old_requested;
                 }
                 self.shown = self.shown.max(ticket);
             }
-            let known = |value: &str| self.trail.iter().any(|(seen, _)| **seen == *value);
-            match new.requested.as_ref().filter(|v| Some(*v) != old_handled && Some(*v) != self.replaced.as_ref()) {
-                Some(value) if !known(value) && self.shown > self.handled => {
-                    remember(&mut self.trail, (value.clone(), self.shown))
-                }
-                _ => reverted = true,
+            reverted =
+                [None, old_handled, self.replaced].contains(&new.requested) || self.proof(new.requested).is_some();
+            if let Some(value) = new.requested.filter(|_| !reverted && self.shown > self.handled) {
+                remember(&mut self.trail, (value, self.shown));
             }
         }
-        let echoed =
-            self.trail.iter().find(|(value, _)| Some(value) == new.handled.as_ref() && Some(value) != old_handled);
-        let handled = echoed.map(|(_, ticket)| *ticket).filter(|ticket| *ticket > self.handled);
+        let handled = self.proof(new.handled).filter(|ticket| new.handled != old_handled && *ticket > self.handled);
         self.handled = handled.unwrap_or(self.handled);
         Heard { handled, lost: reverted && self.shown > self.handled }
+    }
+
+    /// The ticket that an echo of this value would prove handled.
+    fn proof(&self, value: Option<Digest>) -> Option<Ticket> {
+        self.trail.iter().find(|(seen, _)| Some(*seen) == value).map(|(_, ticket)| *ticket)
     }
 }

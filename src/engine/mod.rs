@@ -11,6 +11,7 @@ mod echo;
 mod fetch;
 mod lanes;
 mod lineage;
+mod memory;
 mod requests;
 mod rollout;
 #[cfg(test)]
@@ -22,7 +23,7 @@ pub use requests::PatchError;
 pub use throttle::Throttle;
 
 use crate::{
-    cluster::{Feed, Follows, Key, Kind, Object, View},
+    cluster::{Digest, Feed, Follows, Key, Kind, Object, View},
     config::Scope,
     git::Location,
     limits,
@@ -34,20 +35,16 @@ use agenda::Agenda;
 use catch_up::CatchUp;
 use chrono::{DateTime, Utc};
 use echo::Ticket;
-use lanes::Lanes;
-use lineage::Lineage;
-use requests::{Group, Requests, backoff};
+use lanes::{Lane, Lanes};
+use memory::Memory;
+use requests::{Group, Requests};
 use rollout::{Need, Rollout};
 use std::{
     collections::{BTreeMap, VecDeque},
-    hash::{DefaultHasher, Hash, Hasher},
     sync::Arc,
     time::{Duration, Instant},
 };
 use waits::{Poke, Waiter};
-
-/// How often a source that was left with an error is asked.
-const NURSING: Duration = Duration::from_secs(30);
 
 #[derive(Debug)]
 pub enum Action {
@@ -83,16 +80,8 @@ impl Context<'_> {
 struct Open {
     rollout: Rollout,
     group: Group,
+    lane: Lane,
     waiter: Option<Waiter>,
-}
-
-/// What outlives a push, for each source that has been pushed to or has moved.
-#[derive(Default)]
-struct Memory {
-    lineage: Lineage,
-    /// Requests repeated since the last push: all pushes to a source share one backoff.
-    tries: u32,
-    nursing: Option<(Group, Instant)>,
 }
 
 pub struct Engine {
@@ -148,12 +137,12 @@ impl Engine {
                 memory.lineage.notice(id, &push.updates[*index]);
             }
         }
-        let (group, lane) = (hash(&push.repository), hash(&(plan.asked().collect::<Vec<_>>(), &scope)));
+        let (group, lane) =
+            (Some(Digest::of(&push.repository)), Digest::of((plan.asked().collect::<Vec<_>>(), &scope)));
         let waiter = push.wait.map(|wait| Waiter::new(now + wait));
         let mut cx = Context { view: &self.view, requests: &mut self.requests, group, draining: self.draining, now };
         let rollout = Rollout::start(id, push, scope, plan, &mut cx);
-        self.lanes.assign(id, lane);
-        self.pushes.insert(id, Box::new(Open { rollout, group, waiter }));
+        self.pushes.insert(id, Box::new(Open { rollout, group, lane, waiter }));
         self.agenda.set(&id, Some(now));
         self.make_room(id, now);
         merged
@@ -161,7 +150,7 @@ impl Engine {
 
     /// Annotates one object for a legacy route, and answers when Flux has handled that.
     pub fn poke(&mut self, id: Id, key: &Key, now: Instant) {
-        let poke = Poke::new(key, self.requests.ask_debounced(key, hash(key), now), now);
+        let poke = Poke::new(key, self.requests.ask_debounced(key, Some(Digest::of(key)), now), now);
         self.agenda.set(&id, Some(poke.deadline));
         self.pokes.insert(id, poke);
     }
@@ -229,13 +218,9 @@ impl Engine {
             }
         }
         if let Some(group) = again {
-            memory.tries += u32::from(self.requests.ask_again(&key, group, backoff(memory.tries), now));
-        } else if handled.is_some() {
-            let mended = object.failure().is_none() || object.suspended || self.draining;
-            memory.nursing.take_if(|(_, until)| mended || now >= *until);
-            if let Some((group, _)) = memory.nursing {
-                self.requests.ask_again(&key, group, NURSING, now);
-            }
+            memory.ask_again(&key, group, &mut self.requests, now);
+        } else if handled.is_some() && !self.draining {
+            memory.nurse(object, &mut self.requests, now);
         }
         retargeted && key.kind == Kind::GitRepository
     }
@@ -330,7 +315,9 @@ impl Engine {
             self.pokes.remove(&id);
             return self.actions.push(Action::Answer { id, report });
         }
-        let Some(Open { rollout, group, waiter }) = self.pushes.get_mut(&id).map(|open| &mut **open) else { return };
+        let Some(Open { rollout, group, waiter, .. }) = self.pushes.get_mut(&id).map(|open| &mut **open) else {
+            return;
+        };
         let mut cx =
             Context { view: &self.view, requests: &mut self.requests, group: *group, draining: self.draining, now };
         let next = rollout.step(&mut cx);
@@ -359,11 +346,13 @@ impl Engine {
         let Some(open) = self.pushes.get(&id).filter(|open| open.waiter.is_none()) else { return };
         let is_twin =
             |other: Id| self.pushes.get(&other).is_some_and(|o| o.rollout.push.updates == open.rollout.push.updates);
-        let evicted = self.lanes.enter(id, self.pushes.len() > limits::PUSHES, is_twin);
-        if let Some((id, open)) = evicted.and_then(|id| Some((id, self.pushes.get(&id)?))) {
-            let report = open.rollout.report(Outcome::Merged, open.rollout.targets(&self.view, &self.requests), now);
-            self.finish(id, report);
+        let Some(id) = self.lanes.enter(id, open.lane, is_twin) else { return };
+        let Some(Open { rollout, .. }) = self.pushes.get(&id).map(|open| &**open) else { return };
+        if self.lanes.leave(id) && !self.draining {
+            // No other push will notice if its request comes too early.
+            self.catch_up.todo.extend(rollout.unfetched().cloned());
         }
+        self.finish(id, rollout.report(Outcome::Merged, rollout.targets(&self.view, &self.requests), now));
     }
 
     fn finish(&mut self, id: Id, report: Report) {
@@ -377,12 +366,6 @@ impl Engine {
 /// What decides which pushes reach a source.
 fn aim(object: &Object) -> Option<(&Location, &Follows, bool)> {
     object.source().map(|source| (&source.location, &source.follows, object.suspended))
-}
-
-fn hash(value: &impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
 
 /// Adds to a bounded memory, forgetting the oldest.

@@ -6,17 +6,19 @@ use super::{
     throttle::Throttle,
 };
 use crate::{
-    cluster::{Key, Object},
+    cluster::{Digest, Key, Object},
     limits,
 };
 use chrono::{DateTime, SecondsFormat, Utc};
 use std::{
     collections::{BTreeMap, VecDeque},
+    ops::Bound,
     time::{Duration, Instant},
 };
 
-/// Requests of one group wait behind each other, and groups take turns: each repository is one.
-pub type Group = u64;
+/// Requests of one group wait behind each other, and groups take turns: each repository is one, and catch-up, as
+/// `None`, another.
+pub type Group = Option<Digest>;
 
 /// Why a patch did not land.
 #[derive(Clone, Debug, PartialEq)]
@@ -89,7 +91,7 @@ impl Requests {
             lines: BTreeMap::new(),
             agenda: Agenda::default(),
             queues: BTreeMap::new(),
-            served: 0,
+            served: None,
             in_flight: 0,
             debounce: Throttle::new(Duration::ZERO, 1, now),
             tickets: 0,
@@ -248,7 +250,7 @@ impl Requests {
     }
 
     fn dequeue(&mut self) -> Option<Key> {
-        let mut after = self.queues.range(self.served.wrapping_add(1)..).map(|(group, _)| group);
+        let mut after = self.queues.range((Bound::Excluded(self.served), Bound::Unbounded)).map(|(group, _)| group);
         self.served = *after.next().or_else(|| self.queues.keys().next())?;
         let queue = self.queues.get_mut(&self.served)?;
         let key = queue.pop_front();

@@ -60,7 +60,8 @@ pub enum Need {
 }
 
 impl Rollout {
-    pub fn start(id: Id, push: Push, scope: Arc<Scope>, plan: Plan, cx: &mut Context) -> Self {
+    pub fn start(id: Id, mut push: Push, scope: Arc<Scope>, mut plan: Plan, cx: &mut Context) -> Self {
+        plan.drop_unused(&mut push.updates);
         let mut rollout = Self {
             id,
             push,
@@ -95,6 +96,10 @@ impl Rollout {
 
     pub fn is_fetching(&self) -> bool {
         self.open > 0
+    }
+
+    pub fn unfetched(&self) -> impl Iterator<Item = &Key> {
+        self.sources.iter().filter(|(_, source)| source.result.is_none()).map(|(key, _)| key)
     }
 
     pub fn involves(&self, key: &Key) -> bool {

@@ -1,7 +1,7 @@
 //! Flux's objects as they come over the wire, reduced to the fields that we use.
 
 use crate::{
-    cluster::{Failure, Follows, Key, Kind, Kustomization, Labels, Object, Ready, Source, Spec},
+    cluster::{Digest, Failure, Follows, Key, Kind, Kustomization, Labels, Object, Ready, Source, Spec},
     git::{Location, Ref, Revision},
     limits, text,
 };
@@ -175,12 +175,9 @@ impl Wire {
             generation,
             suspended: field(&spec.suspend, "spec.suspend")?,
             labels: metadata.labels.as_ref().map(Labels::new).unwrap_or_default(),
-            requested: metadata
-                .annotations
-                .as_ref()
-                .and_then(|all| all.get(ANNOTATION))
-                .map(|value| value.as_str().into()),
-            handled: field(&status.last_handled_reconcile_at, "status.lastHandledReconcileAt")?,
+            requested: metadata.annotations.as_ref().and_then(|all| all.get(ANNOTATION)).map(Digest::of),
+            handled: field::<Option<String>>(&status.last_handled_reconcile_at, "status.lastHandledReconcileAt")?
+                .map(Digest::of),
             ready,
             current: observed == generation && ready_generation == generation,
             spec: match key.kind {

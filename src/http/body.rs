@@ -15,6 +15,10 @@ use tokio::{
 /// How often a body that does not fit into the budget tries again.
 const RECHECK: Duration = Duration::from_millis(10);
 
+/// glibc keeps smaller blocks once they are freed, so a few large bodies would each leave their size behind. One this
+/// big is mapped page by page as it fills, and returned whole.
+const MAPPED: usize = 33 << 20;
+
 pub struct Reader {
     most: usize,
     /// In bytes.
@@ -53,7 +57,9 @@ impl Reader {
                 // All at once: two bodies that each held half of the budget would wait for each other.
                 let whole = announced.unwrap_or(self.most);
                 share = Some(self.reserve(whole).await?);
-                bytes.reserve_exact(whole - bytes.len());
+                if whole <= limits::SPARE_BUFFER || bytes.try_reserve_exact(whole.max(MAPPED)).is_err() {
+                    bytes.reserve_exact(whole - bytes.len());
+                }
             }
             bytes.extend_from_slice(data);
         }

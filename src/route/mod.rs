@@ -1,10 +1,10 @@
 //! From a push to its targets, each kept or skipped with a reason. Objects outside the key's scope are never named.
 
 use crate::{
-    cluster::{Follows, Key, Kind, Object, Source, View},
+    cluster::{Follows, Key, Kind, Labels, Object, Source, View},
     config::{Config, Pick, Scope, Selector},
     git::Ref,
-    push::Push,
+    push::{Push, Update},
     report::{State, Target, Why},
 };
 use std::{collections::BTreeMap, sync::Arc};
@@ -36,6 +36,19 @@ impl Plan {
     /// The objects that will be asked.
     pub fn asked(&self) -> impl Iterator<Item = &Key> {
         self.sources.iter().map(|(key, _)| key).chain(&self.listed)
+    }
+
+    /// Removes the updates that no source follows: a push of a thousand refs may be kept for half an hour.
+    pub fn drop_unused(&mut self, updates: &mut Vec<Update>) {
+        if updates.len() > 1 && self.sources.iter().all(|(_, expect)| *expect != Expect::Perhaps) {
+            let all = std::mem::take(updates);
+            for (_, expect) in &mut self.sources {
+                if let Expect::Update(index) = expect {
+                    updates.push(all[*index].clone());
+                    *index = updates.len() - 1;
+                }
+            }
+        }
     }
 
     pub fn targets(&self) -> Vec<Target> {
@@ -84,8 +97,8 @@ pub fn select<'v>(selector: &Selector, view: &'v View) -> Vec<&'v Object> {
     match &selector.pick {
         Pick::Name(name) => view.get(&Key::new(selector.kind, &selector.namespace, name)).into_iter().collect(),
         Pick::Labels(labels) => {
-            let namespace = selector.namespace.as_str();
-            view.list(selector.kind, Some(namespace)).filter(|object| object.labels.has_all(labels)).collect()
+            let (namespace, labels) = (selector.namespace.as_str(), Labels::new(labels));
+            view.list(selector.kind, Some(namespace)).filter(|object| object.labels.has_all(&labels)).collect()
         }
     }
 }

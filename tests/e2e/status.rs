@@ -42,7 +42,7 @@ fn the_page_explains_each_request_and_shows_a_senders_text_as_text() {
     repo.push(&["-o", "wait"]);
     repo.push(&["main:experiment"]);
     bridge.post_as("an old key", json!({"repository": "app"}));
-    repo.commit(&[("web/map.yaml", &config_map("web", "3").replace("data:", "dta:"))]);
+    repo.commit(&[("web/map.yaml", &config_map("web", "3").replace("value", "log level"))]);
     repo.push(&["-o", "wait"]);
     if let Ok(dir) = std::env::var("SCREENSHOTS") {
         for (name, scheme) in [("light", 1), ("dark", 0)] {
@@ -58,7 +58,7 @@ fn the_page_explains_each_request_and_shows_a_senders_text_as_text() {
         "appliedapp main",
         "GitRepository apps/app follows branch main",
         "failed Kustomization apps/web",
-        "field not declared in schema",
+        "a valid config key must",
         "the signature matches no key",
         "GitRepository apps/app (branch main on 127.0.0.1, 2 Kustomizations)",
         "sender installer, not used since the start",

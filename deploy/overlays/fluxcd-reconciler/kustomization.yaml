@@ -13,6 +13,12 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --legacy-routes
+  # Soft Serve's and installers' notices are small, and larger bodies take a good part of 20Mi.
+  - target: {kind: Deployment, name: fluxhook}
+    patch: |
+      - op: add
+        path: /spec/template/spec/containers/0/args/-
+        value: --max-body=1MiB
   # The namespace exists already, and is not ours to relabel or delete.
   - patch: |
       $patch: delete

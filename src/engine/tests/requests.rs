@@ -147,6 +147,17 @@ fn a_flood_is_merged_without_starving_itself_or_another_push() {
 }
 
 #[test]
+fn a_push_that_a_flood_over_many_repositories_crowds_out_is_caught_up_on() {
+    let others = Vec::from_iter((0..limits::PUSHES).map(|n| format!("other{n}")));
+    let mut rig = Rig::new("", &Vec::from_iter(others.iter().map(|name| source(name)).chain([source("app")])));
+    let id = rig.notice(main("a", "b"));
+    rig.until(500);
+    others.iter().for_each(|name| _ = rig.notice(push(name, "", "", "")));
+    assert_eq!((rig.engine.open_pushes(), rig.finished[&id].outcome), (limits::PUSHES, Outcome::Merged));
+    assert_eq!(rig.asked("app"), [0, 500]);
+}
+
+#[test]
 fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
     let mut rig = Rig::new("", &[many("old", 3), many("big", 20)].concat());
     rig.engine.catch_up((0..3).map(|n| key(GIT, &format!("old{n}"))));

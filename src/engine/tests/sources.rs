@@ -100,6 +100,18 @@ fn a_commit_that_is_already_there_counts_only_after_a_request() {
 }
 
 #[test]
+fn of_many_refs_the_sources_own_is_followed() {
+    let mut rig = Rig::app();
+    let updates =
+        [push("", "dev", "b", "a"), main("a", "b"), push("", "x", "b", "a")].map(|mut push| push.updates.remove(0));
+    let id = rig.wait(Push { updates: updates.into(), ..main("", "") });
+    rig.keep_fetching("a", 1000);
+    assert_eq!(rig.answer(id), "open");
+    rig.keep_fetching("b", 2000);
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
 fn a_deletion_is_asked_for_once() {
     let mut rig = Rig::app();
     let id = rig.wait(main("a", "0"));
