@@ -16,7 +16,9 @@ pub struct Call {
     #[serde(skip)]
     pub id: Id,
     pub time: DateTime<Utc>,
-    pub peer: IpAddr,
+    /// `None` for a push that catch-up found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer: Option<IpAddr>,
     /// The kind of sender that the headers or the route point to.
     pub format: &'static str,
     /// Known once a key has verified the request.
@@ -34,7 +36,7 @@ pub struct Call {
 impl Call {
     pub const LEGACY: &str = "legacy";
 
-    pub fn new(id: Id, peer: IpAddr, format: &'static str) -> Self {
+    pub fn new(id: Id, peer: Option<IpAddr>, format: &'static str) -> Self {
         Self {
             id,
             time: Utc::now(),
@@ -105,8 +107,7 @@ mod tests {
     fn a_flood_of_other_requests_does_not_push_out_a_push() {
         let mut history = History::default();
         let mut add = |n, format, outcome| {
-            history
-                .add(Call::new(Id(n), [127, 0, 0, 1].into(), format), Report::new(Id(n), outcome, "app", Vec::new()));
+            history.add(Call::new(Id(n), None, format), Report::new(Id(n), outcome, "app", Vec::new()));
         };
         add(0, "plain", Outcome::Accepted);
         for n in 1..1000 {

@@ -47,7 +47,7 @@ pub const FOLLOW: Duration = Duration::from_secs(30 * 60);
 pub const PUSHES_PER_LANE: usize = 8;
 /// Followed pushes without a waiter in all. Beyond it the oldest is left to its request and to catch-up.
 pub const PUSHES: usize = 256;
-/// Revisions, notices and annotation values remembered for each object, as evidence of what came after what.
+/// Revisions, notices and annotation values remembered for each object, and refs for each push.
 pub const RECENT: usize = 32;
 
 /// Targets named in a reply or a history entry.

@@ -32,6 +32,7 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
                             waiter.answer(report);
                         }
                     }
+                    Action::Missed { source } => state.follow_missed(bridge.next_id(), &source, now),
                     Action::Finished { id, report } => {
                         bridge.metrics.finished(&report);
                         events.record(&report, state.engine.view(), now);

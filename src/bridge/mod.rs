@@ -148,7 +148,16 @@ impl Bridge {
         let repository = Some(&*call.repository).filter(|name| !name.is_empty());
         let (reason, detail) = (why.map(|why| &*why.reason), why.map(|why| &*why.message));
         if report.outcome == Outcome::Refused {
-            warn!(id, sender, outcome, reason, detail, repository, peer = %call.peer, "request");
+            warn!(
+                id,
+                sender,
+                outcome,
+                reason,
+                detail,
+                repository,
+                peer = call.peer.map(tracing::field::display),
+                "request"
+            );
         } else {
             let (reference, commit) = (call.reference.as_deref(), call.commit.as_deref());
             let targets = report.targets.len() + report.omitted;
@@ -231,6 +240,18 @@ impl State {
         self.phase = Phase::Draining;
         self.waiters.clear();
         self.engine.drain(now);
+    }
+
+    /// Gives a push that catch-up has found all that its notice would have: includers, waking, listed Kustomizations.
+    fn follow_missed(&mut self, id: Id, source: &Key, now: Instant) {
+        let Settings { config, keys, .. } = &self.settings;
+        let found = route::push_to(source, &config.value.scopes(&keys.value), &config.value, self.engine.view());
+        if let Some((push, scope, plan)) = found {
+            info!(%id, repository = push.repository, "catch-up found a push that we missed");
+            let report = Report::new(id, Outcome::Accepted, &push.repository, plan.targets());
+            self.history.add(Call::new(id, None, "catch-up"), report);
+            self.engine.accept(id, push, scope, plan, now);
+        }
     }
 
     fn become_ready(&mut self) {

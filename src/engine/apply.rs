@@ -201,12 +201,15 @@ impl Applying {
         }
     }
 
-    /// In a pass, or about to be: asked, or applied for this push and not yet started on the next revision.
+    /// In a pass, or about to be: asked; on the way to its source's next revision; or, if it is not ours to wake,
+    /// due for Flux's own look at its dependencies.
     fn is_busy(&self, object: &Object, cx: &Context) -> bool {
-        let applied = self.members.get(&object.key).filter(|member| member.applied.is_some());
-        let next_is_due = applied.is_some_and(|member| object.is_ready() || member.quiet_at() > cx.now)
-            && dependencies::is_behind(object, cx.view);
-        object.is_running() || cx.requests.is_open(&object.key) || next_is_due
+        let behind = || dependencies::is_behind(object, cx.view);
+        let due = match self.members.get(&object.key) {
+            Some(member) => member.applied.is_some() && (object.is_ready() || member.quiet_at() > cx.now) && behind(),
+            None => (object.is_ready() && behind()) || dependencies::unblocked(object, cx.view).is_some(),
+        };
+        due || object.is_running() || cx.requests.is_open(&object.key)
     }
 
     /// Whether nothing more is to be learnt. Health checks are not waited out beside a failure, which may be the

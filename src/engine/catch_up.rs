@@ -15,6 +15,8 @@ const PATIENCE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct CatchUp {
     pub todo: BTreeSet<Key>,
+    /// Asked, and not yet answered.
+    open: BTreeSet<Key>,
     last: Option<(Key, Instant)>,
 }
 
@@ -29,8 +31,19 @@ impl CatchUp {
             let wanted = |key: &Key| view.get(key).is_some_and(|source| !source.suspended) && !requests.is_due(key);
             if let Some(key) = self.todo.pop_first().filter(wanted) {
                 requests.ask_now(&key, None, now);
+                self.open.insert(key.clone());
                 self.last = Some((key, now));
             }
         }
+    }
+
+    /// Takes a watch event on a source, and returns whether it shows a push that we missed.
+    pub fn has_found(&mut self, source: &Key, moved: bool, answered: bool) -> bool {
+        (moved || answered) && self.open.remove(source) && moved
+    }
+
+    /// The source is gone, or a real push has taken it over.
+    pub fn forget(&mut self, source: &Key) {
+        self.open.remove(source);
     }
 }

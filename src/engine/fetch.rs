@@ -3,7 +3,7 @@
 use super::{echo::Ticket, lineage::Lineage};
 use crate::{
     cluster::{Follows, Object, Ready},
-    git::{Commit, Revision},
+    git::{Commit, Ref, Revision},
     push::Update,
     report::{Id, Why},
     route::Expect,
@@ -143,6 +143,10 @@ fn is_superseded(
         // A force push back to `before` looks just like an early webhook beside a late notice of an older push. So
         // give the ref time to move, and believe no notice that what the source showed earlier would explain.
         return waited >= DOUBT && !lineage.has_shown(commit) && lineage.leads(commit, shown, |notice| notice > id);
+    }
+    // A tag's `before` may be the tag's own id, which cannot be recognised above.
+    if before.is_some() && matches!(update.reference, Some(Ref::Tag(_))) && waited < DOUBT {
+        return false;
     }
     changed
         || lineage.has_shown(commit)

@@ -54,6 +54,8 @@ pub enum Action {
     Progress { id: Id, elapsed: Duration, target: Target },
     /// The answer for whoever waits. After a timeout or a 403, the push itself goes on.
     Answer { id: Id, report: Report },
+    /// Catch-up has brought a source a new revision, which is to be followed as a push.
+    Missed { source: Key },
     /// We follow this push no longer.
     Finished { id: Id, report: Report },
 }
@@ -131,6 +133,7 @@ impl Engine {
     pub fn accept(&mut self, id: Id, push: Push, scope: Arc<Scope>, plan: Plan, now: Instant) -> bool {
         let merged = !plan.sources.is_empty() && plan.sources.iter().all(|(key, _)| self.requests.is_due(key));
         for (key, expect) in &plan.sources {
+            self.catch_up.forget(key);
             let memory = self.memories.entry(key.clone()).or_default();
             memory.tries = 0;
             if let Expect::Update(index) = expect {
@@ -194,41 +197,54 @@ impl Engine {
             poke.observe(handled);
             self.agenda.set(id, Some(now));
         }
-        let retargeted = old.as_ref().map(aim) != Some(aim(object));
-        if let Some(left) = old.as_ref().and_then(Object::revision).filter(|old| Some(*old) != object.revision()) {
-            self.memories.entry(key.clone()).or_default().lineage.leave(left);
+        if key.kind == Kind::GitRepository {
+            return self.observe_source(&key, old.as_ref(), handled, now);
         }
-
-        let (mut spare, mut again) = (Memory::default(), None);
-        let memory = self.memories.get_mut(&key).map_or(&mut spare, |memory| memory);
         for (id, open) in &mut self.pushes {
             let (view, requests, group) = (&self.view, &mut self.requests, open.group);
             let mut cx = Context { view, requests, group, draining: self.draining, now };
-            let concerned = match key.kind {
-                Kind::Kustomization => open.rollout.observe_kustomization(object, handled, &mut cx),
-                Kind::GitRepository => open.rollout.involves(&key),
-            };
-            if concerned {
-                match open.rollout.observe_source(object, handled, retargeted, &memory.lineage, &mut cx) {
-                    Need::AskAgain => again = Some(group),
-                    Need::Nursing => memory.nursing = Some((group, open.rollout.started + limits::FOLLOW)),
-                    Need::Nothing => {}
-                }
+            if open.rollout.observe_kustomization(object, handled, &mut cx) {
                 self.agenda.set(id, Some(now));
             }
         }
-        if let Some(group) = again {
-            memory.ask_again(&key, group, &mut self.requests, now);
-        } else if handled.is_some() && !self.draining {
-            memory.nurse(object, &mut self.requests, now);
+        false
+    }
+
+    fn observe_source(&mut self, key: &Key, old: Option<&Object>, handled: Option<Ticket>, now: Instant) -> bool {
+        let Some(source) = self.view.get(key) else { return false };
+        let retargeted = old.map(aim) != Some(aim(source));
+        let left = old.and_then(Object::revision).filter(|old| Some(*old) != source.revision());
+        if let Some(left) = left {
+            self.memories.entry(key.clone()).or_default().lineage.leave(left);
         }
-        retargeted && key.kind == Kind::GitRepository
+        if self.catch_up.has_found(key, left.is_some(), handled.is_some()) {
+            self.actions.push(Action::Missed { source: key.clone() });
+        }
+        let mut again = None;
+        for (id, open) in self.pushes.iter_mut().filter(|(_, open)| open.rollout.involves(key)) {
+            let (view, requests, group) = (&self.view, &mut self.requests, open.group);
+            let mut cx = Context { view, requests, group, draining: self.draining, now };
+            let memory = self.memories.entry(key.clone()).or_default();
+            match open.rollout.observe_source(source, handled, retargeted, &memory.lineage, &mut cx) {
+                Need::AskAgain => again = Some(group),
+                Need::Nursing => memory.nursing = Some((group, open.rollout.started + limits::FOLLOW)),
+                Need::Nothing => {}
+            }
+            self.agenda.set(id, Some(now));
+        }
+        match (self.memories.get_mut(key).filter(|_| handled.is_some()), again) {
+            (Some(memory), Some(group)) => memory.ask_again(key, group, &mut self.requests, now),
+            (Some(memory), None) if !self.draining => memory.nurse(source, &mut self.requests, now),
+            _ => {}
+        }
+        retargeted
     }
 
     pub fn delete(&mut self, key: &Key, now: Instant) {
         self.view.remove(key);
         self.requests.forget(key);
         self.memories.remove(key);
+        self.catch_up.forget(key);
         self.look_at(key, now);
         self.pushes.values_mut().for_each(|open| open.rollout.observe_deletion(key, now));
     }
@@ -373,5 +389,7 @@ fn remember<T>(recent: &mut VecDeque<T>, item: T) {
     if recent.len() >= limits::RECENT {
         recent.pop_front();
     }
+    // Most never hold a second item, and there are thousands.
+    recent.reserve_exact(usize::from(recent.is_empty()));
     recent.push_back(item);
 }

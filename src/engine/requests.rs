@@ -246,7 +246,7 @@ impl Requests {
             _ => {}
         }
         line.due = Due::Queued;
-        self.queues.entry(line.group).or_default().push_back(key);
+        self.queues.entry(line.group).or_insert_with(|| VecDeque::with_capacity(1)).push_back(key);
     }
 
     fn dequeue(&mut self) -> Option<Key> {

@@ -61,7 +61,7 @@ pub enum Need {
 
 impl Rollout {
     pub fn start(id: Id, mut push: Push, scope: Arc<Scope>, mut plan: Plan, cx: &mut Context) -> Self {
-        plan.drop_unused(&mut push.updates);
+        plan.trim(&mut push.updates);
         let mut rollout = Self {
             id,
             push,
@@ -249,7 +249,14 @@ impl Rollout {
         let view = cx.view;
         let go_ahead = self.fetched_in.is_some() || self.sources.is_empty();
         for object in std::mem::take(&mut self.listed).iter().filter_map(|key| view.get(key)) {
-            if go_ahead && !object.inputs().iter().any(|source| self.sources.contains_key(source)) {
+            if self.sources.is_empty() && object.inputs().iter().any(|source| view.get(source).is_none()) {
+                cx.ask_debounced(&object.key);
+                let why = Why::new(
+                    "SourceUnseen",
+                    "was asked, but that proves nothing: its source is not in a watched namespace",
+                );
+                self.skipped.insert(0, Target::skipped(&object.key, why));
+            } else if go_ahead && !object.inputs().iter().any(|source| self.sources.contains_key(source)) {
                 self.join(object, true, cx);
             } else {
                 self.skipped.push(Target::source_skipped(&object.key));

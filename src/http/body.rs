@@ -45,7 +45,7 @@ impl Reader {
         if announced.is_some_and(|length| length > self.most) {
             return Err(too_large());
         }
-        let (mut bytes, mut share) = (Vec::new(), None);
+        let (mut bytes, mut share) = (Vec::with_capacity(announced.unwrap_or_default().min(limits::SMALL_BODY)), None);
         while let Some(frame) = body.frame().await {
             let frame = frame.map_err(|_| Cause::Malformed.because("the body is cut short or badly chunked"))?;
             let Some(data) = frame.data_ref() else { continue };

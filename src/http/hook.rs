@@ -35,6 +35,8 @@ pub async fn handle(public: State<Arc<Public>>, peer: Extension<Arc<Peer>>, requ
     public.bridge.record(call, &report);
     let streams =
         parts.headers.get_all(header::ACCEPT).iter().any(|value| value.to_str().is_ok_and(|v| v.contains(NDJSON)));
+    // The headers hold on to the connection's read buffer.
+    drop(parts);
     let report = match wait.map(|wait| (wait, peer.wait())) {
         None => report,
         Some((wait, waiting)) if streams => return reply::stream(report, wait, waiting),

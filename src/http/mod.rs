@@ -35,7 +35,7 @@ struct Public {
 
 impl Public {
     fn call(&self, peer: &Peer, format: &'static str) -> Call {
-        Call::new(self.bridge.next_id(), peer.address, format)
+        Call::new(self.bridge.next_id(), Some(peer.address), format)
     }
 
     fn refuse(&self, call: Call, refusal: Refusal) -> Response {

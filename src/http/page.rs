@@ -56,7 +56,8 @@ pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
 }
 
 fn request(Entry { call, report }: &Entry, open: bool, now: DateTime<Utc>) -> Markup {
-    let subject = report.targets.first().map_or(call.peer.to_string(), |target| target.key.to_string());
+    let peer = call.peer.map(|peer| peer.to_string());
+    let subject = report.targets.first().map_or(peer.clone().unwrap_or_default(), |target| target.key.to_string());
     html! {
         details open[open] {
             summary {
@@ -83,7 +84,8 @@ fn request(Entry { call, report }: &Entry, open: bool, now: DateTime<Utc>) -> Ma
                 }
                 @if report.omitted > 0 { li.dim { "and " (report.omitted) " more" } }
                 li.dim {
-                    "Request " code { (report.id) } ", " (call.format) " format, from " (call.peer)
+                    "Request " code { (report.id) } " (" (call.format) ")"
+                    @if let Some(peer) = peer { " from " (peer) }
                     @if let Some(fetched) = report.fetched_ms { ", fetched in " (seconds(fetched)) }
                 }
             }

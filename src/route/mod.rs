@@ -4,6 +4,7 @@ use crate::{
     cluster::{Follows, Key, Kind, Labels, Object, Source, View},
     config::{Config, Pick, Scope, Selector},
     git::Ref,
+    limits,
     push::{Push, Update},
     report::{State, Target, Why},
 };
@@ -38,15 +39,14 @@ impl Plan {
         self.sources.iter().map(|(key, _)| key).chain(&self.listed)
     }
 
-    /// Removes the updates that no source follows: a push of a thousand refs may be kept for half an hour.
-    pub fn drop_unused(&mut self, updates: &mut Vec<Update>) {
-        if updates.len() > 1 && self.sources.iter().all(|(_, expect)| *expect != Expect::Perhaps) {
+    /// Cuts a push of many refs, which may be kept for half an hour, down to those that a source is known to follow.
+    /// A source in doubt is then fetched when it has answered: only senders that come after the push send many refs.
+    pub fn trim(&mut self, updates: &mut Vec<Update>) {
+        if updates.len() > limits::RECENT {
             let all = std::mem::take(updates);
-            for (_, expect) in &mut self.sources {
-                if let Expect::Update(index) = expect {
-                    updates.push(all[*index].clone());
-                    *index = updates.len() - 1;
-                }
+            for (_, expect) in self.sources.iter_mut().filter(|(_, expect)| *expect != Expect::Deletion) {
+                updates.push(if let Expect::Update(index) = expect { all[*index].clone() } else { Update::default() });
+                *expect = Expect::Update(updates.len() - 1);
             }
         }
     }
@@ -80,6 +80,17 @@ pub fn in_reach(scopes: &[Arc<Scope>], config: &Config, view: &View) -> Vec<Key>
     keys.sort();
     keys.dedup();
     keys
+}
+
+/// A push that would have got this source asked, and the scope under which it would.
+pub fn push_to(source: &Key, scopes: &[Arc<Scope>], config: &Config, view: &View) -> Option<(Push, Arc<Scope>, Plan)> {
+    let location = &view.get(source)?.source()?.location;
+    let names = std::iter::once(&*location.path).chain(config.repositories.keys().map(String::as_str));
+    names.flat_map(|name| scopes.iter().map(move |scope| (name, scope))).find_map(|(name, scope)| {
+        let push = Push { host: Some(location.host.to_string()), ..Push::any(name) };
+        let plan = route(&push, scope, config, view).ok().filter(|plan| plan.asked().any(|key| key == source))?;
+        Some((push, scope.clone(), plan))
+    })
 }
 
 /// Every name that has targets: the listed ones and, with discovery, each source's path.
@@ -142,7 +153,9 @@ impl<'a> Router<'a> {
         let is_followed = |(_, expect): &(Key, Expect)| *expect != Expect::Deletion;
         let any_followed = plan.sources.iter().any(is_followed) || sources().next().is_none();
         for object in objects.values().filter(|object| object.key.kind == Kind::Kustomization) {
-            let followed = match object.inputs().first().filter(|source| objects.contains_key(source)) {
+            let is_pushed =
+                |source: &&Key| objects.contains_key(source) || self.view.get(source).is_some_and(|o| self.is_ours(o));
+            let followed = match object.inputs().first().filter(is_pushed) {
                 Some(source) => plan.sources.iter().any(|entry| entry.0 == *source && is_followed(entry)),
                 None => any_followed,
             };

@@ -146,6 +146,16 @@ fn a_listed_kustomization_brings_its_source_and_shares_its_fate() {
 }
 
 #[test]
+fn a_listed_kustomization_is_skipped_if_the_key_may_not_ask_its_source() {
+    let config =
+        "senders: {s: {namespaces: [apps]}}\nrepositories: {app: [{kind: Kustomization, namespace: apps, name: web}]}";
+    assert_eq!(
+        targets(&main_of("app"), config, &[source("app"), kustomization("apps/web", "app")]),
+        ["apps/web SourceSkipped"]
+    );
+}
+
+#[test]
 fn a_push_reaches_only_its_own_servers_objects() {
     let objects = [
         at("a/config", "ssh://one.test:22/config"),

@@ -77,7 +77,8 @@ fn update(change: &Change) -> Result<Update, String> {
     let named = change.new.as_ref().or(change.old.as_ref()).ok_or("a change needs `new` or `old`")?;
     let is_tag = named.r#type.ends_with("tag");
     let name = named.name.required("push.changes[].new.name")?.into();
-    let commit = |side: &Option<Side>| side.as_ref().map_or(Ok(Some(Commit::zero())), |side| side.target.hash.commit("hash"));
+    let commit =
+        |side: &Option<Side>| side.as_ref().map_or(Ok(Some(Commit::zero())), |side| side.target.hash.commit("hash"));
     Ok(Update {
         reference: Some(if is_tag { Ref::Tag(name) } else { Ref::Branch(name) }),
         before: commit(&change.old)?,

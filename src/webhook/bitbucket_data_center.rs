@@ -2,7 +2,7 @@
 
 use super::{
     Format, Notice, Proof, header,
-    payload::{self, WithId, First, Refs, Text},
+    payload::{self, First, Refs, Text, WithId},
 };
 use crate::push::Update;
 use hyper::HeaderMap;

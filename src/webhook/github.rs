@@ -2,7 +2,7 @@
 
 use super::{
     Format, Notice, Proof, header,
-    payload::{self, WithId, Text},
+    payload::{self, Text, WithId},
 };
 use crate::{
     git::{Commit, Ref},

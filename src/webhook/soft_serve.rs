@@ -2,7 +2,7 @@
 
 use super::{
     Format, Notice, Proof,
-    payload::{self, WithId, First, Text},
+    payload::{self, First, Text, WithId},
 };
 use hyper::HeaderMap;
 use serde::Deserialize;
@@ -51,5 +51,12 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
 fn form(body: Vec<u8>) -> Result<Payload, String> {
     let names = ["event", "ref", "before", "after", "repository[name]", "repository[http_url]", "repository[ssh_url]"];
     let [event, r#ref, before, after, name, http_url, ssh_url] = payload::form(body, names)?;
-    Ok(Payload { event, r#ref, before, after, repository: Repository { name, http_url, ssh_url }, commits: First::default() })
+    Ok(Payload {
+        event,
+        r#ref,
+        before,
+        after,
+        repository: Repository { name, http_url, ssh_url },
+        commits: First::default(),
+    })
 }

@@ -26,28 +26,37 @@ const HOLDERS: usize = caps::CONNECTIONS - caps::WAITERS - LARGE - FORGERS + 2;
 
 pub fn measure(fleet: &Fleet) -> Vec<Row> {
     let count = fleet.apps.len();
-    let work = format!("every limit reached at once, {count} sources and {count} Kustomizations: peak resident memory");
-    let mut rows = [
-        Row::new(work, "MiB", Target::AtMost(48.0)),
-        Row::new("… the part that the kernel cannot reclaim (RssAnon), sampled", "MiB", Target::AtMost(20.0)),
-        Row::new("… good pushes sent meanwhile", "pushes", Target::None),
-        Row::new("… good pushes not accepted", "pushes", Target::AtMost(0.0)),
-        Row::new("… signed bodies of the largest size accepted meanwhile", "bodies", Target::None),
-    ];
-    for _ in 0..size(3, 1) {
-        rows.iter_mut().zip(round(fleet)).for_each(|(row, sample)| row[Who::Fluxhook].push(sample));
-    }
-    rows.into()
+    // The chart's default and its memory limit, then the same for the overlay that replaces fluxcd-reconciler.
+    let setups = [(caps::BODY, 48.0, Target::AtMost(48.0)), (1 << 20, 20.0, Target::None)];
+    let measure = |(max_body, limit, peak): (usize, f64, Target)| {
+        let work = format!(
+            "every limit at once, bodies of {} MiB, {count} sources and {count} Kustomizations",
+            max_body >> 20
+        );
+        let mut rows = [
+            Row::new(format!("{work}: peak resident memory"), "MiB", peak),
+            Row::new("… the part that the kernel cannot reclaim (RssAnon), sampled", "MiB", Target::AtMost(limit)),
+            Row::new("… good pushes sent meanwhile", "pushes", Target::None),
+            Row::new("… good pushes not accepted", "pushes", Target::AtMost(0.0)),
+            Row::new("… signed bodies of the largest size accepted meanwhile", "bodies", Target::None),
+        ];
+        for _ in 0..size(3, 1) {
+            rows.iter_mut().zip(round(fleet, max_body)).for_each(|(row, sample)| row[Who::Fluxhook].push(sample));
+        }
+        rows
+    };
+    setups.into_iter().flat_map(measure).collect()
 }
 
-fn round(fleet: &Fleet) -> [f64; 5] {
-    let bridge = fleet.bridge();
+fn round(fleet: &Fleet, max_body: usize) -> [f64; 5] {
+    let flags = ["--no-catch-up".to_owned(), format!("--max-body={max_body}")];
+    let bridge = Bridge::start(Bridge::command(&fleet.cluster.kubeconfig).args(flags));
     let (hook, port) = (Hook::of(&bridge), bridge.port);
     let push = |index: usize| notice::push(&fleet.apps[index % fleet.apps.len()].repository, index);
     // Fills the followed pushes, the history, and what is remembered for each source.
     load::notices(&hook, &fleet.apps);
 
-    let large = [KEY, WRONG_KEY].map(|key| heavy(key, most_refs(push(0)), caps::BODY));
+    let large = [KEY, WRONG_KEY].map(|key| heavy(key, most_refs(push(0), max_body), max_body));
     let forged = heavy(WRONG_KEY, push(0), caps::SMALL_BODY);
     // A body that lacks its last byte, or headers that never end.
     let unfinished = [&forged[..forged.len() - 1], &forged[..forged.len() - caps::SMALL_BODY - 2]];
@@ -94,9 +103,10 @@ fn heavy(key: &str, notice: Value, size: usize) -> Vec<u8> {
 }
 
 /// The same push, along with as many other refs as a notice may name, each as long as it may be.
-fn most_refs(push: Value) -> Value {
+fn most_refs(push: Value, max_body: usize) -> Value {
+    let count = caps::REFS.min(max_body / (caps::FIELD + 200));
     let moved = |name: String| json!({"ref": name, "before": push["before"], "commit": push["commit"]});
-    let others = (1..caps::REFS).map(|index| format!("refs/heads/{index:0width$}", width = caps::FIELD - 11));
+    let others = (1..count).map(|index| format!("refs/heads/{index:0width$}", width = caps::FIELD - 11));
     let refs: Vec<Value> = others.chain(["refs/heads/main".into()]).map(moved).collect();
     json!({"repository": push["repository"], "refs": refs})
 }

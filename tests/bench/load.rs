@@ -28,8 +28,8 @@ const NOTICES: usize = 20_000;
 pub struct Load {
     /// Accepted, a second.
     pub rate: f64,
-    /// Reply times in ms.
-    pub median: f64,
+    /// Reply times in ms. In a closed loop the median mostly tells which connections the scheduler favoured.
+    pub mean: f64,
     pub p99: f64,
     /// Any other reply, or none.
     pub refused: f64,
@@ -103,7 +103,7 @@ fn generate<S: AsyncFnMut() -> bool>(runtime: &Runtime, open: impl AsyncFn() -> 
     let times = times.expect("a request was never answered").concat();
     Load {
         rate: (times.len() as f64 - refused.get()) / seconds,
-        median: quantile(&times, 0.5).unwrap(),
+        mean: times.iter().sum::<f64>() / times.len() as f64,
         p99: quantile(&times, 0.99).unwrap(),
         refused: refused.get(),
         generator: 100.0 * busy / seconds,

@@ -8,7 +8,7 @@ use crate::{
 
 pub fn measure(small: &Fleet, large: &Fleet) -> Vec<Row> {
     let (mut at_small, mut at_large, mut receiver) = (Vec::new(), Vec::new(), Vec::new());
-    for _ in 0..size(3, 1) {
+    for _ in 0..size(5, 1) {
         at_small.push(flood::of_fluxhook(small));
         at_large.push(flood::of_fluxhook(large));
         receiver.extend(flood::of_receiver(large));
@@ -23,11 +23,11 @@ pub fn measure(small: &Fleet, large: &Fleet) -> Vec<Row> {
                 .with(Who::Fluxhook, ours().map(figure))
                 .with(Who::Receiver, theirs().map(figure))
         };
-        let before = at_small.iter().map(|floods| floods[index].load.median).collect();
+        let before = at_small.iter().map(|floods| floods[index].load.mean).collect();
         let target = Target::TimesOwn(1.2, format!("at {}", small.apps.len()), before);
-        let work = format!("the flood with {count} sources and {count} Kustomizations, {shape}: median reply time");
+        let work = format!("the flood with {count} sources and {count} Kustomizations, {shape}: mean reply time");
         rows.extend([
-            row(&work, "ms", target, |flood| flood.load.median),
+            row(&work, "ms", target, |flood| flood.load.mean),
             row("… refused", "notices", Target::AtMost(0.0), |flood| flood.load.refused),
             row("… peak resident memory", "MiB", Target::AtMost(32.0), |flood| flood.peak),
         ]);

@@ -127,6 +127,14 @@ fn an_include_is_followed_through_the_includer_to_its_kustomizations() {
         ["base fetched", "values fetched", "web applied"]
     );
     assert_eq!((scene.value("web"), bridge.metric("open_pushes")), ("2".into(), 0.0));
+
+    // A push that comes while the bridge is down gets the same.
+    drop(bridge);
+    scene.change(&values, &["web"], "3");
+    values.push(&[]);
+    let bridge = Bridge::start(Bridge::command(&scene.cluster.kubeconfig).args(["--namespace", &scene.namespace]));
+    until("catch-up's push to be applied", || bridge.history().iter().any(|entry| entry["outcome"] == "applied"));
+    assert_eq!((&bridge.history()[0]["format"], &*scene.value("web")), (&json!("catch-up"), "3"));
 }
 
 #[test]

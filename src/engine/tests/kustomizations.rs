@@ -115,6 +115,28 @@ fn a_listed_one_on_another_source_is_believed_once_handled() {
 }
 
 #[test]
+fn a_listed_one_on_an_unwatched_source_is_asked_but_proves_nothing() {
+    let mut rig = Rig::new(LISTED, &[kustomization("k", "elsewhere/app")]);
+    let id = rig.wait(main("a", "b"));
+    assert_eq!((rig.asked("k"), rig.answer(id)), (vec![0], "ignored SourceUnseen".into()));
+}
+
+#[test]
+fn a_dependency_that_is_not_ours_to_wake_is_waited_for() {
+    let on = |name, namespace, dependency| {
+        with(kustomization(name, "app"), json!({"spec": {"dependsOn": [{"namespace": namespace, "name": dependency}]}}))
+    };
+    let objects = [kustomization("infra/crds", "app"), on("infra/base", "infra", "crds"), on("web", "infra", "base")];
+    let (mut rig, id) = Rig::fetched("senders: {s: {namespaces: [default]}}", &objects);
+    ["infra/base", "web"].iter().for_each(|name| rig.fail(name, "DependencyNotReady"));
+    for (ms, name) in [(2000, "infra/crds"), (30_000, "infra/base"), (30_100, "web")] {
+        rig.until(ms);
+        rig.apply(name, "b");
+    }
+    assert_eq!((rig.asked("base"), rig.asked("web"), rig.answer(id)), (vec![], vec![30_000], "applied".into()));
+}
+
+#[test]
 fn a_failed_health_check_is_final_without_asking_and_a_cancelled_one_is_not() {
     let (mut rig, id) = Rig::fetched(LISTED, &[kustomization("k", "app")]);
     rig.begin("k", "b", true);

@@ -112,6 +112,7 @@ impl Rig {
                 Action::Progress { target, .. } => {
                     self.progress.push(format!("{} {}", target.key.name(), target.state.as_str()))
                 }
+                Action::Missed { source } => self.progress.push(format!("{} missed", source.name())),
                 Action::Answer { id, report } => assert!(self.answers.insert(id, (self.ms, report)).is_none()),
                 Action::Finished { id, report } => assert!(self.finished.insert(id, report).is_none()),
             }

@@ -176,6 +176,18 @@ fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
 }
 
 #[test]
+fn catch_up_reports_only_what_it_found_itself() {
+    let mut rig = Rig::new("", &[source("app"), source("moved"), source("still")]);
+    rig.engine.catch_up(["app", "moved", "still"].map(|name| key(GIT, name)));
+    rig.until(5000);
+    rig.notice(main("a", "b"));
+    [("app", "b"), ("moved", "b"), ("still", "a"), ("still", "b")]
+        .iter()
+        .for_each(|(name, found)| rig.fetch(name, found));
+    assert_eq!(rig.progress, ["moved missed"]);
+}
+
+#[test]
 fn hung_catch_up_leaves_connections_for_a_push() {
     let mut rig = Rig::new("", &[many("old", 20), vec![source("app")]].concat());
     rig.landing = false;

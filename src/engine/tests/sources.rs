@@ -104,7 +104,7 @@ fn of_many_refs_the_sources_own_is_followed() {
     let mut rig = Rig::app();
     let updates =
         [push("", "dev", "b", "a"), main("a", "b"), push("", "x", "b", "a")].map(|mut push| push.updates.remove(0));
-    let id = rig.wait(Push { updates: updates.into(), ..main("", "") });
+    let id = rig.wait(Push { updates: updates.iter().cycle().take(99).cloned().collect(), ..main("", "") });
     rig.keep_fetching("a", 1000);
     assert_eq!(rig.answer(id), "open");
     rig.keep_fetching("b", 2000);
@@ -141,6 +141,31 @@ fn a_tag_known_only_by_its_own_id_is_fetched_when_new_or_moved() {
         rig.fetch("app", &tag("v1", found));
         assert_eq!(rig.answer(id), answer);
     }
+}
+
+#[test]
+fn a_tag_that_moves_back_is_not_superseded_by_where_it_was() {
+    let mut rig = following(json!({"tag": "prod"}), &tag("prod", "b"));
+    rig.fetch("app", &tag("prod", "a"));
+    let id = rig.wait(push("app", "refs/tags/prod", "e", "b"));
+    rig.keep_fetching(&tag("prod", "a"), 1000);
+    rig.keep_fetching(&tag("prod", "b"), 2000);
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn a_failing_includer_gets_the_same_backoff_and_nursing() {
+    let mut rig = Rig::new(
+        "",
+        &[source("lib"), with(source("app"), json!({"spec": {"include": [{"repository": {"name": "lib"}}]}}))],
+    );
+    let id = rig.wait(push("lib", "main", "a", "b"));
+    rig.fetch("lib", "b");
+    rig.keep_fetching("", 100_000);
+    assert_eq!(
+        (&rig.asked("app")[11..], &*rig.answer(id)),
+        (&[31_300, 61_300, 91_300][..], "failed GitOperationFailed")
+    );
 }
 
 #[test]
