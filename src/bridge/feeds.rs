@@ -104,12 +104,13 @@ pub async fn follow_config(
 
 /// Keeps the keys, and the config if it is a file, in step with the disk.
 pub async fn follow_files(bridge: Arc<Bridge>, keys: KeySource, config: Option<PathBuf>) {
-    // A file that is being written reads as empty or cut short, and may be valid that way: believe what reads twice.
+    // A file that is being written reads as cut short, and may be valid that way: believe what reads twice.
     let mut last = None;
     loop {
         tokio::time::sleep(reload::POLL).await;
         bridge.lock().settings.reload_keys(&keys);
-        let read = config.as_deref().map(Config::read);
+        let current = bridge.lock().settings.config.value.clone();
+        let read = config.as_deref().map(|path| Config::reread(path, &current));
         if let Some(config) = read.clone().filter(|_| read == last) {
             bridge.change(|state, now| state.set_config(config, now));
         }

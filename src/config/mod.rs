@@ -44,11 +44,20 @@ impl Default for Config {
 impl Config {
     /// Reads `config.yaml`. An error names the line and the key.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        yaml::parse(&crate::text::decode(bytes)?)
+        // Text copied from a web page has no-break spaces, which no name of ours can hold.
+        yaml::parse(&crate::text::decode(bytes)?.replace('\u{a0}', " "))
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {
         read_file(path).and_then(|bytes| Self::parse(&bytes)).map_err(|why| format!("config {}: {why}", path.display()))
+    }
+
+    /// As [`Config::read`], while we run. A failed write leaves an empty file, which must not drop every scope.
+    pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
+        if *current != Self::default() && path.metadata().is_ok_and(|file| file.len() == 0) {
+            return Err(format!("config {}: it is empty; for the defaults, write {{}}", path.display()));
+        }
+        Self::read(path)
     }
 
     /// What a sender may reach; `None` if its keys do not count.

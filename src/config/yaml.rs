@@ -186,7 +186,10 @@ senders:
         let crlf = FULL.replace('\n', "\r\n");
         let utf16: Vec<u8> = format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let blanks = format!("\n\n{}\n \n", FULL.replace('\n', " \t\n"));
-        for bytes in [crlf.as_bytes(), format!("\u{feff}---\n{FULL}").as_bytes(), &utf16, blanks.as_bytes()] {
+        let pasted = FULL.replace("  ", "\u{a0} ").replace(": ", ":\u{a0}");
+        for bytes in
+            [crlf.as_bytes(), pasted.as_bytes(), format!("\u{feff}---\n{FULL}").as_bytes(), &utf16, blanks.as_bytes()]
+        {
             assert_eq!(Config::parse(bytes), parse(FULL));
         }
     }

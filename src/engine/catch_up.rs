@@ -39,7 +39,11 @@ impl CatchUp {
 
     /// Takes a watch event on a source, and returns whether it shows a push that we missed.
     pub fn has_found(&mut self, source: &Key, moved: bool, answered: bool) -> bool {
-        (moved || answered) && self.open.remove(source) && moved
+        let found = moved && self.open.contains(source);
+        if moved || answered {
+            self.forget(source);
+        }
+        found
     }
 
     /// The source is gone, or a real push has taken it over.

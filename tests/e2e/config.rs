@@ -50,8 +50,10 @@ fn a_config_file_is_followed_too() {
     let bridge = scene.bridge_with("");
     let file = scene.git.dir.write("config.yaml", format!("\u{feff}{}", mapping(&scene, "one").replace('\n', "\r\n")));
     until("the new mapping", || bridge.post(dry_run("one")).targets() == ["app pending"]);
+    std::fs::write(&file, "").unwrap();
+    bridge.until_logged("it is empty");
     std::fs::remove_file(file).unwrap();
-    bridge.until_logged("keeping the last good config");
+    bridge.until_logged("No such file or directory (os error 2); keeping the last good config");
     assert_eq!(bridge.post(dry_run("one")).targets(), ["app pending"]);
 }
 
