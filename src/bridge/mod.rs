@@ -245,7 +245,7 @@ impl State {
     /// Gives a push that catch-up has found all that its notice would have: includers, waking, listed Kustomizations.
     fn follow_missed(&mut self, id: Id, source: &Key, now: Instant) {
         let Settings { config, keys, .. } = &self.settings;
-        let found = route::push_to(source, &config.value.scopes(&keys.value), &config.value, self.engine.view());
+        let found = route::missed(source, &config.value.scopes(&keys.value), &config.value, self.engine.view());
         if let Some((push, scope, plan)) = found {
             info!(%id, repository = push.repository, "catch-up found a push that we missed");
             let report = Report::new(id, Outcome::Accepted, &push.repository, plan.targets());

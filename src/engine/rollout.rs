@@ -76,13 +76,19 @@ impl Rollout {
             skipped: plan.skipped,
         };
         for (key, expect) in plan.sources {
-            let ticket = cx.ask_debounced(&key);
-            if expect == Expect::Deletion {
-                let why = Why::new("RefDeleted", "was asked once, and is not followed: its ref is deleted");
-                rollout.skipped.insert(0, Target::skipped(&key, why));
-            } else {
-                let fetch = Fetch::new(Some(expect), ticket, cx.view.get(&key).and_then(Object::revision));
-                rollout.open(key, fetch);
+            let source = cx.view.get(&key);
+            let revision = source.and_then(Object::revision);
+            match (expect, source) {
+                (Expect::Deletion, _) => {
+                    cx.ask_debounced(&key);
+                    let why = Why::new("RefDeleted", "was asked once, and is not followed: its ref is deleted");
+                    rollout.skipped.insert(0, Target::skipped(&key, why));
+                }
+                (Expect::Found, Some(source)) => {
+                    rollout.open(key, Fetch::new(None, 0, None));
+                    rollout.go_on_from(source, cx);
+                }
+                _ => rollout.open(key.clone(), Fetch::new(Some(expect), cx.ask_debounced(&key), revision)),
             }
         }
         rollout
@@ -139,7 +145,6 @@ impl Rollout {
             }
             Verdict::Fetched { superseded } => {
                 source.superseded |= superseded;
-                self.close(Target::new(key, State::Fetched).at(object.revision()), cx.now);
                 self.go_on_from(object, cx);
             }
         }
@@ -156,9 +161,10 @@ impl Rollout {
         }
     }
 
-    /// Turns to whatever takes content from a source that has just been fetched.
+    /// Notes that a source is fetched, and turns to whatever takes content from it.
     fn go_on_from(&mut self, fetched: &Object, cx: &mut Context) {
         let view = cx.view;
+        self.close(Target::new(&fetched.key, State::Fetched).at(fetched.revision()), cx.now);
         let Some(source) = self.sources.get(&fetched.key) else { return };
         let same_revision = source.fetch.includes;
         let mut upstream = source.upstream.clone();

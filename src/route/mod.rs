@@ -31,6 +31,8 @@ pub enum Expect {
     Perhaps,
     /// Nothing, as its ref was deleted.
     Deletion,
+    /// What it shows already, as catch-up has just had it fetched.
+    Found,
 }
 
 impl Plan {
@@ -82,14 +84,14 @@ pub fn in_reach(scopes: &[Arc<Scope>], config: &Config, view: &View) -> Vec<Key>
     keys
 }
 
-/// A push that would have got this source asked, and the scope under which it would.
-pub fn push_to(source: &Key, scopes: &[Arc<Scope>], config: &Config, view: &View) -> Option<(Push, Arc<Scope>, Plan)> {
+/// The push that catch-up has found in a source, under a scope that reaches it.
+pub fn missed(source: &Key, scopes: &[Arc<Scope>], config: &Config, view: &View) -> Option<(Push, Arc<Scope>, Plan)> {
     let location = &view.get(source)?.source()?.location;
     let names = std::iter::once(&*location.path).chain(config.repositories.keys().map(String::as_str));
     names.flat_map(|name| scopes.iter().map(move |scope| (name, scope))).find_map(|(name, scope)| {
         let push = Push { host: Some(location.host.to_string()), ..Push::any(name) };
         let plan = route(&push, scope, config, view).ok().filter(|plan| plan.asked().any(|key| key == source))?;
-        Some((push, scope.clone(), plan))
+        Some((push, scope.clone(), Plan { sources: vec![(source.clone(), Expect::Found)], ..plan }))
     })
 }
 
