@@ -24,6 +24,8 @@ const GRACE: Duration = Duration::from_secs(5);
 pub struct Endpoint {
     pub url: Uri,
     pub secret: Secret,
+    /// The file or variable that the key came from.
+    pub origin: String,
 }
 
 /// What happens on the way to the result.
@@ -125,6 +127,9 @@ impl Endpoint {
     fn read_reply(&self, status: StatusCode, body: &[u8]) -> Result<Report, Error> {
         let reply: Value = serde_json::from_slice(body).unwrap_or_default();
         let why = match reply["error"].as_str() {
+            Some(error) if status == StatusCode::UNAUTHORIZED => {
+                format!("refused (401): {error} (signed with {})", self.origin)
+            }
             Some(error) => format!("refused ({}): {error}", status.as_u16()),
             None => match serde_json::from_value(reply) {
                 Ok(report) => return Ok(report),

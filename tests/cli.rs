@@ -90,6 +90,8 @@ fn a_wrong_call_exits_with_2_and_says_what_is_wrong() {
         (&["notify", "--repository=a", "--url=localhost:8080"], "must be a URL"),
         (&["notify", "--repository=a", url], "no key"),
         (&["notify", "--repository=a", url, "--commit=HEAD"], "hex digits"),
+        (&["notify", "--repository=a", url, "--commit=", "--wait"], "--commit is empty"),
+        (&["--legacy-routes", "--kubeconfig=/none"], "kubeconfig /none: No such file"),
         (&["notify", "--repository=a", url, "--wait=1h"], "at most 30m"),
         (&["--config-map=name"], "NAMESPACE/NAME"),
         (&["--max-body=5 GB"], "expected a size"),
@@ -140,7 +142,7 @@ fn notify_retries_503_and_a_broken_stream_with_the_time_that_is_left() {
 fn notify_fails_on_anything_but_an_answer_that_it_wanted() {
     let hostile = json!({"error": "no\u{1b}[2J\nway"}).to_string();
     for (reply, wait, text) in [
-        ((401, "application/json", hostile), None, "refused (401): no [2J way"),
+        ((401, "application/json", hostile), None, "refused (401): no [2J way (signed with FLUXHOOK_SECRET)"),
         ((200, "text/html", "<h1>Welcome</h1>".into()), None, "answered 200 OK, and not as fluxhook does"),
         (accepted(), Some("--wait"), "accepted"),
     ] {
@@ -177,13 +179,14 @@ fn the_hook_announces_a_thousand_peeled_refs_in_one_notice_and_one_line() {
 fn an_installed_hook_never_fails_or_holds_a_push() {
     let git = GitServer::start();
     let repo = git.create("app");
+    run(fluxhook().arg("install-hook").arg(git.bare("app"))).expect(2, &["its hooks folder is", "app.git/hooks"]);
     run(fluxhook().arg("install-hook").arg(git.bare("app").join("hooks"))).ok();
     let push = |expected: &str| {
         repo.commit(&[]);
         let lines = repo.push(&[]);
         assert!(lines.len() == 1 && lines[0].contains(expected), "{lines:?}");
     };
-    push("no address");
+    push("git config fluxhook.url");
     git.configure("app", "fluxhook.secretFile", git.dir.write("key", KEY).to_str().unwrap());
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     git.configure("app", "fluxhook.url", &format!("http://{}/hook", silent.local_addr().unwrap()));
@@ -197,8 +200,8 @@ fn an_installed_hook_never_fails_or_holds_a_push() {
 #[test]
 fn install_hook_can_be_rerun_and_leaves_other_hooks_alone() {
     let dir = Scratch::new();
-    for _ in 0..2 {
-        run(fluxhook().env("PATH", "").arg("install-hook").arg(dir.join("new/hooks"))).expect(0, &["installed"]);
+    for said in ["is the path right?", "installed"] {
+        run(fluxhook().env("PATH", "").arg("install-hook").arg(dir.join("new/hooks"))).expect(0, &[said]);
     }
     run(Command::new(dir.join("new/hooks/fluxhook")).arg("install-hook").arg(dir.join("new/hooks"))).ok();
     run(Command::new(dir.join("new/hooks/post-receive")).arg("--help")).expect(0, &["post-receive hook"]);

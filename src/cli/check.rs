@@ -95,7 +95,7 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
         check_targets(config, &view, &mut found);
     }
     if !found.in_setup.is_empty() {
-        Err(Failure::Usage("the config or keys need mending".into()))
+        Err(Failure::Usage("the config, keys or kubeconfig need mending".into()))
     } else if !found.in_cluster.is_empty() {
         Err(Failure::Failed("the cluster lacks something that the bridge needs".into()))
     } else {
@@ -157,6 +157,11 @@ fn check_targets(config: &Config, view: &View, found: &mut Findings) {
                 ),
                 Pick::Labels(_) => warning(&format!("{repository}: {selector} matches nothing")),
             }
+        }
+    }
+    for (sender, scope) in config.senders.iter().flatten() {
+        if route::in_reach(std::slice::from_ref(scope), config, view).is_empty() {
+            warning(&format!("sender {sender} reaches no source: compare its scope with the table"));
         }
     }
     let rows: Vec<_> = mapping::rows(config, view).collect();

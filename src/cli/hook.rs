@@ -54,7 +54,10 @@ pub async fn run(mut args: Args) -> Result<(), Failure> {
         return Ok(());
     }
     args.complete();
-    let endpoint = args.destination.endpoint()?;
+    let endpoint = args.destination.endpoint(
+        "set FLUXHOOK_URL on the git server, or its git config fluxhook.url",
+        "set FLUXHOOK_SECRET_FILE on the git server, or its git config fluxhook.secretFile",
+    )?;
     let mut notice = json!({"repository": args.repository, "host": args.destination.git_host});
     // More refs than a notice holds are announced as "something changed", which asks every source.
     if moved.len() <= limits::REFS {

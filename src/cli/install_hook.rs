@@ -1,6 +1,6 @@
 //! `fluxhook install-hook`: needs no shell, so it runs from our own image as an init container.
 
-use super::{Failure, say};
+use super::{Failure, say, warn};
 use std::{
     fs, io,
     os::unix::fs::{PermissionsExt, symlink},
@@ -17,6 +17,19 @@ pub struct Args {
 }
 
 pub fn run(Args { dir }: &Args) -> Result<(), Failure> {
+    if let Some(repository) =
+        [dir.clone(), dir.join(".git")].iter().find(|dir| dir.join("objects").is_dir() && dir.join("HEAD").is_file())
+    {
+        let hooks = repository.join("hooks");
+        return Err(Failure::Usage(format!(
+            "{} is a repository: its hooks folder is {}",
+            dir.display(),
+            hooks.display()
+        )));
+    }
+    if let Some(parent) = dir.parent().filter(|parent| !parent.as_os_str().is_empty() && !parent.exists()) {
+        warn(&format!("fluxhook: creating {}, which did not exist: is the path right?", parent.display()));
+    }
     let hook = dir.join(HOOK);
     let exists = hook.symlink_metadata().is_ok();
     if exists && !fs::read_link(&hook).is_ok_and(|target| target == Path::new(BINARY)) {

@@ -53,6 +53,9 @@ fn commit(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
+    if args.wait.is_some() && args.commit.as_deref() == Some("") {
+        return Err(Failure::Usage("--commit is empty, so --wait would succeed whatever Flux has applied".into()));
+    }
     let notice = json!({
         "repository": args.repository,
         "ref": args.reference,
@@ -65,7 +68,11 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         let print = if args.json || matches!(step, Step::Retrying(_)) { warn } else { say };
         sending::progress(step).inspect(|line| print(line));
     };
-    let result = args.destination.endpoint()?.send(notice, args.wait, args.timeout, tell).await;
+    let endpoint = args.destination.endpoint(
+        "give --url or set FLUXHOOK_URL",
+        "give --secret-file, or set FLUXHOOK_SECRET_FILE or FLUXHOOK_SECRET",
+    )?;
+    let result = endpoint.send(notice, args.wait, args.timeout, tell).await;
     match &result {
         Ok(report) if args.json => say(&serde_json::to_string(report).unwrap_or_default()),
         Err(error) if args.json => say(&json!({"error": error}).to_string()),

@@ -4,7 +4,7 @@ use super::Failure;
 use crate::{
     client::{Endpoint, Step},
     config::Secret,
-    report::{Line, Outcome, Report, State, seconds},
+    report::{Line, Outcome, Report, State, Target, seconds},
 };
 use hyper::Uri;
 use std::path::PathBuf;
@@ -23,21 +23,19 @@ pub struct Destination {
 }
 
 impl Destination {
-    pub fn endpoint(&self) -> Result<Endpoint, Failure> {
-        let usage = |why: &str| Failure::Usage(why.to_owned());
+    /// `no_url` and `no_key` say how the caller can give what is missing.
+    pub fn endpoint(&self, no_url: &str, no_key: &str) -> Result<Endpoint, Failure> {
         let url = self.url.as_deref().map(str::trim).filter(|url| !url.is_empty());
-        let url = url.ok_or(usage("no address: give --url or set FLUXHOOK_URL"))?.parse::<Uri>().ok();
+        let url = url.ok_or(Failure::Usage(format!("no address: {no_url}")))?.parse::<Uri>().ok();
         let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-        let secret = match &self.secret_file {
-            Some(path) => Secret::read(path).map(Some),
-            None => Secret::from_env(),
+        let url =
+            url.ok_or(Failure::Usage("the address must be a URL such as http://fluxhook.fluxhook.svc/hook".into()))?;
+        let (secret, origin) = match &self.secret_file {
+            Some(path) => (Secret::read(path).map(Some), path.display().to_string()),
+            None => (Secret::from_env(), "FLUXHOOK_SECRET".into()),
         };
-        Ok(Endpoint {
-            url: url.ok_or(usage("the address must be a URL such as http://fluxhook.fluxhook.svc/hook"))?,
-            secret: secret
-                .map_err(Failure::Usage)?
-                .ok_or(usage("no key: give --secret-file, or set FLUXHOOK_SECRET_FILE or FLUXHOOK_SECRET"))?,
-        })
+        let secret = secret.map_err(Failure::Usage)?.ok_or(Failure::Usage(format!("no key: {no_key}")))?;
+        Ok(Endpoint { url, secret, origin })
     }
 }
 
@@ -66,7 +64,11 @@ pub fn conclusion(report: &Report) -> Vec<String> {
         .iter()
         .filter(|target| !followed || (target.state == State::Failed && target.blame() != report.why));
     let omitted = (report.omitted > 0 && !followed).then(|| format!("  and {} more", report.omitted));
-    std::iter::once(headline(report)).chain(untold.map(|target| format!("  {target}"))).chain(omitted).collect()
+    let line = |target: &Target| match (report.outcome, target.state) {
+        (Outcome::DryRun, State::Pending) => format!("  {} would be asked", target.key),
+        _ => format!("  {target}"),
+    };
+    std::iter::once(headline(report)).chain(untold.map(line)).chain(omitted).collect()
 }
 
 /// Whoever waited wanted the commit live, so for them nothing else is a success.

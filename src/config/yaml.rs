@@ -93,6 +93,8 @@ fn read(text: &str) -> Result<File, String> {
         let key = track.path().to_string().replace(".value", "").replace(".?", "");
         let key = if matches!(&*key, "" | "." | "?") { String::new() } else { format!("{key}: ") };
         let message = format!("{line}{key}{}", UserMessageFormatter.format_message(error.without_snippet()));
+        let message =
+            message.replace("sequence start", "a list, such as [a, b]").replace("mapping start", "keys with values");
         text::printable(&text::clip(&message, 300)).into_owned()
     })
 }
@@ -208,7 +210,7 @@ senders:
             ("matchLabels", "labels", "line 6: repositories./config.git[1].labels: unknown field"),
             ("discovery", "  config: []\ndiscovery", "line 7: repositories.config: listed twice"),
             ("namespaces: []", "namespaces:", "line 14: senders.soft-serve.namespaces: has no value"),
-            ("['team-a/*']", "team-a", "line 13: senders.soft-serve.repositories: "),
+            ("['team-a/*']", "team-a", "line 13: senders.soft-serve.repositories: expected a list"),
             ("debounce: 250ms", "discovery: true", "line 8: "),
         ] {
             let error = parse(&FULL.replacen(from, to, 1)).unwrap_err();

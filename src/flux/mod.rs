@@ -37,7 +37,7 @@ impl Cluster {
     pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self, String> {
         let mut config = match kubeconfig {
             Some(path) => {
-                let explain = |error| format!("kubeconfig {}: {error}", path.display());
+                let explain = |error| format!("kubeconfig {}: {}", path.display(), text::root_cause(&error));
                 let file = Kubeconfig::read_from(path).map_err(explain)?;
                 kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(explain)?
             }

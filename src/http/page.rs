@@ -77,7 +77,9 @@ fn request(Entry { call, report }: &Entry, open: bool, now: DateTime<Utc>) -> Ma
             ul {
                 @for target in &report.targets {
                     li {
-                        (tag(target.state.as_str())) " " (target.key)
+                        @if report.outcome == Outcome::DryRun && target.why.is_none() { span.tag { "would ask" } }
+                        @else { (tag(target.state.as_str())) }
+                        " " (target.key)
                         @if let Some(revision) = &target.revision { " " code { (revision.short()) } }
                         @if let Some(why) = &target.why { " " span.dim { (why.reason) ": " (why.message) } }
                     }

@@ -98,10 +98,22 @@ fn a_commit_with_no_ref_is_not_demanded_of_every_branch() {
 
 #[test]
 fn every_kind_of_nothing_has_its_own_reason() {
-    let sources = [source("app"), with(source("paused"), json!({"spec": {"suspend": true}}))];
+    let sources = [
+        source("app"),
+        at("deep", "ssh://h/srv/git/lab.git"),
+        with(source("paused"), json!({"spec": {"suspend": true}})),
+    ];
     for (push, config, reason, message) in [
         (main_of("nope"), "", "UnknownRepository", "no GitRepository's URL has the path \"nope\""),
         (main_of("App"), "", "UnknownRepository", "there is \"app\": letter case counts"),
+        (main_of("lab"), "", "UnknownRepository", "there is \"srv/git/lab\": the whole path counts"),
+        (main_of("ab"), "", "UnknownRepository", "no GitRepository's URL has"),
+        (
+            Push { aliases: vec!["srv/git/lab".into()], ..main_of("lab") },
+            "senders: {s: {repositories: [lab]}}",
+            "UnknownRepository",
+            "do not allow its URL's path \"srv/git/lab\"",
+        ),
         (main_of("app"), "discovery: false", "UnknownRepository", "discovery is off"),
         (main_of("app"), "repositories: {app: []}", "NoTargets", "pick nothing"),
         (

@@ -126,3 +126,11 @@ fn a_missing_or_bad_config_map_is_a_wrong_config() {
     check_as(&scene, &scene.cluster.kubeconfig).expect(2, &[&name, "no key config.yaml"]);
     check(&scene, "debounse: 1s").expect(2, &[&name, "debounse"]);
 }
+
+#[test]
+fn a_scope_that_reaches_nothing_is_a_warning() {
+    let scene = Scene::new("check");
+    scene.source("app", &scene.git.create("app").url, json!({}));
+    assert!(lines(&check(&scene, "senders: {default: {hosts: [127.0.0.1]}}"), "warning").is_empty());
+    check(&scene, "senders: {default: {hosts: [typo.test]}}").expect(0, &["sender default reaches no source"]);
+}
