@@ -7,7 +7,7 @@ CARGO_TEST := cargo test --locked
 # `make demo KEEP=1` stays up, so that you can push for yourself.
 demo:
 	@tests/lab/setup.sh cluster
-	@KEEP=$(KEEP) $(CARGO_TEST) --quiet --test demo
+	@KEEP=$(KEEP) $(CARGO_TEST) --test demo
 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test: setup

@@ -32,7 +32,10 @@ impl Events {
     pub fn start(cluster: Cluster) -> Self {
         let (queue, events) = mpsc::channel(limits::EVENTS);
         tokio::spawn(write(cluster, events));
-        let now = Instant::now();
+        Self::new(queue, Instant::now())
+    }
+
+    fn new(queue: mpsc::Sender<Event>, now: Instant) -> Self {
         Self {
             queue,
             each: Throttle::new(Duration::from_secs(10), 5, now),
@@ -99,5 +102,28 @@ async fn write(cluster: Cluster, mut events: mpsc::Receiver<Event>) {
             warn!("cannot record an Event: {why}");
         }
         last_error = error;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        report::{Id, Target},
+        testing::{object, source},
+    };
+
+    #[test]
+    fn a_run_of_successes_is_rationed_and_hides_no_failure() {
+        let (mut view, app, start) = (View::default(), object(&source("app")), Instant::now());
+        view.put(app.clone());
+        let (queue, mut written) = mpsc::channel(limits::EVENTS);
+        let mut events = Events::new(queue, start);
+        for (second, outcome) in (0..25).map(|second| (second, Outcome::Applied)).chain([(25, Outcome::Failed)]) {
+            let report = Report::new(Id(second), outcome, "app", vec![Target::new(&app.key, State::Fetched)]);
+            events.record(&report, &view, start + Duration::from_secs(second));
+        }
+        let reasons: Vec<String> = std::iter::from_fn(|| written.try_recv().ok()?.reason).collect();
+        assert_eq!(reasons, [vec!["PushApplied"; 5 + 2], vec!["PushFailed"]].concat());
     }
 }
