@@ -1,6 +1,10 @@
 //! What we tell a sender: the reply, and the lines of a streamed one. `notify` reads the same types back.
 
-use crate::{cluster::Key, git::Revision, limits};
+use crate::{
+    cluster::{Failure, Key},
+    git::Revision,
+    limits,
+};
 use serde::{Deserialize, Serialize};
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
@@ -73,6 +77,13 @@ pub struct Why {
 impl Why {
     pub fn new(reason: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
         Self { reason: reason.into(), message: message.into() }
+    }
+}
+
+/// Flux's own reason and words.
+impl From<&Failure> for Why {
+    fn from(failure: &Failure) -> Self {
+        Self::new(failure.reason.to_string(), &*failure.message)
     }
 }
 

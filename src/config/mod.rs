@@ -68,9 +68,11 @@ impl Config {
         }
     }
 
-    /// The scope of each key that counts.
+    /// The scopes of the keys that count. Keys often share one, and catch-up routes every repository under each.
     pub fn scopes(&self, keys: &Keys) -> Vec<Arc<Scope>> {
-        keys.iter().filter_map(|key| self.scope(&key.sender)).collect()
+        let mut scopes: Vec<_> = keys.iter().filter_map(|key| self.scope(&key.sender)).collect();
+        scopes.dedup();
+        scopes
     }
 }
 

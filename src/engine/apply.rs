@@ -280,6 +280,5 @@ impl Member {
 }
 
 fn failure(object: &Object) -> Option<Target> {
-    let why = object.failure().map(|failure| Why::new(failure.reason.to_string(), &*failure.message))?;
-    Some(Target::new(&object.key, State::Failed).because(why))
+    Some(Target::new(&object.key, State::Failed).because(Why::from(object.failure()?)))
 }

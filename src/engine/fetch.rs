@@ -89,7 +89,7 @@ impl Fetch {
                 Verdict::Skipped(Why::new("NotSelected", format!("did not pick up this push, and stays at {showing}")))
             }
             _ if waited < PATIENCE => Verdict::AskAgain,
-            (Some(failure), _) => Verdict::Failed(Why::new(failure.reason.to_string(), &*failure.message)),
+            (Some(failure), _) => Verdict::Failed(Why::from(failure)),
             (None, _) => {
                 let message =
                     format!("commit not seen: after {} s the git server still gives {showing}", waited.as_secs());

@@ -283,7 +283,7 @@ impl Rollout {
                 (Some(error), _) => {
                     Why::new(if error.forbidden { "Forbidden" } else { "PatchFailed" }, &*error.message)
                 }
-                (None, Some(Some(failure))) => Why::new(failure.reason.to_string(), &*failure.message),
+                (None, Some(Some(failure))) => Why::from(failure),
                 (None, Some(None)) => Why::new("CommitNotSeen", "the git server does not give this commit yet"),
                 (None, None) => continue,
             };
