@@ -1,62 +1,20 @@
 //! From a push to its targets, each kept or skipped with a reason. Objects outside the key's scope are never named.
 
+mod hint;
+mod plan;
+mod reach;
+
+pub use plan::{Expect, Plan};
+pub use reach::{in_reach, missed, repositories};
+
 use crate::{
     cluster::{Follows, Key, Kind, Labels, Object, Source, View},
     config::{Config, Pick, Scope, Selector},
     git::Ref,
-    limits,
-    push::{Push, Update},
-    report::{State, Target, Why},
+    push::Push,
+    report::{Target, Why},
 };
-use std::{collections::BTreeMap, sync::Arc};
-
-/// What a push concerns.
-#[derive(Debug, Default)]
-pub struct Plan {
-    /// Sources to ask.
-    pub sources: Vec<(Key, Expect)>,
-    /// Kustomizations that the config lists.
-    pub listed: Vec<Key>,
-    pub skipped: Vec<Target>,
-    /// Set when nothing is to be asked.
-    pub ignored: Option<Why>,
-}
-
-/// What a source should come to show.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Expect {
-    /// The push's update with this index.
-    Update(usize),
-    /// One of the updates or none: we cannot tell whether the source follows them.
-    Perhaps,
-    /// Nothing, as its ref was deleted.
-    Deletion,
-    /// What it shows already, as catch-up has just had it fetched.
-    Found,
-}
-
-impl Plan {
-    /// The objects that will be asked.
-    pub fn asked(&self) -> impl Iterator<Item = &Key> {
-        self.sources.iter().map(|(key, _)| key).chain(&self.listed)
-    }
-
-    /// Cuts a push of many refs, which may be kept for half an hour, down to those that a source is known to follow.
-    /// A source in doubt is then fetched when it has answered: only senders that come after the push send many refs.
-    pub fn trim(&mut self, updates: &mut Vec<Update>) {
-        if updates.len() > limits::RECENT {
-            let all = std::mem::take(updates);
-            for (_, expect) in self.sources.iter_mut().filter(|(_, expect)| *expect != Expect::Deletion) {
-                updates.push(if let Expect::Update(index) = expect { all[*index].clone() } else { Update::default() });
-                *expect = Expect::Update(updates.len() - 1);
-            }
-        }
-    }
-
-    pub fn targets(&self) -> Vec<Target> {
-        self.asked().map(|key| Target::new(key, State::Pending)).chain(self.skipped.iter().cloned()).collect()
-    }
-}
+use std::collections::BTreeMap;
 
 /// Finds a push's targets. An error says how the push itself is outside the scope.
 pub fn route(push: &Push, scope: &Scope, config: &Config, view: &View) -> Result<Plan, String> {
@@ -69,40 +27,6 @@ pub fn route(push: &Push, scope: &Scope, config: &Config, view: &View) -> Result
     let names = std::iter::once(&push.repository).chain(&push.aliases);
     let names = names.filter(|name| scope.has_repository(name, push.any_case)).map(String::as_str).collect();
     Ok(Router { push, scope, config, view, names }.plan())
-}
-
-/// The sources that a push could get asked, by someone who holds a key with one of these scopes.
-pub fn in_reach(scopes: &[Arc<Scope>], config: &Config, view: &View) -> Vec<Key> {
-    let mut keys = Vec::new();
-    for repository in repositories(config, view) {
-        let push = Push::any(repository);
-        let plans = scopes.iter().filter_map(|scope| route(&push, scope, config, view).ok());
-        keys.extend(plans.flat_map(|plan| plan.sources).map(|(key, _)| key));
-    }
-    keys.sort();
-    keys.dedup();
-    keys
-}
-
-/// The push that catch-up has found in a source, under a scope that reaches it.
-pub fn missed(source: &Key, scopes: &[Arc<Scope>], config: &Config, view: &View) -> Option<(Push, Arc<Scope>, Plan)> {
-    let location = &view.get(source)?.source()?.location;
-    let names = std::iter::once(&*location.path).chain(config.repositories.keys().map(String::as_str));
-    names.flat_map(|name| scopes.iter().map(move |scope| (name, scope))).find_map(|(name, scope)| {
-        let push = Push { host: Some(location.host.to_string()), ..Push::any(name) };
-        let plan = route(&push, scope, config, view).ok().filter(|plan| plan.asked().any(|key| key == source))?;
-        Some((push, scope.clone(), Plan { sources: vec![(source.clone(), Expect::Found)], ..plan }))
-    })
-}
-
-/// Every name that has targets: the listed ones and, with discovery, each source's path.
-pub fn repositories<'a>(config: &'a Config, view: &'a View) -> Vec<&'a str> {
-    let sources = view.list(Kind::GitRepository, None).filter(|_| config.discovery).filter_map(Object::source);
-    let paths = sources.map(|source| &*source.location.path).filter(|path| !path.is_empty());
-    let mut names: Vec<&str> = config.repositories.keys().map(String::as_str).chain(paths).collect();
-    names.sort_unstable();
-    names.dedup();
-    names
 }
 
 /// The objects that a config entry picks.
@@ -246,43 +170,6 @@ impl<'a> Router<'a> {
         }
         best.ok_or_else(|| Target::skipped(&object.key, Why::new("OtherRef", format!("follows {}", source.follows))))
     }
-
-    fn no_targets(&self, listed: bool) -> Why {
-        let name = self.push.repository.as_str();
-        if listed {
-            return Why::new(
-                "NoTargets",
-                format!("the config's entries for {name:?} pick nothing that this key may reach"),
-            );
-        }
-        let sources = self.view.list(Kind::GitRepository, None).filter(|_| self.config.discovery);
-        let paths = sources.filter_map(|object| Some((&*object.source()?.location.path, Some(object))));
-        let names = paths.chain(self.config.repositories.keys().map(|listed| (listed.as_str(), None)));
-        let near = names.filter(|(other, _)| *other != name && is_tail(name, other)).find(|(other, object)| {
-            self.scope.has_repository(other, self.push.any_case)
-                && object.is_none_or(|o| self.scope.covers(o, self.view))
-        });
-        let barred = self.push.aliases.iter().find(|alias| !self.names.contains(&alias.as_str()));
-        let message = match near {
-            Some((near, _)) => {
-                let rule = if near.len() == name.len() { "letter case counts" } else { "the whole path counts" };
-                format!("no repository {name:?}, but there is {near:?}: {rule}")
-            }
-            None if let Some(path) = barred => {
-                format!("no repository {name:?}, and this key's `repositories` do not allow its URL's path {path:?}")
-            }
-            None if !self.config.discovery => format!("{name:?} is not in the config, and discovery is off"),
-            None if *self.scope == Scope::default() => format!("no GitRepository's URL has the path {name:?}"),
-            None => format!("no GitRepository that this key may reach has the path {name:?} in its URL"),
-        };
-        Why::new("UnknownRepository", message)
-    }
-}
-
-/// Whether `name` is the last segments of `path`, in any letter case.
-fn is_tail(name: &str, path: &str) -> bool {
-    let parts = path.len().checked_sub(name.len()).and_then(|start| path.split_at_checked(start));
-    parts.is_some_and(|(head, tail)| (head.is_empty() || head.ends_with('/')) && tail.eq_ignore_ascii_case(name))
 }
 
 /// Whether a push to a ref moves what a source follows: certainly, perhaps (`Some(false)`) or not.
