@@ -36,9 +36,9 @@ fn the_global_hook_deploys_each_push_and_shows_the_rollout_as_it_happens() {
     let mut push = repo.push_command(&["-o", "wait"]).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
     assert!(BufReader::new(push.stderr.take().unwrap()).lines().any(|line| line.unwrap().contains("web checking")));
     assert_eq!(bridge.metric("waiters"), 1.0);
-    // Ctrl-C, which reaches git and its ssh.
-    run(Command::new("sh").args(["-c", &format!("kill -INT -{}", push.id())])).ok();
-    push.wait().unwrap();
+    // Ends git and its ssh, as Ctrl-C would. Not with SIGINT, which a suite run in the background inherits as ignored.
+    run(Command::new("sh").args(["-c", &format!("kill -TERM -{}", push.id())])).ok();
+    assert_eq!(push.wait().unwrap().code(), None, "git should end by the signal, not by the wait running out");
     until("the hook to notice that the pusher has left", || bridge.metric("waiters") == 0.0);
 }
 
