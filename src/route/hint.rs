@@ -1,16 +1,23 @@
 //! Why a push has no target at all, with the likeliest slip.
 
 use super::Router;
-use crate::{cluster::Kind, config::Scope, report::Why};
+use crate::{
+    cluster::Kind,
+    config::{Scope, Selector},
+    report::Why,
+};
+
+const LIST: &str = "`fluxhook check` and the status page list the names";
 
 impl Router<'_> {
-    pub(super) fn no_targets(&self, listed: bool) -> Why {
+    pub(super) fn no_targets(&self, selectors: Option<&[&Selector]>) -> Why {
         let name = self.push.repository.as_str();
-        if listed {
-            return Why::new(
-                "NoTargets",
-                format!("the config's entries for {name:?} pick nothing that this key may reach"),
-            );
+        if let Some(selectors) = selectors {
+            let message = match selectors {
+                [] => format!("the config lists {name:?} with no entries, which switches it off"),
+                _ => format!("the config's entries for {name:?} pick nothing that this key may reach"),
+            };
+            return Why::new("NoTargets", message);
         }
         let sources = self.view.list(Kind::GitRepository, None).filter(|_| self.config.discovery);
         let paths = sources.filter_map(|object| Some((&*object.source()?.location.path, Some(object))));
@@ -29,8 +36,8 @@ impl Router<'_> {
                 format!("no repository {name:?}, and this key's `repositories` do not allow its URL's path {path:?}")
             }
             None if !self.config.discovery => format!("{name:?} is not in the config, and discovery is off"),
-            None if *self.scope == Scope::default() => format!("no GitRepository's URL has the path {name:?}"),
-            None => format!("no GitRepository that this key may reach has the path {name:?} in its URL"),
+            None if *self.scope == Scope::default() => format!("no GitRepository's URL has the path {name:?}: {LIST}"),
+            None => format!("no GitRepository that this key may reach has the path {name:?} in its URL: {LIST}"),
         };
         Why::new("UnknownRepository", message)
     }

@@ -96,7 +96,7 @@ impl<'a> Router<'a> {
 
         if plan.asked().next().is_none() {
             let skipped = plan.skipped.iter().find_map(Target::blame);
-            plan.ignored = Some(skipped.unwrap_or_else(|| self.no_targets(selectors.is_some())));
+            plan.ignored = Some(skipped.unwrap_or_else(|| self.no_targets(selectors.as_deref())));
         }
         plan
     }

@@ -104,7 +104,7 @@ fn every_kind_of_nothing_has_its_own_reason() {
         with(source("paused"), json!({"spec": {"suspend": true}})),
     ];
     for (push, config, reason, message) in [
-        (main_of("nope"), "", "UnknownRepository", "no GitRepository's URL has the path \"nope\""),
+        (main_of("nope"), "", "UnknownRepository", "no GitRepository's URL has the path \"nope\": `fluxhook check`"),
         (main_of("App"), "", "UnknownRepository", "there is \"app\": letter case counts"),
         (main_of("lab"), "", "UnknownRepository", "there is \"srv/git/lab\": the whole path counts"),
         (main_of("ab"), "", "UnknownRepository", "no GitRepository's URL has"),
@@ -115,7 +115,14 @@ fn every_kind_of_nothing_has_its_own_reason() {
             "do not allow its URL's path \"srv/git/lab\"",
         ),
         (main_of("app"), "discovery: false", "UnknownRepository", "discovery is off"),
-        (main_of("app"), "repositories: {app: []}", "NoTargets", "pick nothing"),
+        (main_of("app"), "repositories: {app: []}", "NoTargets", "no entries, which switches it off"),
+        (main_of("app"), "repositories:\n  app:\n", "NoTargets", "no entries, which switches it off"),
+        (
+            main_of("x"),
+            "repositories: {x: [{kind: GitRepository, namespace: a, matchLabels: {b: c}}]}",
+            "NoTargets",
+            "pick nothing",
+        ),
         (
             main_of("x"),
             "repositories: {x: [{kind: GitRepository, namespace: a, name: b}]}",
