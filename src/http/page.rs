@@ -18,6 +18,9 @@ const OBJECTS: usize = 10;
 pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
     let (refused, answered): (Vec<_>, Vec<_>) =
         state.history().into_iter().partition(|e| e.report.outcome == Outcome::Refused);
+    let Settings { config, keys: key_files, .. } = &state.settings;
+    let troubled =
+        config.error.is_some() || key_files.error.is_some() || state.feeds.values().any(|feed| feed.error.is_some());
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -32,6 +35,7 @@ pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
                 header {
                     h1 { "fluxhook" }
                     (verdict(state.unready().as_deref(), "ready"))
+                    @if troubled { a href="#config" { span.tag.bad { "config, keys or watches need a look" } } }
                     span.dim { "version " (env!("CARGO_PKG_VERSION")) }
                     nav { a href="" { "Reload" } a href="api/pushes" { "JSON" } a href="metrics" { "Metrics" } }
                 }

@@ -39,8 +39,11 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
     bridge.until_logged("does not exist; keeping the last good config");
     assert!(reaches("two") && bridge.metric("config_healthy{part=\"config\"") == 0.0);
     bridge.admin("/readyz").expect(200, &[]);
+    let page_warns = || bridge.admin("/").body.split("</header>").next().unwrap().contains("need a look");
+    assert!(page_warns());
     set(&mapping(&scene, "three"));
     until("the mended mapping", || reaches("three") && bridge.metric("config_healthy{part=\"config\"") == 1.0);
+    assert!(!page_warns());
 }
 
 #[test]
