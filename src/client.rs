@@ -31,7 +31,8 @@ pub struct Endpoint {
 /// What happens on the way to the result.
 pub enum Step<'a> {
     Line(Line),
-    Retrying(&'a str),
+    /// Why, and for how much longer.
+    Retrying(&'a str, Duration),
 }
 
 enum Error {
@@ -66,7 +67,7 @@ impl Endpoint {
                 return Err(why);
             }
             if why != last {
-                tell(Step::Retrying(&why));
+                tell(Step::Retrying(&why, deadline - Instant::now()));
             }
             sleep(pause).await;
             (pause, last) = ((pause * 2).min(Duration::from_secs(1)), why);

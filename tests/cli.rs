@@ -128,7 +128,7 @@ fn notify_retries_503_and_a_broken_stream_with_the_time_that_is_left() {
         stream(&[json!({"event": "heartbeat"}), json!({"event": "of a later release"}), line("result", "applied")]),
     ]);
     let ran = run(sender("notify", &url).args(["--repository=app", "--wait=1m", "--json"]));
-    ran.expect(0, &["starting; retrying", "ended early; retrying", "stopping; retrying"]);
+    ran.expect(0, &["starting; retrying for up to ", "ended early; retrying", "stopping; retrying"]);
     assert_eq!(serde_json::from_str::<Value>(&ran.stdout).unwrap()["outcome"], "applied");
     let waits = bodies
         .join()

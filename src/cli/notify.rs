@@ -65,7 +65,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         "dryRun": args.dry_run,
     });
     let tell = |step: Step| {
-        let print = if args.json || matches!(step, Step::Retrying(_)) { warn } else { say };
+        let print = if args.json || matches!(step, Step::Retrying(..)) { warn } else { say };
         sending::progress(step).inspect(|line| print(line));
     };
     let endpoint = args.destination.endpoint(

@@ -42,7 +42,9 @@ impl Destination {
 /// The line for one step of a wait. Flux's own messages are left for the end, where each is shown once.
 pub fn progress(step: Step) -> Option<String> {
     match step {
-        Step::Retrying(why) => Some(format!("fluxhook: {why}; retrying")),
+        Step::Retrying(why, left) => {
+            Some(format!("fluxhook: {why}; retrying for up to {:.0} s", left.as_secs_f64().ceil()))
+        }
         Step::Line(Line::Accepted(report)) => Some(headline(&report)),
         Step::Line(Line::Progress { elapsed_ms, mut target }) => {
             target.why.take_if(|_| target.state == State::Failed);
@@ -62,7 +64,8 @@ pub fn conclusion(report: &Report) -> Vec<String> {
     let untold = report
         .targets
         .iter()
-        .filter(|target| !followed || (target.state == State::Failed && target.blame() != report.why));
+        .filter(|target| !followed || target.state == State::Failed)
+        .filter(|target| report.why.is_none() || target.blame() != report.why);
     let omitted = (report.omitted > 0 && !followed).then(|| format!("  and {} more", report.omitted));
     let line = |target: &Target| match (report.outcome, target.state) {
         (Outcome::DryRun, State::Pending) => format!("  {} would be asked", target.key),

@@ -27,6 +27,9 @@ fn a_push_deploys_and_with_wait_the_pusher_sees_each_step() {
     );
     assert!(lines[lines.len() - 1].starts_with(&format!("fluxhook: app applied main@{short} in ")), "{lines:?}");
 
+    let ignored = format!("fluxhook: app ignored: GitRepository {namespace}/app follows branch main");
+    assert_eq!(repo.push(&["main:feature", "-o", "wait"]), [ignored]);
+
     repo.commit(&[("web/map.yaml", "data: [unclosed")]);
     let last = repo.push(&["-o", "wait=1m"]).pop().unwrap();
     assert!(last.starts_with("fluxhook: app failed after") && last.contains("MalformedYAMLError"), "{last}");
