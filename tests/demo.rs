@@ -51,7 +51,7 @@ fn main() {
     println!("\nThe manifest is mended and everything is still running. In another terminal:\n");
     println!("  cd {}", repo.dir.display());
     println!("  export KUBECONFIG={}", cluster.kubeconfig.display());
-    println!("  export FLUXHOOK_URL={} FLUXHOOK_SECRET_FILE={}", bridge.url(), bridge.key_file().display());
+    println!("  export FLUXHOOK_URL={} FLUXHOOK_SECRET=$(cat {})", bridge.url(), bridge.key_file().display());
     let folder =
         |command: std::process::Command| std::path::Path::new(command.get_program()).parent().unwrap().to_owned();
     println!("  export PATH={}:{}:$PATH", folder(lab::fluxhook()).display(), folder(cluster.kubectl()).display());
