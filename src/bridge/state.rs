@@ -48,13 +48,16 @@ impl State {
         }
     }
 
+    /// What is wrong with a watch or with the config.
+    pub fn broken(&self) -> Option<&str> {
+        self.feeds.values().find_map(|feed| feed.error.as_deref()).or(self.settings.config.error.as_deref())
+    }
+
     /// Why we are not ready.
     pub fn unready(&self) -> Option<String> {
-        let broken =
-            || self.feeds.values().find_map(|feed| feed.error.as_ref()).or(self.settings.config.error.as_ref());
         match self.phase {
             Phase::Ready => None,
-            Phase::Starting => Some(format!("starting: {}", broken().map_or("listing Flux's objects", String::as_str))),
+            Phase::Starting => Some(format!("starting: {}", self.broken().unwrap_or("listing Flux's objects"))),
             Phase::Leaving | Phase::Draining => Some("stopping".into()),
         }
     }

@@ -1,6 +1,10 @@
 //! Following a push through its Kustomizations: waking the blocked, and asking the stopped whether they have failed.
 
-use super::{Context, dependencies, echo::Ticket, remember};
+use super::{
+    Context, dependencies,
+    echo::{Ticket, answers},
+    remember,
+};
 use crate::{
     cluster::{Key, Object, View},
     git::Revision,
@@ -112,8 +116,7 @@ impl Applying {
             (member.generation, member.applied, member.source) = (object.generation, None, source);
             self.epoch += 1;
         }
-        let is_handled = |ticket: Ticket| handled.is_some_and(|handled| handled >= ticket);
-        member.gate.take_if(|ticket| is_handled(*ticket));
+        member.gate.take_if(|ticket| answers(handled, *ticket));
 
         let shown = member.source.as_ref().and_then(|source| self.shown.get(source));
         if let Some(k) = object.kustomization().filter(|_| member.applied.is_none() && member.gate.is_none()) {
@@ -123,7 +126,7 @@ impl Applying {
                 self.epoch += 1;
             }
         }
-        if let Some((_, epoch)) = member.question.take_if(|(ticket, _)| is_handled(*ticket)) {
+        if let Some((_, epoch)) = member.question.take_if(|(ticket, _)| answers(handled, *ticket)) {
             // Not `lastAttemptedRevision`, which stays old when the path is missing or a dependency is not ready.
             let target = failure(object).filter(|_| !object.is_running()).map(|t| t.at(shown.and_then(VecDeque::back)));
             member.evasions += u32::from(target.is_none());

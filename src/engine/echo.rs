@@ -10,6 +10,11 @@ use std::collections::VecDeque;
 /// Orders wishes for a request. A patch covers every ticket issued before it is sent.
 pub type Ticket = u64;
 
+/// Whether a watch event that shows `handled` answers the request with this ticket.
+pub fn answers(handled: Option<Ticket>, ticket: Ticket) -> bool {
+    handled.is_some_and(|handled| handled >= ticket)
+}
+
 #[derive(Default)]
 pub struct Echo {
     /// Values that we sent and the watch has not shown yet.

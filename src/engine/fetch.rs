@@ -1,6 +1,9 @@
 //! Judging whether a source has fetched a push.
 
-use super::{echo::Ticket, lineage::Lineage};
+use super::{
+    echo::{Ticket, answers},
+    lineage::Lineage,
+};
 use crate::{
     cluster::{Follows, Object, Ready},
     git::{Commit, Ref, Revision},
@@ -64,7 +67,7 @@ impl Fetch {
     pub fn judge(&mut self, evidence: &Evidence) -> Verdict {
         let Evidence { source, updates, now, .. } = *evidence;
         // Flux writes conditions before revision and token, so only the event with the token shows a whole pass.
-        let pass_ended = evidence.handled.is_some_and(|handled| handled >= self.ticket);
+        let pass_ended = answers(evidence.handled, self.ticket);
         let succeeded = pass_ended && source.ready == Ready::True;
         self.answered |= pass_ended;
         let waited = self.first_miss.map_or(Duration::ZERO, |first| now - first);

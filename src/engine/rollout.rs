@@ -314,8 +314,7 @@ impl Rollout {
         let targets = self.targets(view, requests);
         let any = |state| targets.iter().any(|target| target.state == state);
         let fetched = |key: &Key| self.sources.get(key)?.result.as_ref()?.revision.as_ref();
-        let pushed = || self.sources.iter().filter(|(_, source)| source.upstream.is_empty() || source.superseded);
-        let superseded = pushed().filter(|(_, source)| source.superseded).find_map(|(key, _)| fetched(key));
+        let superseded = self.sources.iter().filter(|(_, source)| source.superseded).find_map(|(key, _)| fetched(key));
         let later: Option<&Revision> = self.applying.overtaken(fetched).or(superseded);
         let outcome = if any(State::Failed) {
             Outcome::Failed
@@ -328,7 +327,8 @@ impl Rollout {
         } else {
             Outcome::Applied
         };
-        let revision = later.or_else(|| pushed().find_map(|(key, _)| fetched(key))).cloned();
+        let mut pushed = self.sources.iter().filter(|(_, source)| source.upstream.is_empty());
+        let revision = later.or_else(|| pushed.find_map(|(key, _)| fetched(key))).cloned();
         Report { revision, ..self.report(outcome, targets, now) }
     }
 }

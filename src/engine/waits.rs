@@ -1,6 +1,10 @@
 //! Callers who stay for an answer.
 
-use super::{echo::Ticket, requests::Requests, rollout::Rollout};
+use super::{
+    echo::{Ticket, answers},
+    requests::Requests,
+    rollout::Rollout,
+};
 use crate::{
     cluster::{Key, View},
     report::{Id, Outcome, Report, State, Target, Why},
@@ -69,7 +73,7 @@ impl Poke {
     }
 
     pub fn observe(&mut self, handled: Option<Ticket>) {
-        self.handled |= handled.is_some_and(|handled| handled >= self.ticket);
+        self.handled |= answers(handled, self.ticket);
     }
 
     pub fn forbid(&mut self) {

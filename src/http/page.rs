@@ -18,9 +18,7 @@ const OBJECTS: usize = 10;
 pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
     let (refused, answered): (Vec<_>, Vec<_>) =
         state.history().into_iter().partition(|e| e.report.outcome == Outcome::Refused);
-    let Settings { config, keys: key_files, .. } = &state.settings;
-    let troubled =
-        config.error.is_some() || key_files.error.is_some() || state.feeds.values().any(|feed| feed.error.is_some());
+    let troubled = state.broken().is_some() || state.settings.keys.error.is_some();
     html! {
         (DOCTYPE)
         html lang="en" {
