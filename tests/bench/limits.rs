@@ -3,7 +3,7 @@
 use crate::{
     caps,
     fleet::Fleet,
-    lab::{Bridge, KEY, Reply, pause, request, send, signature, until},
+    lab::{Bridge, KEY, Reply, is_answered, pause, request, send, signature, until},
     load, mebibytes,
     notice::{self, Hook},
     size,
@@ -11,7 +11,7 @@ use crate::{
 };
 use serde_json::{Value, json};
 use std::{
-    io::{ErrorKind, Read, Write},
+    io::{Read, Write},
     net::TcpStream,
     thread,
     time::{Duration, Instant},
@@ -89,7 +89,7 @@ fn round(fleet: &Fleet, max_body: usize) -> [f64; 5] {
             turns().inspect(|_| pause(2)).map(|_| mebibytes(&bridge.process, "RssAnon")).fold(0.0, f64::max);
         (anonymous, good.join().unwrap(), uploads.into_iter().map(|it| it.join().unwrap()).sum::<usize>())
     });
-    assert!(waiters.iter().all(is_unanswered), "a waiter did not stay to the end");
+    assert!(!waiters.iter().any(is_answered), "a waiter did not stay to the end");
     assert!(uploaded > 0, "no large body was accepted");
     let refused = good.iter().filter(|status| **status != 202).count();
     [mebibytes(&bridge.process, "VmHWM"), anonymous, good.len() as f64, refused as f64, uploaded as f64]
@@ -122,17 +122,10 @@ fn fill_waiters(bridge: &Bridge, push: impl Fn(usize) -> Value) -> Vec<TcpStream
     };
     // The one too many is refused, which shows that all the others are waiting.
     let mut waiters: Vec<TcpStream> = (0..=caps::WAITERS).map(wait).collect();
-    until("a waiter to be refused", || !waiters.iter().all(is_unanswered));
-    let mut refused = waiters.remove(waiters.iter().position(|stream| !is_unanswered(stream)).unwrap());
+    until("a waiter to be refused", || waiters.iter().any(is_answered));
+    let mut refused = waiters.remove(waiters.iter().position(is_answered).unwrap());
     Reply::read(&mut refused).unwrap().expect(503, &["waiting"]);
     waiters
-}
-
-fn is_unanswered(stream: &TcpStream) -> bool {
-    stream.set_nonblocking(true).unwrap();
-    let silent = stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
-    stream.set_nonblocking(false).unwrap();
-    silent
 }
 
 /// Sends these bytes and then nothing, until it is refused or the time is up.

@@ -66,11 +66,7 @@ fn each_missing_permission_is_named_once_and_alone() {
         let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
         json!({"verbs": [verb], "apiGroups": [group], "resources": [plural], "resourceNames": Vec::from_iter(parts)})
     };
-    cluster.apply("ServiceAccount", namespace, "bridge", json!({}));
-    let subjects = json!([{"kind": "ServiceAccount", "name": "bridge", "namespace": namespace}]);
-    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "bridge"});
-    cluster.apply("RoleBinding", namespace, "bridge", json!({"roleRef": role, "subjects": subjects}));
-    let kubeconfig = cluster.kubeconfig_of(namespace, "bridge");
+    let kubeconfig = scene.account();
 
     for missing in needed.iter().map(Some).chain([None]) {
         let rules: Vec<_> = needed.iter().filter(|other| Some(*other) != missing).map(rule).collect();

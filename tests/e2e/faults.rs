@@ -7,7 +7,7 @@ mod setup;
 
 use crate::lab::{Bridge, Cluster, GIT, Proxy, Reply, Repo, Scene, requested};
 use serde_json::{Value, json};
-use std::{path::Path, process::Command, sync::LazyLock};
+use std::sync::LazyLock;
 
 /// A scene with no controllers: no request is ever handled, so none is repeated and no wait ends.
 pub fn without_flux(name: &str) -> Scene<'static> {
@@ -39,17 +39,10 @@ fn asked(scene: &Scene) -> usize {
     scene.cluster.list(GIT, &scene.namespace).iter().filter_map(requested).count()
 }
 
-/// A bridge that watches only this scene, and catches up.
-fn serve(scene: &Scene, kubeconfig: &Path) -> Command {
-    let mut command = Bridge::command(kubeconfig);
-    command.args(["--namespace", &scene.namespace]);
-    command
-}
-
 /// A bridge behind a proxy, which does not catch up.
 fn proxied(scene: &Scene) -> (Proxy, Bridge) {
     let proxy = Proxy::start(scene.cluster);
-    let bridge = Bridge::start(serve(scene, &proxy.kubeconfig).arg("--no-catch-up"));
+    let bridge = Bridge::start(scene.serve(&proxy.kubeconfig).arg("--no-catch-up"));
     (proxy, bridge)
 }
 

@@ -2,7 +2,6 @@
 
 use crate::lab::*;
 use serde_json::json;
-use std::{fs, os::unix::fs::PermissionsExt};
 
 #[test]
 fn a_push_deploys_and_with_wait_the_pusher_sees_each_step() {
@@ -41,12 +40,8 @@ fn the_manuals_script_runs_another_hook_and_then_ours() {
     let repo = scene.app(&["web"]);
     let bridge = scene.bridge();
     scene.install_hook(&repo, &bridge);
-    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/soft-serve.md")).unwrap();
-    let script = manual.rsplit("```sh\n").next().unwrap().split("```").next().unwrap();
-    let hook = scene.git.bare("app").join("hooks/post-receive");
-    fs::remove_file(&hook).unwrap();
-    fs::write(&hook, script.replace("your-own-hook", "cat").replace("/usr/local/bin/", "hooks/")).unwrap();
-    fs::set_permissions(&hook, fs::Permissions::from_mode(0o755)).unwrap();
+    let script = sample("soft-serve.md", "sh", "your-own-hook").replace("your-own-hook", "cat");
+    scene.git.dir.write("app.git/hooks/post-receive", script.replace("/usr/local/bin/", "hooks/"));
 
     let (before, commit) = (repo.head(), scene.change(&repo, &["web"], "2"));
     let lines = repo.push(&["-o", "wait"]);
@@ -93,7 +88,7 @@ fn the_hook_ends_when_the_pusher_leaves_and_the_push_goes_on() {
     let (reader, writer) = std::io::pipe().unwrap();
     let input =
         scene.git.dir.write("input", format!("{} {commit} refs/heads/main\n", repo.git(&["rev-parse", "HEAD~"])));
-    let mut hook = hook.stdin(fs::File::open(input).unwrap()).stdout(writer).spawn().unwrap();
+    let mut hook = hook.stdin(std::fs::File::open(input).unwrap()).stdout(writer).spawn().unwrap();
     until("the hook to wait", || bridge.metric("waiters") == 1.0);
     drop(reader);
     assert_eq!(hook.wait().unwrap().code(), Some(1));

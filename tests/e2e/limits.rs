@@ -2,11 +2,11 @@
 
 use crate::{
     faults::{announce, source, without_flux},
-    lab::{Bridge, GIT, KEY, Reply, Scene, pause, request, signature, until},
+    lab::{Bridge, GIT, KEY, Reply, Scene, is_answered, pause, request, signature, until},
 };
 use serde_json::json;
 use std::{
-    io::{ErrorKind, Write},
+    io::Write,
     net::{Shutdown, TcpStream},
     thread,
 };
@@ -39,13 +39,6 @@ fn open(port: u16, bytes: &[u8]) -> TcpStream {
 #[track_caller]
 fn reply(mut stream: TcpStream) -> Reply {
     Reply::read(&mut stream).unwrap()
-}
-
-fn is_answered(stream: &TcpStream) -> bool {
-    stream.set_nonblocking(true).unwrap();
-    let silent = stream.peek(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
-    stream.set_nonblocking(false).unwrap();
-    !silent
 }
 
 /// A notice for `app` of about this size.

@@ -177,10 +177,9 @@ fn the_manuals_curl_recipe_works() {
     let scene = Scene::new("recipe");
     scene.source("config", "http://127.0.0.1:1/config", json!({}));
     let bridge = scene.bridge();
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/http.md")).unwrap();
-    let recipe = manual.split("```sh\n").nth(1).unwrap().split("```").next().unwrap();
+    let recipe = sample("http.md", "sh", "curl");
     let mut shell = Command::new("sh");
-    shell.args(["-ec", recipe]).env("FLUXHOOK_URL", bridge.url()).env("FLUXHOOK_SECRET", KEY).env("no_proxy", "*");
+    shell.args(["-ec", &recipe]).env("FLUXHOOK_URL", bridge.url()).env("FLUXHOOK_SECRET", KEY).env("no_proxy", "*");
     run(&mut shell).expect(0, &["\"outcome\":\"accepted\""]);
     scene.until_asked(GIT, "config");
 }

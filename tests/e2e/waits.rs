@@ -132,7 +132,7 @@ fn an_include_is_followed_through_the_includer_to_its_kustomizations() {
     drop(bridge);
     scene.change(&values, &["web"], "3");
     values.push(&[]);
-    let bridge = Bridge::start(Bridge::command(&scene.cluster.kubeconfig).args(["--namespace", &scene.namespace]));
+    let bridge = Bridge::start(&mut scene.serve(&scene.cluster.kubeconfig));
     until("catch-up's push to be applied", || bridge.history().iter().any(|entry| entry["outcome"] == "applied"));
     assert_eq!((&bridge.history()[0]["format"], &*scene.value("web")), (&json!("catch-up"), "3"));
 }

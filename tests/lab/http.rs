@@ -80,6 +80,14 @@ impl Reply {
     }
 }
 
+/// Whether a reply, or the end of the connection, is there to be read.
+pub fn is_answered(stream: &TcpStream) -> bool {
+    stream.set_nonblocking(true).unwrap();
+    let silent = stream.peek(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
+    stream.set_nonblocking(false).unwrap();
+    !silent
+}
+
 /// Sends these bytes on a new connection.
 pub fn send(port: u16, bytes: &[u8]) -> io::Result<Reply> {
     let mut stream = TcpStream::connect(("127.0.0.1", port))?;

@@ -13,7 +13,7 @@ mod soft;
 pub use bridge::{Bridge, KEY, fluxhook, signature};
 pub use cluster::{Cluster, GIT, KUSTOMIZATION, ready, requested};
 pub use git::{GitServer, Repo};
-pub use http::{Reply, request, send};
+pub use http::{Reply, is_answered, request, send};
 pub use process::{Process, Ran, Scratch, free_port, on_path, run, tool};
 pub use proxy::{Call, Fault, Proxy};
 pub use scene::{Scene, config_map};
@@ -48,6 +48,15 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 #[track_caller]
 pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
     eventually(what, || holds().then_some(()));
+}
+
+/// The first code block in this language that has this text, from a page under `docs/`.
+#[track_caller]
+pub fn sample(page: &str, language: &str, text: &str) -> String {
+    let page = std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let mut blocks =
+        page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    blocks.find(|block| block.contains(text)).unwrap_or_else(|| panic!("no {language} block has {text:?}")).to_owned()
 }
 
 pub fn pause(millis: u64) {

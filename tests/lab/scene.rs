@@ -2,7 +2,10 @@
 
 use super::{Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Repo, fluxhook, ready, requested, run, until};
 use serde_json::{Value, json};
-use std::process::Command;
+use std::{
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 pub struct Scene<'c> {
     pub cluster: &'c Cluster,
@@ -89,10 +92,27 @@ impl<'c> Scene<'c> {
         });
     }
 
-    /// A bridge that watches only this namespace and does not catch up.
+    /// The kubeconfig of the account `bridge`, which has whatever the Role of that name gives it.
+    pub fn account(&self) -> PathBuf {
+        let Self { cluster, namespace, .. } = self;
+        cluster.apply("ServiceAccount", namespace, "bridge", json!({}));
+        let subjects = json!([{"kind": "ServiceAccount", "name": "bridge", "namespace": namespace}]);
+        let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "bridge"});
+        cluster.apply("RoleBinding", namespace, "bridge", json!({"subjects": subjects, "roleRef": role}));
+        cluster.kubeconfig_of(namespace, "bridge")
+    }
+
+    /// A bridge that watches only this namespace, and catches up.
+    pub fn serve(&self, kubeconfig: &Path) -> Command {
+        let mut command = Bridge::command(kubeconfig);
+        command.args(["--namespace", &self.namespace]);
+        command
+    }
+
+    /// The same as an administrator, without catching up.
     pub fn bridge_command(&self) -> Command {
-        let mut command = Bridge::command(&self.cluster.kubeconfig);
-        command.args(["--no-catch-up", "--namespace", &self.namespace]);
+        let mut command = self.serve(&self.cluster.kubeconfig);
+        command.arg("--no-catch-up");
         command
     }
 

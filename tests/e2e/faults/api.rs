@@ -1,6 +1,6 @@
 //! An API server that dies, refuses, hangs or forgets.
 
-use super::{announce, proxied, push, reach, serve, source, without_flux};
+use super::{announce, proxied, push, reach, source, without_flux};
 use crate::lab::{Bridge, Cluster, Fault, GIT, Proxy, Scene, pause, until};
 use serde_json::json;
 
@@ -68,7 +68,7 @@ fn a_list_that_hangs_is_given_up_and_made_again() {
     let mut once = Some(Fault::Hang);
     proxy.script(move |call| once.take_if(|_| call.name() == "gitrepositories").unwrap_or(Fault::None));
 
-    let bridge = Bridge::start(&mut serve(&scene, &proxy.kubeconfig));
+    let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
     bridge.until_logged("no answer in 10 s");
     scene.until_asked(GIT, "app");
 }
@@ -77,7 +77,7 @@ fn a_list_that_hangs_is_given_up_and_made_again() {
 fn a_watch_that_is_never_answered_is_given_up_and_what_it_hid_is_caught_up_on() {
     let scene = without_flux("hung-watch");
     let proxy = Proxy::start(scene.cluster);
-    let bridge = Bridge::start(&mut serve(&scene, &proxy.kubeconfig));
+    let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
     proxy.script(|call| if call.is_watch() { Fault::Hang } else { Fault::None });
     proxy.end_watches();
 
@@ -97,7 +97,7 @@ fn a_watch_that_falls_silent_is_given_up_and_what_it_hid_is_caught_up_on() {
     proxy.script(move |call| {
         once.take_if(|_| call.is_watch() && call.name() == "gitrepositories").unwrap_or(Fault::None)
     });
-    let bridge = Bridge::start(&mut serve(&scene, &proxy.kubeconfig));
+    let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
 
     source(&scene, "new");
     scene.until_asked(GIT, "new");
@@ -110,7 +110,7 @@ fn after_an_expired_watch_a_removed_source_is_gone_and_an_added_one_is_caught_up
     source(&scene, "kept");
     source(&scene, "removed");
     let proxy = Proxy::start(scene.cluster);
-    let bridge = Bridge::start(&mut serve(&scene, &proxy.kubeconfig));
+    let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
     scene.until_asked(GIT, "removed");
     let calls = proxy.calls().len();
     proxy.script(|call| if call.is_watch() { Fault::Expired } else { Fault::Hold });

@@ -1,6 +1,6 @@
 //! More work than can be sent at once. The proxy holds patches back, so order and counts do not depend on speed.
 
-use super::{announce, asked, proxied, serve, source, sources, without_flux};
+use super::{announce, asked, proxied, source, sources, without_flux};
 use crate::lab::{Bridge, Call, Fault, GIT, Proxy, until};
 use std::{
     collections::BTreeMap,
@@ -99,7 +99,7 @@ fn catch_up_is_paced_and_a_real_push_goes_ahead_of_it() {
     // Catch-up goes by name, so it would come to this one last.
     source(&scene, "pushed");
     let proxy = Proxy::start(scene.cluster);
-    let bridge = Bridge::start(&mut serve(&scene, &proxy.kubeconfig));
+    let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
     scene.until_asked(GIT, "old-0001");
 
     announce(&bridge, "pushed");

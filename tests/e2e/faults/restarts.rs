@@ -1,6 +1,6 @@
 //! A bridge that is stopped, killed or replaced.
 
-use super::{announce, asked, commit, proxied, push, serve, source, waiting, without_flux};
+use super::{announce, asked, commit, proxied, push, source, waiting, without_flux};
 use crate::lab::{Bridge, GIT, KEY, Process, Proxy, Scene, fluxhook, free_port, pause, send, until};
 use serde_json::json;
 use std::thread;
@@ -80,7 +80,7 @@ fn after_sigkill_the_next_start_asks_each_source_once_and_the_lost_push_is_appli
     bridge.process.wait();
 
     let proxy = Proxy::start(scene.cluster);
-    let bridge = Bridge::start(&mut serve(&scene, &proxy.kubeconfig));
+    let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
     scene.until_applied("web", &commit);
     scene.until_fetched("other", &commit);
     until("catch-up to end", || bridge.metric("queue_depth") == 0.0);

@@ -1,19 +1,8 @@
 //! A cluster that lacks a CRD or a permission, or holds an object that we cannot read.
 
-use super::{announce, reach, serve, source, url, waiting, without_flux};
+use super::{announce, reach, source, url, waiting, without_flux};
 use crate::lab::{Bridge, Cluster, Fault, GIT, Proxy, Scene, run, until};
 use serde_json::json;
-use std::path::PathBuf;
-
-/// The kubeconfig of an account that has whatever [`allow`] gives it.
-fn account(scene: &Scene) -> PathBuf {
-    let Scene { cluster, namespace, .. } = scene;
-    cluster.apply("ServiceAccount", namespace, "bridge", json!({}));
-    let subjects = json!([{"kind": "ServiceAccount", "name": "bridge", "namespace": namespace}]);
-    let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "bridge"});
-    cluster.apply("RoleBinding", namespace, "bridge", json!({"subjects": subjects, "roleRef": role}));
-    cluster.kubeconfig_of(namespace, "bridge")
-}
 
 /// Allows everything but this verb on sources, and waits until that is in force.
 fn allow(scene: &Scene, but: &str) {
@@ -42,7 +31,7 @@ fn a_starting_bridge_is_alive_but_unready_and_answers_503() {
     source(&scene, "app");
     let proxy = Proxy::start(scene.cluster);
     proxy.script(|call| if call.name() == "kustomizations" { Fault::Hold } else { Fault::None });
-    let bridge = Bridge::launch(&mut serve(&scene, &proxy.kubeconfig));
+    let bridge = Bridge::launch(&mut scene.serve(&proxy.kubeconfig));
     until("the sources to be listed", || proxy.calls().iter().any(|call| call.is_watch()));
 
     bridge.admin("/healthz").expect(200, &[]);
@@ -57,9 +46,9 @@ fn a_starting_bridge_is_alive_but_unready_and_answers_503() {
 fn a_missing_permission_is_named_once_and_the_start_goes_on_when_it_is_given() {
     let scene = without_flux("no-list");
     source(&scene, "app");
-    let kubeconfig = account(&scene);
+    let kubeconfig = scene.account();
     allow(&scene, "list");
-    let bridge = Bridge::launch(&mut serve(&scene, &kubeconfig));
+    let bridge = Bridge::launch(&mut scene.serve(&kubeconfig));
     let missing = |verb| {
         format!("missing permission: {verb} gitrepositories.source.toolkit.fluxcd.io in namespace {}", scene.namespace)
     };
@@ -78,9 +67,9 @@ fn a_missing_permission_is_named_once_and_the_start_goes_on_when_it_is_given() {
 fn a_permission_taken_away_fails_the_wait_and_the_request_lands_when_it_is_back() {
     let scene = without_flux("no-patch");
     source(&scene, "app");
-    let kubeconfig = account(&scene);
+    let kubeconfig = scene.account();
     allow(&scene, "nothing");
-    let bridge = Bridge::start(serve(&scene, &kubeconfig).arg("--no-catch-up"));
+    let bridge = Bridge::start(scene.serve(&kubeconfig).arg("--no-catch-up"));
 
     allow(&scene, "patch");
     let reply = bridge.post(waiting(json!({"repository": "app"}))).expect(422, &["missing permission: patch"]);
@@ -97,7 +86,7 @@ fn a_permission_taken_away_fails_the_wait_and_the_request_lands_when_it_is_back(
 fn a_missing_crd_is_named_once_and_an_unreadable_object_hides_no_other() {
     let cluster = Cluster::bare();
     let scene = Scene::inside(&cluster, "crds");
-    let bridge = Bridge::launch(&mut serve(&scene, &cluster.kubeconfig));
+    let bridge = Bridge::launch(&mut scene.serve(&cluster.kubeconfig));
     let missing = "missing CRD: gitrepositories.source.toolkit.fluxcd.io v1; install Flux 2.0 or later";
     bridge.until_logged(missing);
     bridge.admin("/readyz").expect(503, &["missing CRD"]);

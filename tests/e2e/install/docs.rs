@@ -1,7 +1,7 @@
 //! The code that the docs give to copy.
 
-use super::{CLUSTER, app, checkout};
-use crate::lab::{KEY, Scene, Scratch, run};
+use super::{CLUSTER, app};
+use crate::lab::{KEY, Scene, Scratch, run, sample};
 use std::process::Command;
 
 const MAIN: &str = r#"package main
@@ -19,9 +19,8 @@ func main() {
 
 #[test]
 fn the_go_sample_tells_an_applied_commit_from_a_broken_one() {
-    let (page, dir) = (std::fs::read_to_string(checkout().join("docs/migrating.md")).unwrap(), Scratch::new());
-    let (sample, _) = page.split_once("```go\n").unwrap().1.split_once("```").unwrap();
-    dir.write("notify.go", sample.replace("package deploy", "package main"));
+    let dir = Scratch::new();
+    dir.write("notify.go", sample("migrating.md", "go", "func Notify").replace("package deploy", "package main"));
     dir.write("main.go", MAIN);
     run(Command::new("go").current_dir(&*dir).args(["build", "-o", "notify", "main.go", "notify.go"])).ok();
 
