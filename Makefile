@@ -19,11 +19,10 @@ test-soft-serve:
 	@tests/lab/setup.sh cluster
 	$(CARGO_TEST) --test soft_serve -- --show-output
 
-# rustfmt does not find the senders' files by itself, as a macro declares them.
 lint: export PATH := $(LAB)/bin:$(PATH)
 lint:
 	@tests/lab/setup.sh tools
-	cargo fmt --check -- src/webhook/*.rs
+	cargo fmt --check
 	cargo clippy --locked --all-targets --test e2e --test soft_serve --test demo -- --deny warnings
 	env shellcheck .ci/run tests/lab/setup.sh deploy/render.sh
 	env actionlint .github/workflows/*.yml

@@ -55,7 +55,8 @@ impl Endpoint {
         let (mut pause, mut last) = (Duration::from_millis(100), String::new());
         loop {
             if wait.is_some() {
-                notice["wait"] = format!("{}ms", (deadline - Instant::now()).as_millis().max(1)).into();
+                notice["wait"] =
+                    format!("{}ms", (deadline - Instant::now()).as_millis().max(1)).into();
             }
             let why = match timeout_at(cutoff, self.attempt(&notice, &mut tell)).await {
                 Ok(Ok(report)) => return Ok(report),
@@ -75,15 +76,26 @@ impl Endpoint {
     }
 
     async fn attempt(&self, notice: &Value, tell: &mut impl FnMut(Step)) -> Result<Report, Error> {
-        let response =
-            timeout(SILENCE, self.post(notice.to_string())).await.map_err(|_| self.broken("no answer"))??;
+        let response = timeout(SILENCE, self.post(notice.to_string()))
+            .await
+            .map_err(|_| self.broken("no answer"))??;
         let status = response.status();
-        let streamed = response.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind == NDJSON);
+        let streamed = response
+            .headers()
+            .get(header::CONTENT_TYPE)
+            .is_some_and(|kind| kind == NDJSON);
         let (mut body, mut unread) = (response.into_body(), Vec::new());
-        while let Some(frame) = timeout(SILENCE, body.frame()).await.map_err(|_| self.broken("it fell silent"))? {
+        while let Some(frame) = timeout(SILENCE, body.frame())
+            .await
+            .map_err(|_| self.broken("it fell silent"))?
+        {
             let frame = frame.map_err(|error| self.broken(&text::root_cause(&error)))?;
             unread.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
-            while let Some(end) = unread.iter().position(|&byte| byte == b'\n').filter(|_| streamed) {
+            while let Some(end) = unread
+                .iter()
+                .position(|&byte| byte == b'\n')
+                .filter(|_| streamed)
+            {
                 match serde_json::from_slice(unread.drain(..=end).as_slice()) {
                     Ok(Line::Result(report)) => return Ok(report),
                     Ok(Line::Error { error }) => return Err(Error::Passing(error)),
@@ -95,7 +107,11 @@ impl Endpoint {
                 break;
             }
         }
-        if streamed { Err(self.broken("the reply ended early")) } else { self.read_reply(status, &unread) }
+        if streamed {
+            Err(self.broken("the reply ended early"))
+        } else {
+            self.read_reply(status, &unread)
+        }
     }
 
     async fn post(&self, body: String) -> Result<Response<Incoming>, Error> {
@@ -103,24 +119,43 @@ impl Endpoint {
         let mut request = Request::post(&self.url)
             .header(header::CONTENT_TYPE, "application/json")
             .header(header::ACCEPT, format!("{NDJSON}, application/json"))
-            .header(header::USER_AGENT, concat!("fluxhook/", env!("CARGO_PKG_VERSION")));
-        for (name, value) in signature::sign(&self.secret, &id, chrono::Utc::now().timestamp(), body.as_bytes()) {
+            .header(
+                header::USER_AGENT,
+                concat!("fluxhook/", env!("CARGO_PKG_VERSION")),
+            );
+        for (name, value) in signature::sign(
+            &self.secret,
+            &id,
+            chrono::Utc::now().timestamp(),
+            body.as_bytes(),
+        ) {
             request = request.header(name, value);
         }
-        let request = request.body(Full::new(Bytes::from(body))).map_err(|error| Error::Final(error.to_string()))?;
+        let request = request
+            .body(Full::new(Bytes::from(body)))
+            .map_err(|error| Error::Final(error.to_string()))?;
         let client = Client::builder(TokioExecutor::new());
         // Loading the CA certificates takes time, and an image may have none.
         let response = if self.url.scheme_str() == Some("https") {
-            #[expect(deprecated, reason = "its successor wants a crypto provider named, and we share kube's")]
+            #[expect(
+                deprecated,
+                reason = "its successor wants a crypto provider named, and we share kube's"
+            )]
             let roots = HttpsConnectorBuilder::new().try_with_platform_verifier();
-            let roots =
-                roots.map_err(|error| Error::Final(format!("no CA certificates (set SSL_CERT_FILE): {error}")))?;
-            client.build(roots.https_only().enable_http1().build()).request(request).await
+            let roots = roots.map_err(|error| {
+                Error::Final(format!("no CA certificates (set SSL_CERT_FILE): {error}"))
+            })?;
+            client
+                .build(roots.https_only().enable_http1().build())
+                .request(request)
+                .await
         } else {
             client.build_http().request(request).await
         };
         response.map_err(|error| match text::root_cause(&error) {
-            cause if cause.contains("certificate") => Error::Final(format!("cannot trust {}: {cause}", self.shown())),
+            cause if cause.contains("certificate") => {
+                Error::Final(format!("cannot trust {}: {cause}", self.shown()))
+            }
             cause => self.broken(&cause),
         })
     }
@@ -134,11 +169,18 @@ impl Endpoint {
             Some(error) => format!("refused ({}): {error}", status.as_u16()),
             None => match serde_json::from_value(reply) {
                 Ok(report) => return Ok(report),
-                Err(_) => format!("{} answered {status}, and not as fluxhook does", self.shown()),
+                Err(_) => format!(
+                    "{} answered {status}, and not as fluxhook does",
+                    self.shown()
+                ),
             },
         };
         // 502 and 504 are how a proxy reports a broken connection.
-        Err(if matches!(status.as_u16(), 502..=504) { Error::Passing(why) } else { Error::Final(why) })
+        Err(if matches!(status.as_u16(), 502..=504) {
+            Error::Passing(why)
+        } else {
+            Error::Final(why)
+        })
     }
 
     fn broken(&self, cause: &str) -> Error {
@@ -147,7 +189,15 @@ impl Endpoint {
 
     /// The address without a password or query that it may hold.
     fn shown(&self) -> String {
-        let host = self.url.authority().and_then(|authority| authority.as_str().rsplit('@').next()).unwrap_or_default();
-        format!("{}://{host}{}", self.url.scheme_str().unwrap_or_default(), self.url.path())
+        let host = self
+            .url
+            .authority()
+            .and_then(|authority| authority.as_str().rsplit('@').next())
+            .unwrap_or_default();
+        format!(
+            "{}://{host}{}",
+            self.url.scheme_str().unwrap_or_default(),
+            self.url.path()
+        )
     }
 }

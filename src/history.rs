@@ -86,7 +86,12 @@ impl History {
 
     /// Replaces what was said of a request when it came.
     pub fn conclude(&mut self, id: Id, report: Report) {
-        if let Some(entry) = self.0.iter_mut().flatten().find(|entry| entry.call.id == id) {
+        if let Some(entry) = self
+            .0
+            .iter_mut()
+            .flatten()
+            .find(|entry| entry.call.id == id)
+        {
             entry.report = report;
         }
     }
@@ -107,7 +112,10 @@ mod tests {
     fn a_flood_of_other_requests_does_not_push_out_a_push() {
         let mut history = History::default();
         let mut add = |n, format, outcome| {
-            history.add(Call::new(Id(n), None, format), Report::new(Id(n), outcome, "app", Vec::new()));
+            history.add(
+                Call::new(Id(n), None, format),
+                Report::new(Id(n), outcome, "app", Vec::new()),
+            );
         };
         add(0, "plain", Outcome::Accepted);
         for n in 1..1000 {
@@ -115,9 +123,18 @@ mod tests {
             add(3 * n + 1, "plain", Outcome::Ignored);
             add(3 * n + 2, Call::LEGACY, Outcome::Accepted);
         }
-        history.conclude(Id(0), Report::new(Id(0), Outcome::Applied, "app", Vec::new()));
+        history.conclude(
+            Id(0),
+            Report::new(Id(0), Outcome::Applied, "app", Vec::new()),
+        );
         let entries = history.entries();
         assert_eq!(entries.len(), 3 * limits::HISTORY + 1);
-        assert_eq!((entries[0].call.id, entries[entries.len() - 1].report.outcome), (Id(2999), Outcome::Applied));
+        assert_eq!(
+            (
+                entries[0].call.id,
+                entries[entries.len() - 1].report.outcome
+            ),
+            (Id(2999), Outcome::Applied)
+        );
     }
 }

@@ -6,8 +6,8 @@ use crate::{
     report::{Outcome, Report},
 };
 use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
-    core::Collector,
+    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder, core::Collector,
 };
 
 /// The `sender` of a request that no key verified.
@@ -32,31 +32,65 @@ pub struct Metrics {
 impl Metrics {
     pub fn new() -> prometheus::Result<Self> {
         let registry = Registry::new_custom(Some("fluxhook".into()), None)?;
-        let counters = |name, help, labels| register(&registry, IntCounterVec::new(Opts::new(name, help), labels));
-        let gauges = |name, help, labels| register(&registry, IntGaugeVec::new(Opts::new(name, help), labels));
+        let counters = |name, help, labels| {
+            register(&registry, IntCounterVec::new(Opts::new(name, help), labels))
+        };
+        let gauges = |name, help, labels| {
+            register(&registry, IntGaugeVec::new(Opts::new(name, help), labels))
+        };
         let gauge = |name, help| register(&registry, IntGauge::new(name, help));
-        let buckets = vec![0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0];
+        let buckets = vec![
+            0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0,
+        ];
         let seconds = |name, help| {
-            register(&registry, Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets.clone())))
+            register(
+                &registry,
+                Histogram::with_opts(HistogramOpts::new(name, help).buckets(buckets.clone())),
+            )
         };
         let metrics = Self {
-            requests: counters("requests_total", "Requests to the public port.", &["sender", "result"])?,
-            patches: counters("patches_total", "Attempts to annotate an object.", &["kind", "result"])?,
+            requests: counters(
+                "requests_total",
+                "Requests to the public port.",
+                &["sender", "result"],
+            )?,
+            patches: counters(
+                "patches_total",
+                "Attempts to annotate an object.",
+                &["kind", "result"],
+            )?,
             merged: register(
                 &registry,
-                IntCounter::new("merged_pushes_total", "Pushes that shared a pending request."),
+                IntCounter::new(
+                    "merged_pushes_total",
+                    "Pushes that shared a pending request.",
+                ),
             )?,
             outcomes: counters("outcomes_total", "How accepted pushes ended.", &["outcome"])?,
-            to_fetched: seconds("push_to_fetched_seconds", "From a notice until its sources had the commit.")?,
+            to_fetched: seconds(
+                "push_to_fetched_seconds",
+                "From a notice until its sources had the commit.",
+            )?,
             to_applied: seconds(
                 "push_to_applied_seconds",
                 "From a notice until its commit, or a later one, was applied.",
             )?,
-            queue_depth: gauge("queue_depth", "Objects with a request that has not landed yet, catch-up included.")?,
+            queue_depth: gauge(
+                "queue_depth",
+                "Objects with a request that has not landed yet, catch-up included.",
+            )?,
             open_pushes: gauge("open_pushes", "Pushes being followed.")?,
             waiters: gauge("waiters", "Requests waiting for a result.")?,
-            watch_healthy: gauges("watch_healthy", "Whether every watch on this kind works.", &["kind"])?,
-            config_healthy: gauges("config_healthy", "Whether the newest config or keys are in force.", &["part"])?,
+            watch_healthy: gauges(
+                "watch_healthy",
+                "Whether every watch on this kind works.",
+                &["kind"],
+            )?,
+            config_healthy: gauges(
+                "config_healthy",
+                "Whether the newest config or keys are in force.",
+                &["part"],
+            )?,
             key_last_used: gauges(
                 "key_last_used_timestamp_seconds",
                 "When a key last verified a request; 0 if not since the start.",
@@ -75,8 +109,9 @@ impl Metrics {
         ] {
             metrics.outcomes.with_label_values(&[outcome.as_str()]);
         }
-        for (kind, result) in
-            Kind::ALL.into_iter().flat_map(|kind| ["ok", "forbidden", "error"].map(|result| (kind, result)))
+        for (kind, result) in Kind::ALL
+            .into_iter()
+            .flat_map(|kind| ["ok", "forbidden", "error"].map(|result| (kind, result)))
         {
             metrics.patches.with_label_values(&[kind.as_str(), result]);
         }
@@ -87,14 +122,19 @@ impl Metrics {
     /// Starts a sender's series at zero.
     pub fn introduce(&self, sender: &str) {
         let answers = [Outcome::Accepted, Outcome::Ignored, Outcome::DryRun].map(Outcome::as_str);
-        for result in answers.into_iter().chain(Cause::ALL.map(|cause| cause.describe().1)) {
+        for result in answers
+            .into_iter()
+            .chain(Cause::ALL.map(|cause| cause.describe().1))
+        {
             self.requests.with_label_values(&[sender, result]);
         }
     }
 
     pub fn finished(&self, report: &Report) {
         let seconds = |millis| std::time::Duration::from_millis(millis).as_secs_f64();
-        self.outcomes.with_label_values(&[report.outcome.as_str()]).inc();
+        self.outcomes
+            .with_label_values(&[report.outcome.as_str()])
+            .inc();
         if let Some(fetched) = report.fetched_ms {
             self.to_fetched.observe(seconds(fetched));
         }
@@ -104,7 +144,9 @@ impl Metrics {
     }
 
     pub fn render(&self) -> String {
-        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+        TextEncoder::new()
+            .encode_to_string(&self.registry.gather())
+            .unwrap_or_default()
     }
 }
 

@@ -22,7 +22,11 @@ pub struct Push {
 impl Push {
     /// "Something changed in this repository", which concerns every source of it.
     pub fn any(repository: &str) -> Self {
-        Self { repository: repository.to_owned(), updates: vec![Update::default()], ..Self::default() }
+        Self {
+            repository: repository.to_owned(),
+            updates: vec![Update::default()],
+            ..Self::default()
+        }
     }
 }
 

@@ -31,7 +31,10 @@ impl Cause {
     ];
 
     pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { cause: self, message: message.into() }
+        Refusal {
+            cause: self,
+            message: message.into(),
+        }
     }
 
     /// The HTTP status, and the word for it in metrics and history.

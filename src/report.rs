@@ -76,7 +76,10 @@ pub struct Why {
 
 impl Why {
     pub fn new(reason: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        Self { reason: reason.into(), message: message.into() }
+        Self {
+            reason: reason.into(),
+            message: message.into(),
+        }
     }
 }
 
@@ -100,15 +103,26 @@ pub struct Target {
 
 impl Target {
     pub fn new(key: &Key, state: State) -> Self {
-        Self { key: key.clone(), state, why: None, revision: None }
+        Self {
+            key: key.clone(),
+            state,
+            why: None,
+            revision: None,
+        }
     }
 
     pub fn because(self, why: Why) -> Self {
-        Self { why: Some(Arc::new(why)), ..self }
+        Self {
+            why: Some(Arc::new(why)),
+            ..self
+        }
     }
 
     pub fn at(self, revision: Option<&Revision>) -> Self {
-        Self { revision: revision.cloned(), ..self }
+        Self {
+            revision: revision.cloned(),
+            ..self
+        }
     }
 
     pub fn skipped(key: &Key, why: Why) -> Self {
@@ -120,23 +134,43 @@ impl Target {
     }
 
     pub fn not_found(key: &Key) -> Self {
-        Self::skipped(key, Why::new("NotFound", "does not exist in a watched namespace"))
+        Self::skipped(
+            key,
+            Why::new("NotFound", "does not exist in a watched namespace"),
+        )
     }
 
     pub fn source_skipped(key: &Key) -> Self {
-        Self::skipped(key, Why::new("SourceSkipped", "gets no new commit from this push"))
+        Self::skipped(
+            key,
+            Why::new("SourceSkipped", "gets no new commit from this push"),
+        )
     }
 
     pub fn is_outstanding(&self) -> bool {
-        matches!(self.state, State::Waiting | State::Checking | State::Applying | State::Pending)
+        matches!(
+            self.state,
+            State::Waiting | State::Checking | State::Applying | State::Pending
+        )
     }
 
     /// The target's reason, as the reason for a whole push.
     pub fn blame(&self) -> Option<Why> {
         let why = self.why.as_ref()?;
-        let at = self.revision.as_ref().map(|revision| format!(" at {}", revision.short())).unwrap_or_default();
-        let joint = if self.state == State::Skipped { "" } else { ":" };
-        Some(Why::new(why.reason.clone(), format!("{}{at}{joint} {}", self.key, why.message)))
+        let at = self
+            .revision
+            .as_ref()
+            .map(|revision| format!(" at {}", revision.short()))
+            .unwrap_or_default();
+        let joint = if self.state == State::Skipped {
+            ""
+        } else {
+            ":"
+        };
+        Some(Why::new(
+            why.reason.clone(),
+            format!("{}{at}{joint} {}", self.key, why.message),
+        ))
     }
 }
 
@@ -148,11 +182,17 @@ impl std::fmt::Display for Target {
             write!(
                 f,
                 "{} {}",
-                if matches!(self.state, State::Fetched | State::Applied) { "" } else { " at" },
+                if matches!(self.state, State::Fetched | State::Applied) {
+                    ""
+                } else {
+                    " at"
+                },
                 revision.short()
             )?;
         }
-        self.why.as_ref().map_or(Ok(()), |why| write!(f, ": {}", why.message))
+        self.why
+            .as_ref()
+            .map_or(Ok(()), |why| write!(f, ": {}", why.message))
     }
 }
 
@@ -209,10 +249,17 @@ impl Report {
 
     /// One line for people: `applied main@5b0fbcd in 0.6 s`.
     pub fn summary(&self) -> String {
-        let revision = self.revision.as_ref().map(|revision| format!(" {}", revision.short())).unwrap_or_default();
+        let revision = self
+            .revision
+            .as_ref()
+            .map(|revision| format!(" {}", revision.short()))
+            .unwrap_or_default();
         let time = self.elapsed_ms.map(seconds).unwrap_or_default();
         let why = self.why.as_ref().map_or("", |why| &why.message);
-        let mut asked = self.targets.iter().filter(|target| target.state != State::Skipped);
+        let mut asked = self
+            .targets
+            .iter()
+            .filter(|target| target.state != State::Skipped);
         let asked = match (asked.next(), asked.count()) {
             (None, _) => format!("nothing ({why})"),
             (Some(first), 0) => first.key.to_string(),
@@ -226,14 +273,19 @@ impl Report {
             Outcome::DryRun => format!("dry run: would ask {asked}"),
             Outcome::Applied => format!("applied{revision} in {time}"),
             Outcome::Superseded => format!("superseded by{revision}, applied in {time}"),
-            Outcome::Failed | Outcome::Timeout => format!("{} after {time}: {why}", self.outcome.as_str()),
+            Outcome::Failed | Outcome::Timeout => {
+                format!("{} after {time}: {why}", self.outcome.as_str())
+            }
             _ if why.is_empty() => self.outcome.as_str().to_owned(),
             _ => format!("{}: {why}", self.outcome.as_str()),
         }
     }
 
     pub fn after(self, elapsed: Duration) -> Self {
-        Self { elapsed_ms: Some(millis(elapsed)), ..self }
+        Self {
+            elapsed_ms: Some(millis(elapsed)),
+            ..self
+        }
     }
 }
 
@@ -257,7 +309,11 @@ impl std::fmt::Display for Id {
 
 /// One line of a streamed reply. The last is `Result` or `Error`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "lowercase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "event",
+    rename_all = "lowercase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Line {
     Accepted(Report),
     Progress {

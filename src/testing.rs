@@ -13,14 +13,19 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 /// Checks a property with 300 fixed seeds, or `$SEEDS`, and names the one that fails.
 pub fn cases(property: impl Fn(&mut Rng)) {
     for seed in 0..std::env::var("SEEDS").map_or(300, |count| count.parse().unwrap()) {
-        assert!(catch_unwind(AssertUnwindSafe(|| property(&mut Rng::with_seed(seed)))).is_ok(), "seed {seed}");
+        assert!(
+            catch_unwind(AssertUnwindSafe(|| property(&mut Rng::with_seed(seed)))).is_ok(),
+            "seed {seed}"
+        );
     }
 }
 
 /// One to twelve of these characters.
 pub fn word(rng: &mut Rng, alphabet: &str) -> String {
     let alphabet: Vec<char> = alphabet.chars().collect();
-    (0..rng.usize(1..=12)).map(|_| alphabet[rng.usize(..alphabet.len())]).collect()
+    (0..rng.usize(1..=12))
+        .map(|_| alphabet[rng.usize(..alphabet.len())])
+        .collect()
 }
 
 /// A commit id that repeats a short one, such as `a` or `0042`.
@@ -40,7 +45,10 @@ pub fn key(kind: Kind, name: &str) -> Key {
 
 /// A ready GitRepository on branch `main` at commit `a`, whose repository has its name.
 pub fn source(name: &str) -> Value {
-    let url = format!("https://git.test/{}.git", key(Kind::GitRepository, name).name());
+    let url = format!(
+        "https://git.test/{}.git",
+        key(Kind::GitRepository, name).name()
+    );
     manifest(
         Kind::GitRepository,
         name,
@@ -65,13 +73,22 @@ fn manifest(kind: Kind, name: &str, spec: Value, status: Value) -> Value {
     let key = key(kind, name);
     let metadata = json!({"namespace": key.namespace(), "name": key.name(), "generation": 1});
     let ready = json!({"status": {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}});
-    with(json!({"kind": kind, "metadata": metadata, "spec": spec, "status": status}), ready)
+    with(
+        json!({"kind": kind, "metadata": metadata, "spec": spec, "status": status}),
+        ready,
+    )
 }
 
 /// A JSON merge patch.
 pub fn with(base: Value, patch: Value) -> Value {
-    let Value::Object(patch) = patch else { return patch };
-    let mut base = if let Value::Object(base) = base { base } else { Default::default() };
+    let Value::Object(patch) = patch else {
+        return patch;
+    };
+    let mut base = if let Value::Object(base) = base {
+        base
+    } else {
+        Default::default()
+    };
     for (name, value) in patch {
         let old = base.remove(&name).unwrap_or_default();
         base.extend((!value.is_null()).then(|| (name, with(old, value))));
@@ -82,7 +99,10 @@ pub fn with(base: Value, patch: Value) -> Value {
 /// Reads a manifest as a watch would.
 pub fn object(manifest: &Value) -> Object {
     use serde::Deserialize;
-    match Wire::deserialize(manifest).unwrap().read(Kind::deserialize(&manifest["kind"]).unwrap()) {
+    match Wire::deserialize(manifest)
+        .unwrap()
+        .read(Kind::deserialize(&manifest["kind"]).unwrap())
+    {
         Seen::Object(object) => *object,
         other => panic!("{other:?}"),
     }
@@ -90,8 +110,17 @@ pub fn object(manifest: &Value) -> Object {
 
 /// A push of one ref; an empty part is absent.
 pub fn push(repository: &str, reference: &str, before: &str, commit: &str) -> Push {
-    let reference = Some(reference).filter(|name| !name.is_empty()).map(Ref::parse);
-    let update =
-        Update { reference, before: Commit::parse(&sha(before)), commit: Commit::parse(&sha(commit)), unpeeled: false };
-    Push { updates: vec![update], ..Push::any(repository) }
+    let reference = Some(reference)
+        .filter(|name| !name.is_empty())
+        .map(Ref::parse);
+    let update = Update {
+        reference,
+        before: Commit::parse(&sha(before)),
+        commit: Commit::parse(&sha(commit)),
+        unpeeled: false,
+    };
+    Push {
+        updates: vec![update],
+        ..Push::any(repository)
+    }
 }

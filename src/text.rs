@@ -7,13 +7,20 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         let (pairs, rest) = bytes.as_chunks::<2>();
         let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| rest.is_empty()).ok_or("it is not valid UTF-16".to_owned())
+        String::from_utf16(&units)
+            .ok()
+            .filter(|_| rest.is_empty())
+            .ok_or("it is not valid UTF-16".to_owned())
     };
     let text = match bytes {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes)?,
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes)?,
         _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line = 1 + bytes.iter().take(error.utf8_error().valid_up_to()).filter(|&&byte| byte == b'\n').count();
+            let line = 1 + bytes
+                .iter()
+                .take(error.utf8_error().valid_up_to())
+                .filter(|&&byte| byte == b'\n')
+                .count();
             format!("line {line}: not valid UTF-8; save the file as UTF-8")
         })?,
     };
@@ -26,7 +33,8 @@ pub fn percent_decode(bytes: &mut [u8]) -> usize {
     while let Some(&byte) = bytes.get(read) {
         let mut decoded = [byte];
         let digits = bytes.get(read + 1..read + 3).filter(|_| byte == b'%');
-        let escaped = digits.is_some_and(|digits| hex::decode_to_slice(digits, &mut decoded).is_ok());
+        let escaped =
+            digits.is_some_and(|digits| hex::decode_to_slice(digits, &mut decoded).is_ok());
         bytes[written] = decoded[0];
         read += if escaped { 3 } else { 1 };
         written += 1;
@@ -41,7 +49,11 @@ pub fn is_control(c: char) -> bool {
 
 /// Makes `text` one harmless line.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.contains(is_control) { text.replace(is_control, " ").into() } else { text.into() }
+    if text.contains(is_control) {
+        text.replace(is_control, " ").into()
+    } else {
+        text.into()
+    }
 }
 
 /// Cuts `text` to `most` characters and marks the cut.
@@ -54,7 +66,10 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
 
 /// The innermost cause of an error: HTTP clients wrap "connection refused" in layers that add nothing.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 #[cfg(test)]
@@ -76,7 +91,10 @@ mod tests {
 
     #[test]
     fn another_encoding_is_named_by_its_line() {
-        assert_eq!(decode(b"a: 1\nb: caf\xe9\n").unwrap_err(), "line 2: not valid UTF-8; save the file as UTF-8");
+        assert_eq!(
+            decode(b"a: 1\nb: caf\xe9\n").unwrap_err(),
+            "line 2: not valid UTF-8; save the file as UTF-8"
+        );
     }
 
     #[test]

@@ -19,27 +19,57 @@ fn the_global_hook_deploys_each_push_and_shows_the_rollout_as_it_happens() {
     soft.install_hook();
 
     let commit = scene.change(&repo, &["web"], "2");
-    assert_eq!(repo.push(&[]), [format!("fluxhook: Team/App accepted: asking GitRepository {}/app", scene.namespace)]);
+    assert_eq!(
+        repo.push(&[]),
+        [format!(
+            "fluxhook: Team/App accepted: asking GitRepository {}/app",
+            scene.namespace
+        )]
+    );
     scene.until_applied("web", &commit);
     scene.change(&repo, &["web"], "3");
-    assert!(repo.push(&["-o", "wait"]).pop().unwrap().starts_with("fluxhook: Team/App applied main@"));
+    assert!(
+        repo.push(&["-o", "wait"])
+            .pop()
+            .unwrap()
+            .starts_with("fluxhook: Team/App applied main@")
+    );
     assert_eq!(scene.value("web"), "3");
     repo.commit(&[("web/map.yaml", "data: [unclosed")]);
     let lines = repo.push(&["-o", "wait"]);
     println!("{}", lines.join("\n"));
-    assert!(lines.iter().any(|line| line.contains("failed after") && line.contains("MalformedYAMLError")));
+    assert!(
+        lines
+            .iter()
+            .any(|line| line.contains("failed after") && line.contains("MalformedYAMLError"))
+    );
 
     // A health check that never passes keeps the wait open, so a line that we can read has been streamed.
     let check = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "never", "namespace": scene.namespace});
     scene.edit("web", json!({"healthChecks": [check]}));
     scene.change(&repo, &["web"], "4");
-    let mut push = repo.push_command(&["-o", "wait"]).process_group(0).stderr(Stdio::piped()).spawn().unwrap();
-    assert!(BufReader::new(push.stderr.take().unwrap()).lines().any(|line| line.unwrap().contains("web checking")));
+    let mut push = repo
+        .push_command(&["-o", "wait"])
+        .process_group(0)
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    assert!(
+        BufReader::new(push.stderr.take().unwrap())
+            .lines()
+            .any(|line| line.unwrap().contains("web checking"))
+    );
     assert_eq!(bridge.metric("waiters"), 1.0);
     // Ends git and its ssh, as Ctrl-C would. Not with SIGINT, which a suite run in the background inherits as ignored.
     run(Command::new("sh").args(["-c", &format!("kill -TERM -{}", push.id())])).ok();
-    assert_eq!(push.wait().unwrap().code(), None, "git should end by the signal, not by the wait running out");
-    until("the hook to notice that the pusher has left", || bridge.metric("waiters") == 0.0);
+    assert_eq!(
+        push.wait().unwrap().code(),
+        None,
+        "git should end by the signal, not by the wait running out"
+    );
+    until("the hook to notice that the pusher has left", || {
+        bridge.metric("waiters") == 0.0
+    });
 }
 
 /// From 0.11.1 on, Soft Serve refuses such a webhook; then that refusal is what this checks.
@@ -50,11 +80,17 @@ fn its_own_webhooks_lose_none_of_forty_pushes() {
     let soft = SoftServe::start(&bridge);
     let repo = scene.deploy(soft.create("config"), &["web"]);
     // With the slow reply Flux always fetches before the ref has moved.
-    for (id, encoding, url) in [("1", "json", bridge.url()), ("2", "form", slow_replies(bridge.port))] {
-        let created =
-            soft.admin(&["repo", "webhook", "create", "config", &url, "-e", "push", "-s", KEY, "-c", encoding]);
+    for (id, encoding, url) in [
+        ("1", "json", bridge.url()),
+        ("2", "form", slow_replies(bridge.port)),
+    ] {
+        let created = soft.admin(&[
+            "repo", "webhook", "create", "config", &url, "-e", "push", "-s", KEY, "-c", encoding,
+        ]);
         if created.code != 0 {
-            println!("This Soft Serve allows no webhook to a private address; put 0.11.0 on PATH to test those.");
+            println!(
+                "This Soft Serve allows no webhook to a private address; put 0.11.0 on PATH to test those."
+            );
             return created.expect(1, &["private"]);
         }
         let asked = bridge.metric("patches_total");
@@ -63,8 +99,12 @@ fn its_own_webhooks_lose_none_of_forty_pushes() {
             repo.push(&[]);
             scene.until_applied("web", &commit);
         }
-        println!("{encoding}: 20 of 20 pushes applied, with {} patches", bridge.metric("patches_total") - asked);
-        soft.admin(&["repo", "webhook", "delete", "config", id]).ok();
+        println!(
+            "{encoding}: 20 of 20 pushes applied, with {} patches",
+            bridge.metric("patches_total") - asked
+        );
+        soft.admin(&["repo", "webhook", "delete", "config", id])
+            .ok();
     }
 }
 
@@ -73,11 +113,27 @@ fn slow_replies(port: u16) -> String {
     use axum::{body::to_bytes, extract::Request, http::StatusCode};
     let relay = async move |incoming: Request| {
         let (parts, body) = incoming.into_parts();
-        let signed = parts.headers.iter().filter(|(name, _)| name.as_str().starts_with("x-softserve"));
-        let headers: Vec<_> = signed.map(|(name, value)| (name.as_str(), value.to_str().unwrap())).collect();
-        let reply = send(port, &request("POST /hook", &headers, &to_bytes(body, usize::MAX).await.unwrap())).unwrap();
+        let signed = parts
+            .headers
+            .iter()
+            .filter(|(name, _)| name.as_str().starts_with("x-softserve"));
+        let headers: Vec<_> = signed
+            .map(|(name, value)| (name.as_str(), value.to_str().unwrap()))
+            .collect();
+        let reply = send(
+            port,
+            &request(
+                "POST /hook",
+                &headers,
+                &to_bytes(body, usize::MAX).await.unwrap(),
+            ),
+        )
+        .unwrap();
         pause(50);
         StatusCode::from_u16(reply.status).unwrap()
     };
-    format!("http://127.0.0.1:{}/hook", host(axum::Router::new().fallback(relay)))
+    format!(
+        "http://127.0.0.1:{}/hook",
+        host(axum::Router::new().fallback(relay))
+    )
 }

@@ -21,9 +21,16 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
                     Action::Patch { key, value } => {
                         _ = tokio::spawn(patch(bridge.clone(), cluster.clone(), key, value))
                     }
-                    Action::Progress { id, elapsed, target } => {
+                    Action::Progress {
+                        id,
+                        elapsed,
+                        target,
+                    } => {
                         if let Some(waiter) = state.waiters.get(&id) {
-                            waiter.progress(Line::Progress { elapsed_ms: millis(elapsed), target });
+                            waiter.progress(Line::Progress {
+                                elapsed_ms: millis(elapsed),
+                                target,
+                            });
                         }
                     }
                     Action::Answer { id, report } => {
@@ -32,7 +39,9 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
                             waiter.answer(report);
                         }
                     }
-                    Action::Missed { source } => state.follow_missed(bridge.next_id(), &source, now),
+                    Action::Missed { source } => {
+                        state.follow_missed(bridge.next_id(), &source, now)
+                    }
                     Action::Finished { id, report } => {
                         bridge.metrics.finished(&report);
                         events.record(&report, state.engine.view(), now);
@@ -46,7 +55,9 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
             state.engine.deadline(now)
         };
         match deadline {
-            Some(deadline) => _ = tokio::time::timeout_at(deadline.into(), bridge.wake.notified()).await,
+            Some(deadline) => {
+                _ = tokio::time::timeout_at(deadline.into(), bridge.wake.notified()).await
+            }
             None => bridge.wake.notified().await,
         }
     }
@@ -54,8 +65,12 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
 
 fn conclude(state: &mut State, id: Id, report: Report) {
     if report.outcome != Outcome::Merged {
-        let (id, outcome, repository, detail) =
-            (&*report.id, report.outcome.as_str(), &*report.repository, &*report.summary());
+        let (id, outcome, repository, detail) = (
+            &*report.id,
+            report.outcome.as_str(),
+            &*report.repository,
+            &*report.summary(),
+        );
         match report.outcome {
             Outcome::Failed | Outcome::Timeout => warn!(id, outcome, repository, detail, "push"),
             _ => info!(id, outcome, repository, detail, "push"),
@@ -66,8 +81,21 @@ fn conclude(state: &mut State, id: Id, report: Report) {
 
 async fn patch(bridge: Arc<Bridge>, cluster: Cluster, key: Key, value: String) {
     let result = cluster.annotate(&key, &value).await;
-    let word = result.as_ref().map_or_else(|error| if error.forbidden { "forbidden" } else { "error" }, |()| "ok");
-    bridge.metrics.patches.with_label_values(&[key.kind.as_str(), word]).inc();
+    let word = result.as_ref().map_or_else(
+        |error| {
+            if error.forbidden {
+                "forbidden"
+            } else {
+                "error"
+            }
+        },
+        |()| "ok",
+    );
+    bridge
+        .metrics
+        .patches
+        .with_label_values(&[key.kind.as_str(), word])
+        .inc();
     bridge.change(|state, now| {
         match (&result, state.engine.patch_error(&key)) {
             (Err(error), last) if Some(error) != last => {

@@ -40,7 +40,9 @@ pub async fn follow_feed(bridge: Arc<Bridge>, cluster: Cluster, feed: Feed) {
 
 impl State {
     fn take(&mut self, feed: &Feed, change: Change<Seen>, now: Instant) {
-        let Some(state) = self.feeds.get_mut(feed) else { return };
+        let Some(state) = self.feeds.get_mut(feed) else {
+            return;
+        };
         match change {
             Change::Listing => {
                 self.engine.listing(feed);

@@ -44,7 +44,12 @@ impl Bridge {
         let state = State::new(feeds, catch_up);
         // A random start keeps the ids of replicas apart.
         let ids = AtomicU64::new(fastrand::u64(..1 << 47));
-        Ok(Arc::new(Self { state: Mutex::new(state), metrics: Metrics::new()?, wake: Notify::new(), ids }))
+        Ok(Arc::new(Self {
+            state: Mutex::new(state),
+            metrics: Metrics::new()?,
+            wake: Notify::new(),
+            ids,
+        }))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -63,17 +68,28 @@ impl Bridge {
     }
 
     /// Routes a verified push and, unless it is a dry run or has no target, takes it on.
-    pub fn submit(self: &Arc<Self>, id: Id, push: Push, scope: Arc<Scope>) -> Result<(Report, Option<Wait>), Refusal> {
+    pub fn submit(
+        self: &Arc<Self>,
+        id: Id,
+        push: Push,
+        scope: Arc<Scope>,
+    ) -> Result<(Report, Option<Wait>), Refusal> {
         self.change(|state, now| {
             state.admit(push.wait.is_some() && !push.dry_run)?;
-            let mut plan = route::route(&push, &scope, &state.settings.config.value, state.engine.view())
-                .map_err(|why| Cause::Forbidden.because(why))?;
+            let mut plan = route::route(
+                &push,
+                &scope,
+                &state.settings.config.value,
+                state.engine.view(),
+            )
+            .map_err(|why| Cause::Forbidden.because(why))?;
             let outcome = match plan.ignored {
                 _ if push.dry_run => Outcome::DryRun,
                 Some(_) => Outcome::Ignored,
                 None => Outcome::Accepted,
             };
-            let report = Report::new(id, outcome, &push.repository, plan.targets()).because(plan.ignored.take());
+            let report = Report::new(id, outcome, &push.repository, plan.targets())
+                .because(plan.ignored.take());
             if outcome != Outcome::Accepted {
                 return Ok((report, None));
             }
@@ -90,10 +106,17 @@ impl Bridge {
         self.change(|state, now| {
             state.admit(true)?;
             if state.engine.view().get(key).is_none() {
-                return Err(Cause::NotFound.because(format!("{key} does not exist in a watched namespace")));
+                return Err(
+                    Cause::NotFound.because(format!("{key} does not exist in a watched namespace"))
+                );
             }
             state.engine.poke(id, key, now);
-            let report = Report::new(id, Outcome::Accepted, "", vec![Target::new(key, TargetState::Pending)]);
+            let report = Report::new(
+                id,
+                Outcome::Accepted,
+                "",
+                vec![Target::new(key, TargetState::Pending)],
+            );
             Ok((report, Wait::open(self, state, id)))
         })
     }

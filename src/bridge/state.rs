@@ -41,7 +41,10 @@ impl State {
             phase: Phase::Starting,
             engine: Engine::new(Instant::now(), Utc::now()),
             settings: Settings::default(),
-            feeds: feeds.iter().map(|feed| (feed.clone(), FeedState::default())).collect(),
+            feeds: feeds
+                .iter()
+                .map(|feed| (feed.clone(), FeedState::default()))
+                .collect(),
             history: History::default(),
             waiters: BTreeMap::new(),
             catch_up,
@@ -50,14 +53,20 @@ impl State {
 
     /// What is wrong with a watch or with the config.
     pub fn broken(&self) -> Option<&str> {
-        self.feeds.values().find_map(|feed| feed.error.as_deref()).or(self.settings.config.error.as_deref())
+        self.feeds
+            .values()
+            .find_map(|feed| feed.error.as_deref())
+            .or(self.settings.config.error.as_deref())
     }
 
     /// Why we are not ready.
     pub fn unready(&self) -> Option<String> {
         match self.phase {
             Phase::Ready => None,
-            Phase::Starting => Some(format!("starting: {}", self.broken().unwrap_or("listing Flux's objects"))),
+            Phase::Starting => Some(format!(
+                "starting: {}",
+                self.broken().unwrap_or("listing Flux's objects")
+            )),
             Phase::Leaving | Phase::Draining => Some("stopping".into()),
         }
     }
@@ -78,17 +87,25 @@ impl State {
     /// The history, with the pushes that are still followed as they stand now.
     pub fn history(&self) -> Vec<Entry> {
         let refresh = |entry: Entry| Entry {
-            report: self.engine.report(entry.call.id, Instant::now()).unwrap_or(entry.report),
+            report: self
+                .engine
+                .report(entry.call.id, Instant::now())
+                .unwrap_or(entry.report),
             ..entry
         };
         self.history.entries().into_iter().map(refresh).collect()
     }
 
     pub fn set_config(&mut self, config: Result<Config, String>, now: Instant) {
-        let before = self.settings.config.loaded.map(|_| self.settings.config.value.debounce);
+        let before = self
+            .settings
+            .config
+            .loaded
+            .map(|_| self.settings.config.value.debounce);
         self.settings.config.update("config", config);
         if before != Some(self.settings.config.value.debounce) {
-            self.engine.set_debounce(self.settings.config.value.debounce, now);
+            self.engine
+                .set_debounce(self.settings.config.value.debounce, now);
         }
         self.become_ready();
     }
@@ -103,7 +120,12 @@ impl State {
     /// Gives a push that catch-up has found all that its notice would have: includers, waking, listed Kustomizations.
     pub(super) fn follow_missed(&mut self, id: Id, source: &Key, now: Instant) {
         let Settings { config, keys, .. } = &self.settings;
-        let found = route::missed(source, &config.value.scopes(&keys.value), &config.value, self.engine.view());
+        let found = route::missed(
+            source,
+            &config.value.scopes(&keys.value),
+            &config.value,
+            self.engine.view(),
+        );
         if let Some((push, scope, plan)) = found {
             info!(%id, repository = push.repository, "catch-up found a push that we missed");
             let report = Report::new(id, Outcome::Accepted, &push.repository, plan.targets());
@@ -116,7 +138,11 @@ impl State {
         let listed = self.feeds.values().all(|feed| feed.listed);
         if self.phase == Phase::Starting && listed && self.settings.config.loaded.is_some() {
             self.phase = Phase::Ready;
-            let catching_up = if self.catch_up { self.catch_up_on(|_| true) } else { 0 };
+            let catching_up = if self.catch_up {
+                self.catch_up_on(|_| true)
+            } else {
+                0
+            };
             info!(catching_up, "ready");
         }
     }
@@ -126,7 +152,11 @@ impl State {
             return 0;
         }
         let Settings { config, keys, .. } = &self.settings;
-        let mut sources = route::in_reach(&config.value.scopes(&keys.value), &config.value, self.engine.view());
+        let mut sources = route::in_reach(
+            &config.value.scopes(&keys.value),
+            &config.value,
+            self.engine.view(),
+        );
         sources.retain(which);
         let count = sources.len();
         self.engine.catch_up(sources);

@@ -38,11 +38,20 @@ impl Wait {
     pub(super) fn open(bridge: &Arc<Bridge>, state: &mut State, id: Id) -> Self {
         let (sender, lines) = mpsc::channel(limits::PROGRESS);
         state.waiters.insert(id, Line(sender));
-        Self { bridge: bridge.clone(), id, lines }
+        Self {
+            bridge: bridge.clone(),
+            id,
+            lines,
+        }
     }
 
     pub async fn next(&mut self) -> report::Line {
-        self.lines.recv().await.unwrap_or_else(|| report::Line::Error { error: STOPPING.into() })
+        self.lines
+            .recv()
+            .await
+            .unwrap_or_else(|| report::Line::Error {
+                error: STOPPING.into(),
+            })
     }
 
     pub async fn result(mut self) -> Result<Report, Refusal> {

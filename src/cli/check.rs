@@ -34,11 +34,15 @@ struct Findings {
 
 impl Findings {
     fn setup<T>(&mut self, result: Result<T, String>) -> Option<T> {
-        result.inspect_err(|why| error(&mut self.in_setup, why)).ok()
+        result
+            .inspect_err(|why| error(&mut self.in_setup, why))
+            .ok()
     }
 
     fn cluster<T>(&mut self, result: Result<T, String>) -> Option<T> {
-        result.inspect_err(|why| error(&mut self.in_cluster, why)).ok()
+        result
+            .inspect_err(|why| error(&mut self.in_cluster, why))
+            .ok()
     }
 }
 
@@ -59,7 +63,11 @@ fn ok(line: &str) {
 
 pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
     let mut found = Findings::default();
-    let cluster = if offline { Err("--offline".into()) } else { setup.connect().await };
+    let cluster = if offline {
+        Err("--offline".into())
+    } else {
+        setup.connect().await
+    };
     let cluster = match cluster {
         Err(why) if setup.kubeconfig().is_none() && setup.config_map.is_none() => {
             say(&format!("skipped  the cluster: {why}"));
@@ -70,7 +78,10 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
 
     let config = match (&setup.config_map, &cluster) {
         (Some(name), Some(cluster)) => {
-            match cluster.watch_config(name, |read, away| ControlFlow::Break((read, away))).await {
+            match cluster
+                .watch_config(name, |read, away| ControlFlow::Break((read, away)))
+                .await
+            {
                 (read, true) => found.cluster(read),
                 (read, false) => found.setup(read),
             }
@@ -79,7 +90,10 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
     };
     if let Some(config) = &config {
         let discovery = if config.discovery { "on" } else { "off" };
-        ok(&format!("config: repositories listed: {}, discovery {discovery}", config.repositories.len()));
+        ok(&format!(
+            "config: repositories listed: {}, discovery {discovery}",
+            config.repositories.len()
+        ));
     }
     if let Some(keys) = found.setup(setup.key_source().and_then(|source| source.load())) {
         let config = config.clone().unwrap_or_default();
@@ -95,9 +109,13 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
         check_targets(config, &view, &mut found);
     }
     if !found.in_setup.is_empty() {
-        Err(Failure::Usage("the config, keys or kubeconfig need mending".into()))
+        Err(Failure::Usage(
+            "the config, keys or kubeconfig need mending".into(),
+        ))
     } else if !found.in_cluster.is_empty() {
-        Err(Failure::Failed("the cluster lacks something that the bridge needs".into()))
+        Err(Failure::Failed(
+            "the cluster lacks something that the bridge needs".into(),
+        ))
     } else {
         Ok(())
     }
@@ -111,7 +129,10 @@ fn check_keys(keys: &Keys, config: &Config) {
                 key.name, key.sender
             ));
         } else if key.secret.is_weak() {
-            warning(&format!("key {} is shorter than 16 bytes: make one with `openssl rand -hex 32`", key.name));
+            warning(&format!(
+                "key {} is shorter than 16 bytes: make one with `openssl rand -hex 32`",
+                key.name
+            ));
         } else {
             ok(&format!("key {}: sender {}", key.name, key.sender));
         }
@@ -124,17 +145,27 @@ fn check_keys(keys: &Keys, config: &Config) {
 }
 
 /// Checks the permissions and CRDs, and returns the objects if all could be listed.
-async fn check_cluster(cluster: &Cluster, feeds: &[Feed], setup: &Setup, found: &mut Findings) -> Option<View> {
+async fn check_cluster(
+    cluster: &Cluster,
+    feeds: &[Feed],
+    setup: &Setup,
+    found: &mut Findings,
+) -> Option<View> {
     for permission in Permission::needed(feeds, setup.config_map.as_ref()) {
         if found.cluster(cluster.allows(&permission).await)? {
             ok(&format!("may {permission}"));
         } else {
-            error(&mut found.in_cluster, &format!("missing permission: {permission}"));
+            error(
+                &mut found.in_cluster,
+                &format!("missing permission: {permission}"),
+            );
         }
     }
     let (mut view, mut whole) = (View::default(), true);
     for feed in feeds {
-        let listed = found.cluster(cluster.list(feed).await).inspect(|all| ok(&format!("{feed}: {} found", all.len())));
+        let listed = found
+            .cluster(cluster.list(feed).await)
+            .inspect(|all| ok(&format!("{feed}: {} found", all.len())));
         whole &= listed.is_some();
         for seen in listed.into_iter().flatten() {
             match seen {
@@ -149,7 +180,10 @@ async fn check_cluster(cluster: &Cluster, feeds: &[Feed], setup: &Setup, found: 
 
 fn check_targets(config: &Config, view: &View, found: &mut Findings) {
     for (repository, selectors) in &config.repositories {
-        for selector in selectors.iter().filter(|selector| route::select(selector, view).is_empty()) {
+        for selector in selectors
+            .iter()
+            .filter(|selector| route::select(selector, view).is_empty())
+        {
             match selector.pick {
                 Pick::Name(_) => error(
                     &mut found.in_cluster,
@@ -161,22 +195,40 @@ fn check_targets(config: &Config, view: &View, found: &mut Findings) {
     }
     for (sender, scope) in config.senders.iter().flatten() {
         if route::in_reach(std::slice::from_ref(scope), config, view).is_empty() {
-            warning(&format!("sender {sender} reaches no source: compare its scope with the table"));
+            warning(&format!(
+                "sender {sender} reaches no source: compare its scope with the table"
+            ));
         }
     }
     let rows: Vec<_> = mapping::rows(config, view).collect();
     for row in rows.iter().filter(|row| row.hosts.len() > 1) {
         let hosts = Vec::from_iter(row.hosts.iter().copied()).join(", ");
-        let advice = "if those are different servers, give each sender its `hosts`, or send --git-host";
-        warning(&format!("{} is on several git hosts ({hosts}): {advice}", row.repository));
+        let advice =
+            "if those are different servers, give each sender its `hosts`, or send --git-host";
+        warning(&format!(
+            "{} is on several git hosts ({hosts}): {advice}",
+            row.repository
+        ));
     }
-    let width =
-        rows.iter().map(|row| row.repository.chars().count()).chain(["REPOSITORY".len()]).max().unwrap_or_default();
+    let width = rows
+        .iter()
+        .map(|row| row.repository.chars().count())
+        .chain(["REPOSITORY".len()])
+        .max()
+        .unwrap_or_default();
     say("");
     say(&format!("{:width$}  {:10}  OBJECTS", "REPOSITORY", "FOUND"));
     for row in &rows {
-        let mut lead = (row.repository, if row.listed { "listed" } else { "discovered" });
-        for object in row.objects.iter().map(String::as_str).chain(row.objects.is_empty().then_some("nothing")) {
+        let mut lead = (
+            row.repository,
+            if row.listed { "listed" } else { "discovered" },
+        );
+        for object in row
+            .objects
+            .iter()
+            .map(String::as_str)
+            .chain(row.objects.is_empty().then_some("nothing"))
+        {
             say(&format!("{:width$}  {:10}  {object}", lead.0, lead.1));
             lead = ("", "");
         }

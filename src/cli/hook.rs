@@ -64,13 +64,22 @@ pub async fn run(mut args: Args) -> Result<(), Failure> {
         notice["refs"] = json!(peel(moved).await);
     }
     let wait = wait_option();
-    let tell = |step: Step| _ = sending::progress(step).filter(|_| wait.is_some()).inspect(|line| say(line));
+    let tell = |step: Step| {
+        _ = sending::progress(step)
+            .filter(|_| wait.is_some())
+            .inspect(|line| say(line))
+    };
     let report = tokio::select! {
         sent = endpoint.send(notice, wait, BUDGET.saturating_sub(started.elapsed()), tell) => sent,
         () = pusher_leaves(), if wait.is_some() => return Err(Failure::Reported),
     };
-    let report = report.map_err(|why| Failure::Failed(format!("{why}; the push itself went through")))?;
-    let lines = if wait.is_some() { sending::conclusion(&report) } else { vec![sending::headline(&report)] };
+    let report =
+        report.map_err(|why| Failure::Failed(format!("{why}; the push itself went through")))?;
+    let lines = if wait.is_some() {
+        sending::conclusion(&report)
+    } else {
+        vec![sending::headline(&report)]
+    };
     lines.iter().for_each(|line| say(line));
     sending::status(&report, wait.is_some())
 }
@@ -78,20 +87,35 @@ pub async fn run(mut args: Args) -> Result<(), Failure> {
 impl Args {
     /// Fills the gaps from git's config, as a plain git server has no easy way to set variables.
     fn complete(&mut self) {
-        let output = Command::new("git").args(["config", "--null", "--get-regexp", r"^fluxhook\."]).output();
-        let config = output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+        let output = Command::new("git")
+            .args(["config", "--null", "--get-regexp", r"^fluxhook\."])
+            .output();
+        let config = output
+            .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
+            .unwrap_or_default();
         let setting = |name: &str| {
-            config.rsplit('\0').find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('\n')?.to_owned()))
+            config
+                .rsplit('\0')
+                .find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('\n')?.to_owned()))
         };
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.is_empty());
-        let Destination { url, secret_file, git_host } = &mut self.destination;
+        let Destination {
+            url,
+            secret_file,
+            git_host,
+        } = &mut self.destination;
         *url = url.take().or_else(|| setting("fluxhook.url"));
         *git_host = git_host.take().or_else(|| setting("fluxhook.githost"));
         if secret_file.is_none() && variable("FLUXHOOK_SECRET").is_none() {
             *secret_file = setting("fluxhook.secretfile").map(PathBuf::from);
         }
-        let named = self.repository.take().or_else(|| variable("SOFT_SERVE_REPO_NAME"));
-        self.repository = named.or_else(|| setting("fluxhook.repository")).or_else(folder_name);
+        let named = self
+            .repository
+            .take()
+            .or_else(|| variable("SOFT_SERVE_REPO_NAME"));
+        self.repository = named
+            .or_else(|| setting("fluxhook.repository"))
+            .or_else(folder_name);
     }
 }
 
@@ -105,11 +129,16 @@ fn folder_name() -> Option<String> {
 fn read_refs() -> io::Result<Vec<Moved>> {
     let mut moved = Vec::new();
     for line in io::stdin().lock().split(b'\n') {
-        match *String::from_utf8_lossy(&line?).split_ascii_whitespace().collect::<Vec<_>>() {
+        match *String::from_utf8_lossy(&line?)
+            .split_ascii_whitespace()
+            .collect::<Vec<_>>()
+        {
             [] => {}
-            [before, commit, name] => {
-                moved.push(Moved { before: before.into(), commit: commit.into(), r#ref: name.into() })
-            }
+            [before, commit, name] => moved.push(Moved {
+                before: before.into(),
+                commit: commit.into(),
+                r#ref: name.into(),
+            }),
             _ => return Err(io::Error::other("expected git's \"old new ref\" lines")),
         }
     }
@@ -119,16 +148,27 @@ fn read_refs() -> io::Result<Vec<Moved>> {
 /// Replaces annotated tags' ids with their commits, which is what Flux shows. A tag that git does not peel in time
 /// is announced without one.
 async fn peel(mut moved: Vec<Moved>) -> Vec<Moved> {
-    let tags = moved.iter_mut().filter(|moved| moved.r#ref.starts_with("refs/tags/"));
-    let ids: Vec<&mut String> =
-        tags.flat_map(|tag| [&mut tag.before, &mut tag.commit]).filter(|id| id.contains(|c| c != '0')).collect();
+    let tags = moved
+        .iter_mut()
+        .filter(|moved| moved.r#ref.starts_with("refs/tags/"));
+    let ids: Vec<&mut String> = tags
+        .flat_map(|tag| [&mut tag.before, &mut tag.commit])
+        .filter(|id| id.contains(|c| c != '0'))
+        .collect();
     if !ids.is_empty() {
         let questions = ids.iter().map(|id| format!("{id}^{{commit}}\n")).collect();
         let answers = timeout(PEELING, spawn_blocking(|| cat_file(questions))).await;
-        let answers = answers.ok().and_then(|joined| joined.ok()?.ok()).unwrap_or_default();
+        let answers = answers
+            .ok()
+            .and_then(|joined| joined.ok()?.ok())
+            .unwrap_or_default();
         let mut answers = answers.lines();
         for id in ids {
-            *id = answers.next().filter(|answer| git::Commit::parse(answer).is_some()).unwrap_or_default().to_owned();
+            *id = answers
+                .next()
+                .filter(|answer| git::Commit::parse(answer).is_some())
+                .unwrap_or_default()
+                .to_owned();
         }
     }
     moved
@@ -154,7 +194,9 @@ fn wait_option() -> Option<Duration> {
         "wait" => Some("5m".to_owned()),
         other => other.strip_prefix("wait=").map(str::to_owned),
     })?;
-    wait_time(&time).inspect_err(|why| say(&format!("fluxhook: not waiting: -o wait=TIME {why}"))).ok()
+    wait_time(&time)
+        .inspect_err(|why| say(&format!("fluxhook: not waiting: -o wait=TIME {why}")))
+        .ok()
 }
 
 /// No signal says so: our standard output just closes. The notice gets its usual time to go out first.

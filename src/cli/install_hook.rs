@@ -17,8 +17,9 @@ pub struct Args {
 }
 
 pub fn run(Args { dir }: &Args) -> Result<(), Failure> {
-    if let Some(repository) =
-        [dir.clone(), dir.join(".git")].iter().find(|dir| dir.join("objects").is_dir() && dir.join("HEAD").is_file())
+    if let Some(repository) = [dir.clone(), dir.join(".git")]
+        .iter()
+        .find(|dir| dir.join("objects").is_dir() && dir.join("HEAD").is_file())
     {
         let hooks = repository.join("hooks");
         return Err(Failure::Usage(format!(
@@ -27,8 +28,14 @@ pub fn run(Args { dir }: &Args) -> Result<(), Failure> {
             hooks.display()
         )));
     }
-    if let Some(parent) = dir.parent().filter(|parent| !parent.as_os_str().is_empty() && !parent.exists()) {
-        warn(&format!("fluxhook: creating {}, which did not exist: is the path right?", parent.display()));
+    if let Some(parent) = dir
+        .parent()
+        .filter(|parent| !parent.as_os_str().is_empty() && !parent.exists())
+    {
+        warn(&format!(
+            "fluxhook: creating {}, which did not exist: is the path right?",
+            parent.display()
+        ));
     }
     let hook = dir.join(HOOK);
     let exists = hook.symlink_metadata().is_ok();
@@ -38,16 +45,24 @@ pub fn run(Args { dir }: &Args) -> Result<(), Failure> {
             hook.display()
         )));
     }
-    let installed = copy_self(dir).and_then(|()| if exists { Ok(()) } else { symlink(BINARY, &hook) });
-    installed.map_err(|error| Failure::Failed(format!("cannot install into {}: {error}", dir.display())))?;
+    let installed = copy_self(dir).and_then(|()| {
+        if exists {
+            Ok(())
+        } else {
+            symlink(BINARY, &hook)
+        }
+    });
+    installed.map_err(|error| {
+        Failure::Failed(format!("cannot install into {}: {error}", dir.display()))
+    })?;
     say(&format!("installed {}", hook.display()));
     Ok(())
 }
 
 /// By way of a rename: a hook may be running from the old file, and the next must find a whole one.
 fn copy_self(dir: &Path) -> io::Result<()> {
-    let program =
-        std::env::current_exe().or_else(|error| std::env::args_os().next().map(PathBuf::from).ok_or(error))?;
+    let program = std::env::current_exe()
+        .or_else(|error| std::env::args_os().next().map(PathBuf::from).ok_or(error))?;
     let draft = dir.join(format!(".{BINARY}.new"));
     fs::create_dir_all(dir)?;
     fs::copy(program, &draft)

@@ -64,7 +64,10 @@ enum Failure {
 
 pub fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    if arguments.first().is_some_and(|program| Path::new(program).ends_with(install_hook::HOOK)) {
+    if arguments
+        .first()
+        .is_some_and(|program| Path::new(program).ends_with(install_hook::HOOK))
+    {
         arguments.insert(1, "hook".into());
     }
     let cli = Cli::parse_from(arguments);
@@ -77,7 +80,9 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "fluxhook", &mut script);
-            std::io::stdout().write_all(&script).map_err(|_| Failure::Reported)
+            std::io::stdout()
+                .write_all(&script)
+                .map_err(|_| Failure::Reported)
         }
     };
     if let Err(Failure::Usage(why) | Failure::Failed(why)) = &result {
@@ -92,7 +97,9 @@ pub fn main() -> ExitCode {
 
 /// One thread is enough for tens of thousands of notices a second, and costs the least memory.
 fn block_on(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
     let runtime = runtime.map_err(|error| Failure::Failed(format!("cannot start: {error}")))?;
     let result = runtime.block_on(command);
     // A name lookup cannot be interrupted, and must not hold up the exit.

@@ -49,12 +49,16 @@ pub struct Args {
 
 /// Empty is absent, as in a notice: scripts pass variables that may be.
 fn commit(text: &str) -> Result<String, &'static str> {
-    (text.is_empty() || Commit::parse(text).is_some()).then(|| text.to_owned()).ok_or("expected 7 to 64 hex digits")
+    (text.is_empty() || Commit::parse(text).is_some())
+        .then(|| text.to_owned())
+        .ok_or("expected 7 to 64 hex digits")
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     if args.wait.is_some() && args.commit.as_deref() == Some("") {
-        return Err(Failure::Usage("--commit is empty, so --wait would succeed whatever Flux has applied".into()));
+        return Err(Failure::Usage(
+            "--commit is empty, so --wait would succeed whatever Flux has applied".into(),
+        ));
     }
     let notice = json!({
         "repository": args.repository,
@@ -65,7 +69,11 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         "dryRun": args.dry_run,
     });
     let tell = |step: Step| {
-        let print = if args.json || matches!(step, Step::Retrying(..)) { warn } else { say };
+        let print = if args.json || matches!(step, Step::Retrying(..)) {
+            warn
+        } else {
+            say
+        };
         sending::progress(step).inspect(|line| print(line));
     };
     let endpoint = args.destination.endpoint(
@@ -76,7 +84,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     match &result {
         Ok(report) if args.json => say(&serde_json::to_string(report).unwrap_or_default()),
         Err(error) if args.json => say(&json!({"error": error}).to_string()),
-        Ok(report) => sending::conclusion(report).iter().for_each(|line| say(line)),
+        Ok(report) => sending::conclusion(report)
+            .iter()
+            .for_each(|line| say(line)),
         Err(_) => {}
     }
     sending::status(&result.map_err(Failure::Failed)?, args.wait.is_some())

@@ -25,28 +25,46 @@ pub struct Destination {
 impl Destination {
     /// `no_url` and `no_key` say how the caller can give what is missing.
     pub fn endpoint(&self, no_url: &str, no_key: &str) -> Result<Endpoint, Failure> {
-        let url = self.url.as_deref().map(str::trim).filter(|url| !url.is_empty());
-        let url = url.ok_or(Failure::Usage(format!("no address: {no_url}")))?.parse::<Uri>().ok();
+        let url = self
+            .url
+            .as_deref()
+            .map(str::trim)
+            .filter(|url| !url.is_empty());
+        let url = url
+            .ok_or(Failure::Usage(format!("no address: {no_url}")))?
+            .parse::<Uri>()
+            .ok();
         let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-        let url =
-            url.ok_or(Failure::Usage("the address must be a URL such as http://fluxhook.fluxhook.svc/hook".into()))?;
+        let url = url.ok_or(Failure::Usage(
+            "the address must be a URL such as http://fluxhook.fluxhook.svc/hook".into(),
+        ))?;
         let (secret, origin) = match &self.secret_file {
             Some(path) => (Secret::read(path).map(Some), path.display().to_string()),
             None => (Secret::from_env(), "FLUXHOOK_SECRET".into()),
         };
-        let secret = secret.map_err(Failure::Usage)?.ok_or(Failure::Usage(format!("no key: {no_key}")))?;
-        Ok(Endpoint { url, secret, origin })
+        let secret = secret
+            .map_err(Failure::Usage)?
+            .ok_or(Failure::Usage(format!("no key: {no_key}")))?;
+        Ok(Endpoint {
+            url,
+            secret,
+            origin,
+        })
     }
 }
 
 /// The line for one step of a wait. Flux's own messages are left for the end, where each is shown once.
 pub fn progress(step: Step) -> Option<String> {
     match step {
-        Step::Retrying(why, left) => {
-            Some(format!("fluxhook: {why}; retrying for up to {:.0} s", left.as_secs_f64().ceil()))
-        }
+        Step::Retrying(why, left) => Some(format!(
+            "fluxhook: {why}; retrying for up to {:.0} s",
+            left.as_secs_f64().ceil()
+        )),
         Step::Line(Line::Accepted(report)) => Some(headline(&report)),
-        Step::Line(Line::Progress { elapsed_ms, mut target }) => {
+        Step::Line(Line::Progress {
+            elapsed_ms,
+            mut target,
+        }) => {
             target.why.take_if(|_| target.state == State::Failed);
             Some(format!("{:>8}  {target}", seconds(elapsed_ms)))
         }
@@ -66,12 +84,16 @@ pub fn conclusion(report: &Report) -> Vec<String> {
         .iter()
         .filter(|target| !followed || target.state == State::Failed)
         .filter(|target| report.why.is_none() || target.blame() != report.why);
-    let omitted = (report.omitted > 0 && !followed).then(|| format!("  and {} more", report.omitted));
+    let omitted =
+        (report.omitted > 0 && !followed).then(|| format!("  and {} more", report.omitted));
     let line = |target: &Target| match (report.outcome, target.state) {
         (Outcome::DryRun, State::Pending) => format!("  {} would be asked", target.key),
         _ => format!("  {target}"),
     };
-    std::iter::once(headline(report)).chain(untold.map(line)).chain(omitted).collect()
+    std::iter::once(headline(report))
+        .chain(untold.map(line))
+        .chain(omitted)
+        .collect()
 }
 
 /// Whoever waited wanted the commit live, so for them nothing else is a success.

@@ -55,15 +55,22 @@ pub struct Args {
 }
 
 fn size(text: &str) -> Result<usize, &'static str> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     let unit = match unit.trim().trim_end_matches('B') {
         "" => Some(1),
         "Ki" => Some(1 << 10),
         "Mi" => Some(1 << 20),
         _ => None,
     };
-    let bytes = unit.zip(digits.parse::<usize>().ok()).and_then(|(unit, count)| count.checked_mul(unit));
-    bytes.filter(|bytes| (1..=1 << 30).contains(bytes)).ok_or("expected a size such as 500KiB or 25MiB, up to 1024MiB")
+    let bytes = unit
+        .zip(digits.parse::<usize>().ok())
+        .and_then(|(unit, count)| count.checked_mul(unit));
+    bytes
+        .filter(|bytes| (1..=1 << 30).contains(bytes))
+        .ok_or("expected a size such as 500KiB or 25MiB, up to 1024MiB")
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
@@ -71,32 +78,67 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let key_source = setup.key_source().map_err(Failure::Usage)?;
     let keys = key_source.load().map_err(Failure::Usage)?;
     let config = setup.local_config().map_err(Failure::Usage)?;
-    setup.require_key(&keys, config.as_ref().unwrap_or(&Config::default())).map_err(Failure::Usage)?;
+    setup
+        .require_key(&keys, config.as_ref().unwrap_or(&Config::default()))
+        .map_err(Failure::Usage)?;
     let cluster = setup.connect().await.map_err(Failure::Usage)?;
-    let mut stop = Stop::new().map_err(|error| Failure::Failed(format!("cannot watch for signals: {error}")))?;
-    let (public, admin) =
-        (listen(args.bind, args.port, "--port").await?, listen(args.bind, args.admin_port, "--admin-port").await?);
+    let mut stop = Stop::new()
+        .map_err(|error| Failure::Failed(format!("cannot watch for signals: {error}")))?;
+    let (public, admin) = (
+        listen(args.bind, args.port, "--port").await?,
+        listen(args.bind, args.admin_port, "--admin-port").await?,
+    );
 
     start_logs(&args);
-    let address = |listener: &TcpListener| listener.local_addr().map(|address| address.to_string()).unwrap_or_default();
-    info!(version = env!("CARGO_PKG_VERSION"), public = address(&public), admin = address(&admin), "listening");
+    let address = |listener: &TcpListener| {
+        listener
+            .local_addr()
+            .map(|address| address.to_string())
+            .unwrap_or_default()
+    };
+    info!(
+        version = env!("CARGO_PKG_VERSION"),
+        public = address(&public),
+        admin = address(&admin),
+        "listening"
+    );
     let feeds = setup.feeds();
-    let bridge = Bridge::new(&feeds, !args.no_catch_up).map_err(|error| Failure::Failed(error.to_string()))?;
+    let bridge = Bridge::new(&feeds, !args.no_catch_up)
+        .map_err(|error| Failure::Failed(error.to_string()))?;
     bridge.change(|state, now| {
         state.settings.keys.update("keys", Ok(keys.clone()));
-        config.into_iter().for_each(|config| state.set_config(Ok(config), now));
+        config
+            .into_iter()
+            .for_each(|config| state.set_config(Ok(config), now));
     });
-    let router = http::public_router(bridge.clone(), args.max_body.unwrap_or(limits::BODY), setup.legacy_routes);
+    let router = http::public_router(
+        bridge.clone(),
+        args.max_body.unwrap_or(limits::BODY),
+        setup.legacy_routes,
+    );
     tokio::spawn(http::serve(public, router, limits::CONNECTIONS));
-    tokio::spawn(http::serve(admin, http::admin_router(bridge.clone()), limits::ADMIN_CONNECTIONS));
-    tokio::spawn(bridge::follow_files(bridge.clone(), key_source, setup.config.clone()));
+    tokio::spawn(http::serve(
+        admin,
+        http::admin_router(bridge.clone()),
+        limits::ADMIN_CONNECTIONS,
+    ));
+    tokio::spawn(bridge::follow_files(
+        bridge.clone(),
+        key_source,
+        setup.config.clone(),
+    ));
     for feed in feeds {
         tokio::spawn(bridge::follow_feed(bridge.clone(), cluster.clone(), feed));
     }
 
     let bad_start = async {
-        let Some(name) = &setup.config_map else { return pending().await };
-        bridge::follow_config(&bridge, &cluster, name, |config| setup.require_key(&keys, config)).await
+        let Some(name) = &setup.config_map else {
+            return pending().await;
+        };
+        bridge::follow_config(&bridge, &cluster, name, |config| {
+            setup.require_key(&keys, config)
+        })
+        .await
     };
     let mut driver = pin!(tokio::spawn(bridge::drive(bridge.clone(), cluster.clone())));
     let linger = tokio::select! {
@@ -123,20 +165,29 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 }
 
 async fn listen(bind: Option<IpAddr>, port: u16, flag: &str) -> Result<TcpListener, Failure> {
-    let mut listener = TcpListener::bind((bind.unwrap_or(Ipv6Addr::UNSPECIFIED.into()), port)).await;
+    let mut listener =
+        TcpListener::bind((bind.unwrap_or(Ipv6Addr::UNSPECIFIED.into()), port)).await;
     if listener.is_err() && bind.is_none() {
         // The host has no IPv6.
         listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)).await;
     }
-    listener.map_err(|error| Failure::Failed(format!("cannot listen on port {port} ({flag}): {error}")))
+    listener
+        .map_err(|error| Failure::Failed(format!("cannot listen on port {port} ({flag}): {error}")))
 }
 
 /// Only our own lines: the libraries' repeat them less clearly.
 fn start_logs(args: &Args) {
-    let layer =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    let layer = if args.log_format == "json" { layer.json().flatten_event(true).boxed() } else { layer.boxed() };
-    let ours = Targets::new().with_target("fluxhook", args.log_level.parse().unwrap_or(Level::INFO));
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .log_internal_errors(false);
+    let layer = if args.log_format == "json" {
+        layer.json().flatten_event(true).boxed()
+    } else {
+        layer.boxed()
+    };
+    let ours =
+        Targets::new().with_target("fluxhook", args.log_level.parse().unwrap_or(Level::INFO));
     tracing_subscriber::registry().with(layer).with(ours).init();
 }
 
@@ -147,7 +198,10 @@ struct Stop {
 
 impl Stop {
     fn new() -> std::io::Result<Self> {
-        Ok(Self { terminate: signal(SignalKind::terminate())?, interrupt: signal(SignalKind::interrupt())? })
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
     }
 
     /// Waits for a signal, and returns how long to go on accepting: behind Ctrl-C there is no Service to wait for.

@@ -32,7 +32,9 @@ pub struct Setup {
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
-    is_name(text).then(|| text.to_owned()).ok_or("not a Kubernetes name")
+    is_name(text)
+        .then(|| text.to_owned())
+        .ok_or("not a Kubernetes name")
 }
 
 impl Setup {
@@ -41,7 +43,9 @@ impl Setup {
     }
 
     pub fn kubeconfig(&self) -> Option<&Path> {
-        self.kubeconfig.as_deref().filter(|path| !path.as_os_str().is_empty())
+        self.kubeconfig
+            .as_deref()
+            .filter(|path| !path.as_os_str().is_empty())
     }
 
     pub async fn connect(&self) -> Result<Cluster, String> {
@@ -49,7 +53,10 @@ impl Setup {
     }
 
     pub fn key_source(&self) -> Result<KeySource, String> {
-        Ok(KeySource { dir: self.keys_dir.clone(), env: Secret::from_env()? })
+        Ok(KeySource {
+            dir: self.keys_dir.clone(),
+            env: Secret::from_env()?,
+        })
     }
 
     /// The config, unless it is in the cluster.

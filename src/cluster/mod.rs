@@ -44,7 +44,10 @@ impl Digest {
 
 /// Whether Kubernetes would take this as a namespace's or an object's name.
 pub fn is_name(text: &str) -> bool {
-    (1..=253).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+    (1..=253).contains(&text.len())
+        && text
+            .bytes()
+            .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
 }
 
 /// One watch: a kind, in one namespace or all.
@@ -61,13 +64,26 @@ impl Feed {
         places.sort();
         places.dedup();
         places.extend(namespaces.is_empty().then_some(None));
-        places.iter().flat_map(|namespace| Kind::ALL.map(|kind| Self { kind, namespace: namespace.clone() })).collect()
+        places
+            .iter()
+            .flat_map(|namespace| {
+                Kind::ALL.map(|kind| Self {
+                    kind,
+                    namespace: namespace.clone(),
+                })
+            })
+            .collect()
     }
 }
 
 impl fmt::Display for Feed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} in {}", self.kind.as_str(), self.namespace.as_deref().unwrap_or("all namespaces"))
+        write!(
+            f,
+            "{} in {}",
+            self.kind.as_str(),
+            self.namespace.as_deref().unwrap_or("all namespaces")
+        )
     }
 }
 
@@ -82,7 +98,10 @@ pub struct Key {
 
 impl Key {
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
-        Self { kind, path: [namespace, name].join("/").into() }
+        Self {
+            kind,
+            path: [namespace, name].join("/").into(),
+        }
     }
 
     pub fn namespace(&self) -> &str {
@@ -116,6 +135,11 @@ impl From<Fields<String>> for Key {
 
 impl Serialize for Key {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Fields { kind: self.kind, namespace: self.namespace(), name: self.name() }.serialize(serializer)
+        Fields {
+            kind: self.kind,
+            namespace: self.namespace(),
+            name: self.name(),
+        }
+        .serialize(serializer)
     }
 }

@@ -116,7 +116,8 @@ impl Object {
     }
 
     pub fn dependencies(&self) -> &[Key] {
-        self.kustomization().map_or(&[], |kustomization| &kustomization.depends_on)
+        self.kustomization()
+            .map_or(&[], |kustomization| &kustomization.depends_on)
     }
 
     /// Ready at its current generation.
@@ -147,7 +148,8 @@ impl Object {
 
     /// Whether Ready is False for this reason.
     pub fn says(&self, reason: &str) -> bool {
-        self.failure().is_some_and(|failure| &*failure.reason == reason)
+        self.failure()
+            .is_some_and(|failure| &*failure.reason == reason)
     }
 }
 

@@ -34,12 +34,18 @@ impl View {
 
     /// The sources whose URL has this path, in any letter case.
     pub fn sources_at(&self, path: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.by_path.get(&Digest::of(path.to_lowercase())).iter().filter_map(|key| self.get(key))
+        self.by_path
+            .get(&Digest::of(path.to_lowercase()))
+            .iter()
+            .filter_map(|key| self.get(key))
     }
 
     /// The objects that take content from `source`.
     pub fn users(&self, source: &Key) -> impl Iterator<Item = &Object> + use<'_> {
-        self.users.get(source).iter().filter_map(|key| self.get(key))
+        self.users
+            .get(source)
+            .iter()
+            .filter_map(|key| self.get(key))
     }
 
     pub fn clock(&self) -> u64 {
@@ -53,7 +59,10 @@ impl View {
 
     /// The objects that the watch has not shown since `clock`: after a relist, those that were deleted unseen.
     pub fn unseen_since(&self, clock: u64, kind: Kind, namespace: Option<&str>) -> Vec<Key> {
-        self.entries(kind, namespace).filter(|entry| entry.seen <= clock).map(|e| e.object.key.clone()).collect()
+        self.entries(kind, namespace)
+            .filter(|entry| entry.seen <= clock)
+            .map(|e| e.object.key.clone())
+            .collect()
     }
 
     /// Stores an object and returns what it replaces.
@@ -61,9 +70,14 @@ impl View {
         self.clock += 1;
         self.share_strings(&mut object);
 
-        let same = |old: &Object| (&old.ready, old.current, &old.spec) == (&object.ready, object.current, &object.spec);
-        let changed =
-            self.objects.get(&object.key).filter(|old| same(&old.object)).map_or(self.clock, |old| old.changed);
+        let same = |old: &Object| {
+            (&old.ready, old.current, &old.spec) == (&object.ready, object.current, &object.spec)
+        };
+        let changed = self
+            .objects
+            .get(&object.key)
+            .filter(|old| same(&old.object))
+            .map_or(self.clock, |old| old.changed);
         let old = self.remove(&object.key);
         if let Some(path) = path_of(&object) {
             self.by_path.add(path, &object.key);
@@ -71,7 +85,14 @@ impl View {
         for input in object.inputs() {
             self.users.add(input.clone(), &object.key);
         }
-        self.objects.insert(object.key.clone(), Box::new(Entry { object, seen: self.clock, changed }));
+        self.objects.insert(
+            object.key.clone(),
+            Box::new(Entry {
+                object,
+                seen: self.clock,
+                changed,
+            }),
+        );
         old
     }
 
@@ -95,8 +116,9 @@ impl View {
             && let Some(source) = k.source.as_ref().and_then(|source| self.get(source))
         {
             k.source = Some(source.key.clone());
-            for revision in
-                [&mut k.applied, &mut k.attempted].into_iter().filter(|ours| ours.as_ref() == source.revision())
+            for revision in [&mut k.applied, &mut k.attempted]
+                .into_iter()
+                .filter(|ours| ours.as_ref() == source.revision())
             {
                 *revision = source.revision().cloned();
             }
@@ -104,9 +126,20 @@ impl View {
     }
 
     fn entries(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = &Entry> {
-        let first = Key { kind, path: namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default().into() };
-        let inside = move |key: &Key| key.kind == kind && namespace.is_none_or(|wanted| wanted == key.namespace());
-        self.objects.range(first..).take_while(move |(key, _)| inside(key)).map(|(_, entry)| &**entry)
+        let first = Key {
+            kind,
+            path: namespace
+                .map(|namespace| format!("{namespace}/"))
+                .unwrap_or_default()
+                .into(),
+        };
+        let inside = move |key: &Key| {
+            key.kind == kind && namespace.is_none_or(|wanted| wanted == key.namespace())
+        };
+        self.objects
+            .range(first..)
+            .take_while(move |(key, _)| inside(key))
+            .map(|(_, entry)| &**entry)
     }
 }
 
@@ -136,7 +169,9 @@ impl<K: Ord> Index<K> {
     }
 
     fn remove(&mut self, at: &K, key: &Key) {
-        let Some(keys) = self.0.get_mut(at) else { return };
+        let Some(keys) = self.0.get_mut(at) else {
+            return;
+        };
         if let Ok(place) = keys.binary_search(key) {
             keys.remove(place);
         }

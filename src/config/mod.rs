@@ -37,7 +37,12 @@ pub enum Pick {
 
 impl Default for Config {
     fn default() -> Self {
-        Self { repositories: BTreeMap::new(), discovery: true, debounce: Duration::from_secs(1), senders: None }
+        Self {
+            repositories: BTreeMap::new(),
+            discovery: true,
+            debounce: Duration::from_secs(1),
+            senders: None,
+        }
     }
 }
 
@@ -49,13 +54,18 @@ impl Config {
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {
-        read_file(path).and_then(|bytes| Self::parse(&bytes)).map_err(|why| format!("config {}: {why}", path.display()))
+        read_file(path)
+            .and_then(|bytes| Self::parse(&bytes))
+            .map_err(|why| format!("config {}: {why}", path.display()))
     }
 
     /// As [`Config::read`], while we run. A failed write leaves an empty file, which must not drop every scope.
     pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
         if *current != Self::default() && path.metadata().is_ok_and(|file| file.len() == 0) {
-            return Err(format!("config {}: it is empty; for the defaults, write {{}}", path.display()));
+            return Err(format!(
+                "config {}: it is empty; for the defaults, write {{}}",
+                path.display()
+            ));
         }
         Self::read(path)
     }
@@ -70,7 +80,10 @@ impl Config {
 
     /// The scopes of the keys that count. Keys often share one, and catch-up routes every repository under each.
     pub fn scopes(&self, keys: &Keys) -> Vec<Arc<Scope>> {
-        let mut scopes: Vec<_> = keys.iter().filter_map(|key| self.scope(&key.sender)).collect();
+        let mut scopes: Vec<_> = keys
+            .iter()
+            .filter_map(|key| self.scope(&key.sender))
+            .collect();
         scopes.dedup();
         scopes
     }
@@ -82,7 +95,10 @@ impl std::fmt::Display for Selector {
         match &self.pick {
             Pick::Name(name) => f.write_str(name),
             Pick::Labels(labels) => {
-                let labels: Vec<String> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+                let labels: Vec<String> = labels
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}"))
+                    .collect();
                 write!(f, "{{{}}}", labels.join(","))
             }
         }
@@ -91,7 +107,8 @@ impl std::fmt::Display for Selector {
 
 fn read_file(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(limits::FILE as u64 + 1).read_to_end(&mut bytes));
+    let read = File::open(path)
+        .and_then(|file| file.take(limits::FILE as u64 + 1).read_to_end(&mut bytes));
     match read.map_err(|error| error.to_string())? {
         length if length > limits::FILE => Err(format!("it is larger than {} bytes", limits::FILE)),
         _ => Ok(bytes),

@@ -30,13 +30,21 @@ impl<T: PartialEq> Live<T> {
     pub fn update(&mut self, what: &str, new: Result<T, String>) {
         match new {
             Ok(value) if self.loaded.is_none() || self.error.is_some() || value != *self.value => {
-                *self = Self { value: Arc::new(value), loaded: Some(Utc::now()), error: None };
+                *self = Self {
+                    value: Arc::new(value),
+                    loaded: Some(Utc::now()),
+                    error: None,
+                };
                 info!("{what} loaded");
             }
             Err(why) if self.error.as_ref() != Some(&why) => {
                 error!(
                     "{why}; {}",
-                    if self.loaded.is_some() { format!("keeping the last good {what}") } else { "retrying".into() }
+                    if self.loaded.is_some() {
+                        format!("keeping the last good {what}")
+                    } else {
+                        "retrying".into()
+                    }
                 );
                 self.error = Some(why);
             }
@@ -52,6 +60,7 @@ impl Settings {
             self.keys.value = Arc::new(source.still_present(&self.keys.value));
         }
         self.keys.update("keys", keys);
-        self.last_used.retain(|name, _| self.keys.value.iter().any(|key| key.name == *name));
+        self.last_used
+            .retain(|name, _| self.keys.value.iter().any(|key| key.name == *name));
     }
 }

@@ -27,19 +27,34 @@ impl Scope {
 
     /// Whether an object is in an allowed namespace and takes its content from an allowed git server.
     pub fn covers(&self, object: &Object, view: &View) -> bool {
-        let source = || object.source().or_else(|| view.get(object.inputs().first()?)?.source());
+        let source = || {
+            object
+                .source()
+                .or_else(|| view.get(object.inputs().first()?)?.source())
+        };
         self.has_namespace(&object.key)
-            && (self.hosts.is_none() || source().is_none_or(|source| self.has_host(&source.location.host)))
+            && (self.hosts.is_none()
+                || source().is_none_or(|source| self.has_host(&source.location.host)))
     }
 
     /// As [`Scope::covers`], for a source that the config does not list: its own repository must be allowed too.
     pub fn discovers(&self, object: &Object, view: &View, any_case: bool) -> bool {
-        let allowed = object.source().is_some_and(|source| self.has_repository(&source.location.path, any_case));
+        let allowed = object
+            .source()
+            .is_some_and(|source| self.has_repository(&source.location.path, any_case));
         allowed && self.covers(object, view)
     }
 }
 
 fn allows(patterns: Option<&[String]>, text: &str, any_case: bool) -> bool {
-    let compile = if any_case { WildMatch::new_case_insensitive } else { WildMatch::new };
-    patterns.is_none_or(|patterns| patterns.iter().any(|pattern| compile(pattern).matches(text)))
+    let compile = if any_case {
+        WildMatch::new_case_insensitive
+    } else {
+        WildMatch::new
+    };
+    patterns.is_none_or(|patterns| {
+        patterns
+            .iter()
+            .any(|pattern| compile(pattern).matches(text))
+    })
 }

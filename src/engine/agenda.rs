@@ -12,7 +12,10 @@ pub struct Agenda<K> {
 
 impl<K> Default for Agenda<K> {
     fn default() -> Self {
-        Self { times: BTreeMap::new(), order: BTreeSet::new() }
+        Self {
+            times: BTreeMap::new(),
+            order: BTreeSet::new(),
+        }
     }
 }
 

@@ -59,9 +59,15 @@ impl Applying {
     /// Notes that a source is fetched, or has moved on since.
     pub fn show(&mut self, source: &Object, now: Instant) {
         let shown = self.shown.entry(source.key.clone()).or_default();
-        if let Some(revision) = source.revision().filter(|revision| shown.back() != Some(revision)) {
+        if let Some(revision) = source
+            .revision()
+            .filter(|revision| shown.back() != Some(revision))
+        {
             remember(shown, revision.clone());
-            let users = self.members.values_mut().filter(|member| member.source.as_ref() == Some(&source.key));
+            let users = self
+                .members
+                .values_mut()
+                .filter(|member| member.source.as_ref() == Some(&source.key));
             users.for_each(|member| member.since = now);
             self.epoch += 1;
         }
@@ -70,7 +76,8 @@ impl Applying {
     /// Forgets a source that has to be fetched again, with its Kustomizations.
     pub fn reopen(&mut self, source: &Key) {
         self.shown.remove(source);
-        self.members.retain(|_, member| member.source.as_ref() != Some(source));
+        self.members
+            .retain(|_, member| member.source.as_ref() != Some(source));
     }
 
     pub fn join(&mut self, object: &Object, owed: bool, gate: Option<Ticket>, now: Instant) {
@@ -94,7 +101,11 @@ impl Applying {
 
     /// The fetched source that an object uses.
     pub fn source_of(&self, object: &Object) -> Option<Key> {
-        object.kustomization()?.source.clone().filter(|source| self.shown.contains_key(source))
+        object
+            .kustomization()?
+            .source
+            .clone()
+            .filter(|source| self.shown.contains_key(source))
     }
 
     pub fn leave(&mut self, key: &Key) {
@@ -102,9 +113,17 @@ impl Applying {
     }
 
     /// Takes a watch event on a member.
-    pub fn observe(&mut self, object: &Object, handled: Option<Ticket>, changed: bool, now: Instant) {
+    pub fn observe(
+        &mut self,
+        object: &Object,
+        handled: Option<Ticket>,
+        changed: bool,
+        now: Instant,
+    ) {
         let source = self.source_of(object);
-        let Some(member) = self.members.get_mut(&object.key) else { return };
+        let Some(member) = self.members.get_mut(&object.key) else {
+            return;
+        };
         if member.source.is_some() && source.is_none() {
             return self.leave(&object.key);
         }
@@ -118,17 +137,33 @@ impl Applying {
         }
         member.gate.take_if(|ticket| answers(handled, *ticket));
 
-        let shown = member.source.as_ref().and_then(|source| self.shown.get(source));
-        if let Some(k) = object.kustomization().filter(|_| member.applied.is_none() && member.gate.is_none()) {
-            let is_new = shown.is_none_or(|shown| k.applied.as_ref().is_some_and(|applied| shown.contains(applied)));
+        let shown = member
+            .source
+            .as_ref()
+            .and_then(|source| self.shown.get(source));
+        if let Some(k) = object
+            .kustomization()
+            .filter(|_| member.applied.is_none() && member.gate.is_none())
+        {
+            let is_new = shown.is_none_or(|shown| {
+                k.applied
+                    .as_ref()
+                    .is_some_and(|applied| shown.contains(applied))
+            });
             if object.is_ready() && !object.suspended && k.applied == k.attempted && is_new {
-                member.applied = Some(Target::new(&object.key, State::Applied).at(k.applied.as_ref()));
+                member.applied =
+                    Some(Target::new(&object.key, State::Applied).at(k.applied.as_ref()));
                 self.epoch += 1;
             }
         }
-        if let Some((_, epoch)) = member.question.take_if(|(ticket, _)| answers(handled, *ticket)) {
+        if let Some((_, epoch)) = member
+            .question
+            .take_if(|(ticket, _)| answers(handled, *ticket))
+        {
             // Not `lastAttemptedRevision`, which stays old when the path is missing or a dependency is not ready.
-            let target = failure(object).filter(|_| !object.is_running()).map(|t| t.at(shown.and_then(VecDeque::back)));
+            let target = failure(object)
+                .filter(|_| !object.is_running())
+                .map(|t| t.at(shown.and_then(VecDeque::back)));
             member.evasions += u32::from(target.is_none());
             member.failed = target.map(|target| (target, epoch));
         }
@@ -141,24 +176,39 @@ impl Applying {
             self.question(cx);
         }
         self.annotate_listed(cx);
-        self.members.values().map(|member| member.quiet_at()).filter(|time| *time > cx.now).min()
+        self.members
+            .values()
+            .map(|member| member.quiet_at())
+            .filter(|time| *time > cx.now)
+            .min()
     }
 
     /// Wakes the blocked whose dependencies have turned ready. Being blocked is no failure while that may yet happen.
     fn wake(&mut self, cx: &mut Context) {
         let view = cx.view;
         let members = self.members.keys().filter_map(|key| view.get(key));
-        for object in members.filter(|object| object.is_blocked() && !object.suspended).collect::<Vec<_>>() {
+        for object in members
+            .filter(|object| object.is_blocked() && !object.suspended)
+            .collect::<Vec<_>>()
+        {
             // Not the members that we are questioning as well: if one of those mends, the epoch says so.
             let is_hope = |dependency: &Object| {
-                self.members.get(&dependency.key).is_none_or(|member| member.applied.is_some())
+                self.members
+                    .get(&dependency.key)
+                    .is_none_or(|member| member.applied.is_some())
                     && self.is_busy(dependency, cx)
             };
-            let hope = self.members[&object.key].failed.is_some() && dependencies::any(&[object], view, is_hope);
-            let Some(member) = self.members.get_mut(&object.key) else { continue };
+            let hope = self.members[&object.key].failed.is_some()
+                && dependencies::any(&[object], view, is_hope);
+            let Some(member) = self.members.get_mut(&object.key) else {
+                continue;
+            };
             member.failed.take_if(|_| hope);
-            if let Some(stamp) = dependencies::unblocked(object, view).filter(|stamp| *stamp > member.woken) {
-                (member.woken, member.owed, member.question, member.failed) = (stamp, false, None, None);
+            if let Some(stamp) =
+                dependencies::unblocked(object, view).filter(|stamp| *stamp > member.woken)
+            {
+                (member.woken, member.owed, member.question, member.failed) =
+                    (stamp, false, None, None);
                 cx.ask_now(&object.key);
             }
         }
@@ -169,10 +219,14 @@ impl Applying {
         let view = cx.view;
         let mut stopped = Vec::new();
         for (key, member) in &self.members {
-            let Some(object) = view.get(key) else { continue };
+            let Some(object) = view.get(key) else {
+                continue;
+            };
             match member.target(object, self.epoch, view).state {
                 State::Applied | State::Checking | State::Failed | State::Skipped => {}
-                _ if member.quiet_at() <= cx.now && !self.is_busy(object, cx) => stopped.push(object),
+                _ if member.quiet_at() <= cx.now && !self.is_busy(object, cx) => {
+                    stopped.push(object)
+                }
                 _ => return,
             }
         }
@@ -181,7 +235,8 @@ impl Applying {
         }
         for object in stopped {
             if let Some(member) = self.members.get_mut(&object.key) {
-                (member.question, member.owed) = (Some((cx.ask_now(&object.key), self.epoch)), false);
+                (member.question, member.owed) =
+                    (Some((cx.ask_now(&object.key), self.epoch)), false);
             }
         }
     }
@@ -194,7 +249,8 @@ impl Applying {
                 member.owed = false;
                 continue;
             };
-            let pass_over = (member.applied.is_some() && member.stirred) || member.quiet_at() <= cx.now;
+            let pass_over =
+                (member.applied.is_some() && member.stirred) || member.quiet_at() <= cx.now;
             if object.says("HealthCheckFailed") {
                 member.owed = member.applied.is_none();
             } else if cx.draining || (pass_over && !object.is_running() && !object.is_blocked()) {
@@ -209,8 +265,15 @@ impl Applying {
     fn is_busy(&self, object: &Object, cx: &Context) -> bool {
         let behind = || dependencies::is_behind(object, cx.view);
         let due = match self.members.get(&object.key) {
-            Some(member) => member.applied.is_some() && (object.is_ready() || member.quiet_at() > cx.now) && behind(),
-            None => (object.is_ready() && behind()) || dependencies::unblocked(object, cx.view).is_some(),
+            Some(member) => {
+                member.applied.is_some()
+                    && (object.is_ready() || member.quiet_at() > cx.now)
+                    && behind()
+            }
+            None => {
+                (object.is_ready() && behind())
+                    || dependencies::unblocked(object, cx.view).is_some()
+            }
         };
         due || object.is_running() || cx.requests.is_open(&object.key)
     }
@@ -218,7 +281,9 @@ impl Applying {
     /// Whether nothing more is to be learnt. Health checks are not waited out beside a failure, which may be the
     /// very thing that they wait for.
     pub fn is_over(&self, view: &View) -> bool {
-        let failed = self.targets(view).any(|target| target.state == State::Failed);
+        let failed = self
+            .targets(view)
+            .any(|target| target.state == State::Failed);
         self.each(view).all(|(member, target)| match target.state {
             State::Applied => !member.owed,
             State::Failed | State::Skipped => true,
@@ -232,10 +297,18 @@ impl Applying {
     }
 
     /// The revision applied by a Kustomization whose source had moved on from `fetched(source)`.
-    pub fn overtaken<'a>(&self, fetched: impl Fn(&Key) -> Option<&'a Revision>) -> Option<&Revision> {
+    pub fn overtaken<'a>(
+        &self,
+        fetched: impl Fn(&Key) -> Option<&'a Revision>,
+    ) -> Option<&Revision> {
         self.members.values().find_map(|member| {
             let first = fetched(member.source.as_ref()?)?;
-            member.applied.as_ref()?.revision.as_ref().filter(|applied| applied.commit() != first.commit())
+            member
+                .applied
+                .as_ref()?
+                .revision
+                .as_ref()
+                .filter(|applied| applied.commit() != first.commit())
         })
     }
 
@@ -245,9 +318,9 @@ impl Applying {
     }
 
     fn each(&self, view: &View) -> impl Iterator<Item = (&Member, Target)> {
-        self.members
-            .iter()
-            .filter_map(|(key, member)| Some((&**member, member.target(view.get(key)?, self.epoch, view))))
+        self.members.iter().filter_map(|(key, member)| {
+            Some((&**member, member.target(view.get(key)?, self.epoch, view)))
+        })
     }
 }
 
@@ -263,18 +336,34 @@ impl Member {
             return applied.clone();
         } else if object.suspended {
             return Target::suspended(&object.key);
-        } else if let Some((failed, _)) = self.failed.as_ref().filter(|(_, asked_in)| *asked_in == epoch) {
+        } else if let Some((failed, _)) = self
+            .failed
+            .as_ref()
+            .filter(|(_, asked_in)| *asked_in == epoch)
+        {
             return failed.clone();
         }
         let attempted = object.kustomization().and_then(|k| k.attempted.as_ref());
-        let is_latest =
-            self.source.as_ref().is_none_or(|source| view.get(source).and_then(Object::revision) == attempted);
-        let is_current = object.failure().is_some_and(|failure| failure.generation == object.generation);
+        let is_latest = self
+            .source
+            .as_ref()
+            .is_none_or(|source| view.get(source).and_then(Object::revision) == attempted);
+        let is_current = object
+            .failure()
+            .is_some_and(|failure| failure.generation == object.generation);
         match failure(object) {
-            Some(failed) if object.says("HealthCheckFailed") && is_latest && is_current && self.gate.is_none() => {
+            Some(failed)
+                if object.says("HealthCheckFailed")
+                    && is_latest
+                    && is_current
+                    && self.gate.is_none() =>
+            {
                 failed.at(attempted)
             }
-            Some(blocked) if object.is_blocked() => Target { state: State::Waiting, ..blocked },
+            Some(blocked) if object.is_blocked() => Target {
+                state: State::Waiting,
+                ..blocked
+            },
             _ if object.is_checking_health() => target(State::Checking).at(attempted),
             _ if object.is_running() => target(State::Applying),
             _ => target(State::Pending),

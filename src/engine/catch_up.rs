@@ -22,13 +22,26 @@ pub struct CatchUp {
 
 impl CatchUp {
     pub fn deadline(&self, requests: &Requests, now: Instant) -> Option<Instant> {
-        let after = |(key, sent): &(Key, Instant)| *sent + if requests.is_open(key) { PATIENCE } else { PACE };
-        (!self.todo.is_empty() && !requests.is_busy()).then(|| self.last.as_ref().map_or(now, after))
+        let after = |(key, sent): &(Key, Instant)| {
+            *sent
+                + if requests.is_open(key) {
+                    PATIENCE
+                } else {
+                    PACE
+                }
+        };
+        (!self.todo.is_empty() && !requests.is_busy())
+            .then(|| self.last.as_ref().map_or(now, after))
     }
 
     pub fn step(&mut self, view: &View, requests: &mut Requests, now: Instant) {
-        while self.deadline(requests, now).is_some_and(|deadline| deadline <= now) {
-            let wanted = |key: &Key| view.get(key).is_some_and(|source| !source.suspended) && !requests.is_due(key);
+        while self
+            .deadline(requests, now)
+            .is_some_and(|deadline| deadline <= now)
+        {
+            let wanted = |key: &Key| {
+                view.get(key).is_some_and(|source| !source.suspended) && !requests.is_due(key)
+            };
             if let Some(key) = self.todo.pop_first().filter(wanted) {
                 requests.ask_now(&key, None, now);
                 self.open.insert(key.clone());

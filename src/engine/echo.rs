@@ -42,29 +42,44 @@ impl Echo {
     }
 
     pub fn observe(&mut self, old: Option<&Object>, new: &Object) -> Heard {
-        let (old_requested, old_handled) = old.map_or((None, None), |old| (old.requested, old.handled));
+        let (old_requested, old_handled) =
+            old.map_or((None, None), |old| (old.requested, old.handled));
         let mut reverted = false;
         if new.requested != old_requested {
-            let ours = self.sent.iter().position(|(value, _)| Some(*value) == new.requested);
+            let ours = self
+                .sent
+                .iter()
+                .position(|(value, _)| Some(*value) == new.requested);
             if let Some((_, ticket)) = ours.and_then(|place| self.sent.remove(place)) {
                 if self.trail.is_empty() {
                     self.replaced = old_requested;
                 }
                 self.shown = self.shown.max(ticket);
             }
-            reverted =
-                [None, old_handled, self.replaced].contains(&new.requested) || self.proof(new.requested).is_some();
-            if let Some(value) = new.requested.filter(|_| !reverted && self.shown > self.handled) {
+            reverted = [None, old_handled, self.replaced].contains(&new.requested)
+                || self.proof(new.requested).is_some();
+            if let Some(value) = new
+                .requested
+                .filter(|_| !reverted && self.shown > self.handled)
+            {
                 remember(&mut self.trail, (value, self.shown));
             }
         }
-        let handled = self.proof(new.handled).filter(|ticket| new.handled != old_handled && *ticket > self.handled);
+        let handled = self
+            .proof(new.handled)
+            .filter(|ticket| new.handled != old_handled && *ticket > self.handled);
         self.handled = handled.unwrap_or(self.handled);
-        Heard { handled, lost: reverted && self.shown > self.handled }
+        Heard {
+            handled,
+            lost: reverted && self.shown > self.handled,
+        }
     }
 
     /// The ticket that an echo of this value would prove handled.
     fn proof(&self, value: Option<Digest>) -> Option<Ticket> {
-        self.trail.iter().find(|(seen, _)| Some(*seen) == value).map(|(_, ticket)| *ticket)
+        self.trail
+            .iter()
+            .find(|(seen, _)| Some(*seen) == value)
+            .map(|(_, ticket)| *ticket)
     }
 }

@@ -51,7 +51,14 @@ pub struct Evidence<'a> {
 
 impl Fetch {
     pub fn new(expect: Option<Expect>, ticket: Ticket, at_push: Option<&Revision>) -> Self {
-        Self { expect, includes: false, ticket, at_push: at_push.cloned(), answered: false, first_miss: None }
+        Self {
+            expect,
+            includes: false,
+            ticket,
+            at_push: at_push.cloned(),
+            answered: false,
+            first_miss: None,
+        }
     }
 
     /// Starts over with a request that was sent because an included source changed.
@@ -65,7 +72,12 @@ impl Fetch {
     }
 
     pub fn judge(&mut self, evidence: &Evidence) -> Verdict {
-        let Evidence { source, updates, now, .. } = *evidence;
+        let Evidence {
+            source,
+            updates,
+            now,
+            ..
+        } = *evidence;
         // Flux writes conditions before revision and token, so only the event with the token shows a whole pass.
         let pass_ended = answers(evidence.handled, self.ticket);
         let succeeded = pass_ended && source.ready == Ready::True;
@@ -75,7 +87,9 @@ impl Fetch {
         let shows = |update, certain| self.shows(update, certain, succeeded, waited, evidence);
         let fetched = match self.expect {
             _ if !self.answered || (self.includes && !succeeded) => None,
-            Some(Expect::Update(index)) => updates.get(index).and_then(|update| shows(update, true)),
+            Some(Expect::Update(index)) => {
+                updates.get(index).and_then(|update| shows(update, true))
+            }
             Some(_) if !self.includes => updates.iter().find_map(|update| shows(update, false)),
             _ => Some(false),
         };
@@ -86,16 +100,21 @@ impl Fetch {
             return Verdict::Wait;
         }
         self.first_miss.get_or_insert(now);
-        let showing = source.revision().map_or("nothing".to_owned(), Revision::short);
+        let showing = source
+            .revision()
+            .map_or("nothing".to_owned(), Revision::short);
         match (source.failure(), self.expect) {
-            (None, Some(Expect::Perhaps)) if waited >= DOUBT => {
-                Verdict::Skipped(Why::new("NotSelected", format!("did not pick up this push, and stays at {showing}")))
-            }
+            (None, Some(Expect::Perhaps)) if waited >= DOUBT => Verdict::Skipped(Why::new(
+                "NotSelected",
+                format!("did not pick up this push, and stays at {showing}"),
+            )),
             _ if waited < PATIENCE => Verdict::AskAgain,
             (Some(failure), _) => Verdict::Failed(Why::from(failure)),
             (None, _) => {
-                let message =
-                    format!("commit not seen: after {} s the git server still gives {showing}", waited.as_secs());
+                let message = format!(
+                    "commit not seen: after {} s the git server still gives {showing}",
+                    waited.as_secs()
+                );
                 Verdict::Failed(Why::new("CommitNotSeen", message))
             }
         }
@@ -113,11 +132,16 @@ impl Fetch {
         let source = evidence.source.source()?;
         let revision = source.revision.as_ref()?;
         // A new tag may point at the commit of the old one, so a semver source must name it.
-        let tag = update.reference.as_ref().filter(|_| source.follows == Follows::Semver);
+        let tag = update
+            .reference
+            .as_ref()
+            .filter(|_| source.follows == Follows::Semver);
         if update.is_deletion() || tag.is_some_and(|tag| !revision.names(tag)) {
             return None;
         }
-        let Some(commit) = &update.commit else { return succeeded.then_some(false) };
+        let Some(commit) = &update.commit else {
+            return succeeded.then_some(false);
+        };
         let shown = revision.commit()?;
         let changed = self.at_push.as_ref() != Some(revision);
         if shown.is(commit) {
@@ -127,7 +151,15 @@ impl Fetch {
         } else if update.unpeeled {
             (update.is_creation() || changed).then_some(false)
         } else {
-            is_superseded(update, commit, &shown, changed && self.at_push.is_some(), waited, evidence).then_some(true)
+            is_superseded(
+                update,
+                commit,
+                &shown,
+                changed && self.at_push.is_some(),
+                waited,
+                evidence,
+            )
+            .then_some(true)
         }
     }
 }
@@ -145,7 +177,9 @@ fn is_superseded(
     if before.is_some_and(|before| before.is(shown)) {
         // A force push back to `before` looks just like an early webhook beside a late notice of an older push. So
         // give the ref time to move, and believe no notice that what the source showed earlier would explain.
-        return waited >= DOUBT && !lineage.has_shown(commit) && lineage.leads(commit, shown, |notice| notice > id);
+        return waited >= DOUBT
+            && !lineage.has_shown(commit)
+            && lineage.leads(commit, shown, |notice| notice > id);
     }
     // A tag's `before` may be the tag's own id, which cannot be recognised above.
     if before.is_some() && matches!(update.reference, Some(Ref::Tag(_))) && waited < DOUBT {

@@ -26,7 +26,11 @@ impl Lanes {
         match &ids[..] {
             [older @ .., _] if older.len() >= limits::PUSHES_PER_LANE => {
                 let middle = &older[older.len() / 2..];
-                middle.iter().find(|other| is_twin(**other)).or(middle.first()).copied()
+                middle
+                    .iter()
+                    .find(|other| is_twin(**other))
+                    .or(middle.first())
+                    .copied()
             }
             _ if self.lane_of.len() <= limits::PUSHES => None,
             [.., previous, _] => Some(*previous),
@@ -36,7 +40,9 @@ impl Lanes {
 
     /// Returns whether the push was the last of its lane.
     pub fn leave(&mut self, id: Id) -> bool {
-        let Some(lane) = self.lane_of.remove(&id) else { return false };
+        let Some(lane) = self.lane_of.remove(&id) else {
+            return false;
+        };
         let ids = self.lanes.entry(lane).or_default();
         ids.retain(|other| *other != id);
         ids.is_empty() && self.lanes.remove(&lane).is_some()

@@ -33,7 +33,8 @@ impl Lineage {
     pub fn notice(&mut self, id: Id, update: &Update) {
         if let (Some(from), Some(to)) = (&update.before, &update.commit) {
             let (from, to) = (from.fingerprint(), to.fingerprint());
-            self.notices.retain(|step| (step.from, step.to) != (from, to));
+            self.notices
+                .retain(|step| (step.from, step.to) != (from, to));
             remember(&mut self.notices, Step { id, from, to });
         }
     }
@@ -46,9 +47,9 @@ impl Lineage {
     pub fn leads(&self, from: &Commit, to: &Commit, counts: impl Fn(Id) -> bool) -> bool {
         let mut reached = vec![from.fingerprint()];
         let onward = |reached: &[u32]| {
-            self.notices
-                .iter()
-                .find(|step| counts(step.id) && reached.contains(&step.from) && !reached.contains(&step.to))
+            self.notices.iter().find(|step| {
+                counts(step.id) && reached.contains(&step.from) && !reached.contains(&step.to)
+            })
         };
         while let Some(step) = onward(&reached) {
             reached.push(step.to);

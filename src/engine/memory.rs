@@ -28,7 +28,8 @@ impl Memory {
     /// The source has answered, and no push needs another request.
     pub fn nurse(&mut self, source: &Object, requests: &mut Requests, now: Instant) {
         self.tries = 0;
-        self.nursing.take_if(|(_, until)| source.failure().is_none() || source.suspended || now >= *until);
+        self.nursing
+            .take_if(|(_, until)| source.failure().is_none() || source.suspended || now >= *until);
         if let Some((group, _)) = self.nursing {
             requests.ask_again(&source.key, group, NURSING, now);
         }

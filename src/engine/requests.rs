@@ -107,7 +107,10 @@ impl Requests {
     pub fn ask_debounced(&mut self, key: &Key, group: Group, now: Instant) -> Ticket {
         let due = match self.lines.get(key).map(|line| line.due) {
             Some(due @ (Due::Queued | Due::Debounced(_))) => due,
-            _ => self.debounce.pass(key, now).map_or_else(Due::Debounced, |()| Due::At(now)),
+            _ => self
+                .debounce
+                .pass(key, now)
+                .map_or_else(Due::Debounced, |()| Due::At(now)),
         };
         self.want(key, group, due, now)
     }
@@ -131,7 +134,16 @@ impl Requests {
         let (wanted, expires) = (self.tickets, now + limits::FOLLOW);
         let line = self.lines.entry(key.clone()).or_insert_with(|| {
             let echo = Echo::default();
-            Box::new(Line { group, wanted, due: Due::No, in_flight: false, failures: 0, error: None, expires, echo })
+            Box::new(Line {
+                group,
+                wanted,
+                due: Due::No,
+                in_flight: false,
+                failures: 0,
+                error: None,
+                expires,
+                echo,
+            })
         });
         (line.group, line.wanted, line.expires) = (group, wanted, expires);
         let before = line.due;
@@ -144,7 +156,9 @@ impl Requests {
 
     /// Whether a request to the object is waiting to be sent or handled.
     pub fn is_open(&self, key: &Key) -> bool {
-        self.lines.get(key).is_some_and(|line| line.echo.handled < line.wanted)
+        self.lines
+            .get(key)
+            .is_some_and(|line| line.echo.handled < line.wanted)
     }
 
     /// Whether a request to the object is waiting to be sent.
@@ -159,7 +173,10 @@ impl Requests {
 
     /// The requests that have not landed yet.
     pub fn unsent(&self) -> usize {
-        self.lines.values().filter(|line| line.in_flight || line.due != Due::No).count()
+        self.lines
+            .values()
+            .filter(|line| line.in_flight || line.due != Due::No)
+            .count()
     }
 
     /// Whether a chore now could delay a push, by queueing or by taking the last connections should calls hang.
@@ -180,11 +197,19 @@ impl Requests {
 
     pub fn patched(&mut self, key: &Key, result: Result<(), PatchError>, now: Instant) {
         self.in_flight = self.in_flight.saturating_sub(1);
-        let Some(line) = self.lines.get_mut(key) else { return };
+        let Some(line) = self.lines.get_mut(key) else {
+            return;
+        };
         line.in_flight = false;
-        line.failures = if result.is_ok() { 0 } else { line.failures.saturating_add(1) };
+        line.failures = if result.is_ok() {
+            0
+        } else {
+            line.failures.saturating_add(1)
+        };
         if let Err(error) = &result {
-            line.hasten(Due::At(now + retry_delay(line.failures).max(error.retry_after.unwrap_or_default())));
+            line.hasten(Due::At(
+                now + retry_delay(line.failures).max(error.retry_after.unwrap_or_default()),
+            ));
         }
         line.error = result.err().map(Box::new);
         self.reschedule(key);
@@ -222,8 +247,16 @@ impl Requests {
         }
         while self.in_flight < limits::PATCHES {
             let key = self.dequeue()?;
-            let Some(line) = self.lines.get_mut(&key).filter(|line| line.due == Due::Queued) else { continue };
-            let elapsed = now.saturating_duration_since(self.stamp.1).max(Duration::from_nanos(1));
+            let Some(line) = self
+                .lines
+                .get_mut(&key)
+                .filter(|line| line.due == Due::Queued)
+            else {
+                continue;
+            };
+            let elapsed = now
+                .saturating_duration_since(self.stamp.1)
+                .max(Duration::from_nanos(1));
             self.stamp = (self.stamp.0 + elapsed, now.max(self.stamp.1));
             let value = self.stamp.0.to_rfc3339_opts(SecondsFormat::Nanos, true);
             line.echo.send(&value, line.wanted);
@@ -239,18 +272,26 @@ impl Requests {
     }
 
     fn enqueue(&mut self, key: Key, now: Instant) {
-        let Some(line) = self.lines.get_mut(&key) else { return };
+        let Some(line) = self.lines.get_mut(&key) else {
+            return;
+        };
         match line.due {
             Due::No => return self.forget(&key),
             Due::Debounced(_) => _ = self.debounce.pass(&key, now),
             _ => {}
         }
         line.due = Due::Queued;
-        self.queues.entry(line.group).or_insert_with(|| VecDeque::with_capacity(1)).push_back(key);
+        self.queues
+            .entry(line.group)
+            .or_insert_with(|| VecDeque::with_capacity(1))
+            .push_back(key);
     }
 
     fn dequeue(&mut self) -> Option<Key> {
-        let mut after = self.queues.range((Bound::Excluded(self.served), Bound::Unbounded)).map(|(group, _)| group);
+        let mut after = self
+            .queues
+            .range((Bound::Excluded(self.served), Bound::Unbounded))
+            .map(|(group, _)| group);
         self.served = *after.next().or_else(|| self.queues.keys().next())?;
         let queue = self.queues.get_mut(&self.served)?;
         let key = queue.pop_front();
@@ -261,7 +302,9 @@ impl Requests {
     }
 
     fn reschedule(&mut self, key: &Key) {
-        let Some(line) = self.lines.get(key) else { return };
+        let Some(line) = self.lines.get(key) else {
+            return;
+        };
         match line.due {
             _ if line.in_flight => self.agenda.set(key, None),
             _ if line.echo.handled >= line.wanted => self.forget(key),
@@ -278,5 +321,9 @@ pub fn backoff(tries: u32) -> Duration {
 
 /// After two minutes the cause needs a person, so we try less often. A new push still tries at once.
 fn retry_delay(failures: u32) -> Duration {
-    if failures > 30 { Duration::from_secs(30) } else { backoff(failures.saturating_sub(1)) }
+    if failures > 30 {
+        Duration::from_secs(30)
+    } else {
+        backoff(failures.saturating_sub(1))
+    }
 }

@@ -28,14 +28,22 @@ pub struct Waiter {
 
 impl Waiter {
     pub fn new(deadline: Instant) -> Self {
-        Self { deadline, forbidden: None, told: BTreeMap::new() }
+        Self {
+            deadline,
+            forbidden: None,
+            told: BTreeMap::new(),
+        }
     }
 
     /// The targets whose state or reason is new to the waiter. Plain `pending` is where all start, and no news.
     pub fn news(&mut self, targets: &[Target]) -> impl Iterator<Item = Target> {
         let is_news = |target: &&Target| {
-            let now = (target.state, target.why.as_ref().map(|why| why.reason.clone()));
-            now != (State::Pending, None) && self.told.insert(target.key.clone(), now.clone()) != Some(now)
+            let now = (
+                target.state,
+                target.why.as_ref().map(|why| why.reason.clone()),
+            );
+            now != (State::Pending, None)
+                && self.told.insert(target.key.clone(), now.clone()) != Some(now)
         };
         targets.iter().filter(is_news).cloned()
     }
@@ -48,13 +56,24 @@ impl Waiter {
         requests: &Requests,
         now: Instant,
     ) -> Option<Report> {
-        if let Some(target) = targets.iter_mut().find(|target| Some(&target.key) == self.forbidden.as_ref()) {
+        if let Some(target) = targets
+            .iter_mut()
+            .find(|target| Some(&target.key) == self.forbidden.as_ref())
+        {
             *target = forbidden(&target.key, requests);
         } else if now < self.deadline {
             return None;
         }
         let failed = targets.iter().any(|target| target.state == State::Failed);
-        Some(rollout.report(if failed { Outcome::Failed } else { Outcome::Timeout }, targets, now))
+        Some(rollout.report(
+            if failed {
+                Outcome::Failed
+            } else {
+                Outcome::Timeout
+            },
+            targets,
+            now,
+        ))
     }
 }
 
@@ -69,7 +88,13 @@ pub struct Poke {
 
 impl Poke {
     pub fn new(key: &Key, ticket: Ticket, now: Instant) -> Self {
-        Self { key: key.clone(), deadline: now + POKE_TIME, ticket, handled: false, forbidden: false }
+        Self {
+            key: key.clone(),
+            deadline: now + POKE_TIME,
+            ticket,
+            handled: false,
+            forbidden: false,
+        }
     }
 
     pub fn observe(&mut self, handled: Option<Ticket>) {
@@ -88,17 +113,32 @@ impl Poke {
         } else if self.forbidden {
             (Outcome::Failed, forbidden(&self.key, requests))
         } else if now >= self.deadline {
-            let why = Why::new("Timeout", format!("Flux has not handled the request after {} s", POKE_TIME.as_secs()));
-            (Outcome::Timeout, Target::new(&self.key, State::Pending).because(why))
+            let why = Why::new(
+                "Timeout",
+                format!(
+                    "Flux has not handled the request after {} s",
+                    POKE_TIME.as_secs()
+                ),
+            );
+            (
+                Outcome::Timeout,
+                Target::new(&self.key, State::Pending).because(why),
+            )
         } else {
             return None;
         };
         let why = target.blame();
-        Some(Report::new(id, outcome, "", vec![target]).because(why).after(now + POKE_TIME - self.deadline))
+        Some(
+            Report::new(id, outcome, "", vec![target])
+                .because(why)
+                .after(now + POKE_TIME - self.deadline),
+        )
     }
 }
 
 fn forbidden(key: &Key, requests: &Requests) -> Target {
-    let message = requests.error(key).map_or("fluxhook may not patch it", |error| &error.message);
+    let message = requests
+        .error(key)
+        .map_or("fluxhook may not patch it", |error| &error.message);
     Target::new(key, State::Failed).because(Why::new("Forbidden", message))
 }

@@ -2,7 +2,9 @@
 
 use super::{Cluster, ConfigMapName, call, objects};
 use crate::cluster::{Feed, Kind};
-use k8s_openapi::api::authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec};
+use k8s_openapi::api::authorization::v1::{
+    ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+};
 use kube::{Api, api::PostParams};
 use std::fmt;
 
@@ -24,45 +26,100 @@ impl Permission {
             all.extend(["list", "watch", "patch"].map(|verb| Self::on(feed.kind, verb, namespace)));
             all.extend((feed.kind == Kind::GitRepository).then(|| Self::create_events(namespace)));
         }
-        all.extend(config.into_iter().flat_map(|name| ["list", "watch"].map(|verb| Self::on_config(name, verb))));
+        all.extend(
+            config
+                .into_iter()
+                .flat_map(|name| ["list", "watch"].map(|verb| Self::on_config(name, verb))),
+        );
         all
     }
 
     pub(super) fn on(kind: Kind, verb: &'static str, namespace: Option<&str>) -> Self {
         let (group, plural) = objects::resource(kind);
-        Self { verb, group, plural, namespace: namespace.map(str::to_owned), name: None }
+        Self {
+            verb,
+            group,
+            plural,
+            namespace: namespace.map(str::to_owned),
+            name: None,
+        }
     }
 
     pub(super) fn on_config(config: &ConfigMapName, verb: &'static str) -> Self {
         let ConfigMapName { namespace, name } = config.clone();
-        Self { verb, group: "", plural: "configmaps", namespace: Some(namespace), name: Some(name) }
+        Self {
+            verb,
+            group: "",
+            plural: "configmaps",
+            namespace: Some(namespace),
+            name: Some(name),
+        }
     }
 
     pub(super) fn create_events(namespace: Option<&str>) -> Self {
-        Self { verb: "create", group: "", plural: "events", namespace: namespace.map(str::to_owned), name: None }
+        Self {
+            verb: "create",
+            group: "",
+            plural: "events",
+            namespace: namespace.map(str::to_owned),
+            name: None,
+        }
     }
 
     pub(super) fn resource(&self) -> String {
-        format!("{}.{}", self.plural, self.group).trim_end_matches('.').to_owned()
+        format!("{}.{}", self.plural, self.group)
+            .trim_end_matches('.')
+            .to_owned()
     }
 }
 
 impl fmt::Display for Permission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = self.name.as_ref().map(|name| format!("/{name}")).unwrap_or_default();
-        let place = self.namespace.as_ref().map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
+        let name = self
+            .name
+            .as_ref()
+            .map(|name| format!("/{name}"))
+            .unwrap_or_default();
+        let place = self
+            .namespace
+            .as_ref()
+            .map_or("all namespaces".to_owned(), |name| {
+                format!("namespace {name}")
+            });
         write!(f, "{} {}{name} in {place}", self.verb, self.resource())
     }
 }
 
 impl Cluster {
     pub async fn allows(&self, permission: &Permission) -> Result<bool, String> {
-        let Permission { verb, group, plural, namespace, name } = permission.clone();
+        let Permission {
+            verb,
+            group,
+            plural,
+            namespace,
+            name,
+        } = permission.clone();
         let (verb, group, resource) = (Some(verb.into()), Some(group.into()), Some(plural.into()));
-        let attributes = ResourceAttributes { verb, group, resource, namespace, name, ..ResourceAttributes::default() };
-        let spec = SelfSubjectAccessReviewSpec { resource_attributes: Some(attributes), ..Default::default() };
-        let review = SelfSubjectAccessReview { spec, ..Default::default() };
+        let attributes = ResourceAttributes {
+            verb,
+            group,
+            resource,
+            namespace,
+            name,
+            ..ResourceAttributes::default()
+        };
+        let spec = SelfSubjectAccessReviewSpec {
+            resource_attributes: Some(attributes),
+            ..Default::default()
+        };
+        let review = SelfSubjectAccessReview {
+            spec,
+            ..Default::default()
+        };
         let answer = call(Api::all(self.0.clone()).create(&PostParams::default(), &review)).await;
-        Ok(answer.map_err(|error| error.explain(permission))?.status.is_some_and(|status| status.allowed))
+        Ok(answer
+            .map_err(|error| error.explain(permission))?
+            .status
+            .is_some_and(|status| status.allowed))
     }
 }

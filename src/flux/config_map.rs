@@ -18,9 +18,14 @@ impl FromStr for ConfigMapName {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.split_once('/').filter(|(namespace, name)| is_name(namespace) && is_name(name));
+        let parts = text
+            .split_once('/')
+            .filter(|(namespace, name)| is_name(namespace) && is_name(name));
         parts
-            .map(|(namespace, name)| Self { namespace: namespace.into(), name: name.into() })
+            .map(|(namespace, name)| Self {
+                namespace: namespace.into(),
+                name: name.into(),
+            })
             .ok_or("expected NAMESPACE/NAME")
     }
 }
@@ -59,12 +64,23 @@ impl Cluster {
             Change::Listed | Change::Working => ControlFlow::Continue(()),
         };
         let api = Api::namespaced(self.0.clone(), &name.namespace);
-        watch::run(api, selector, Permission::on_config(name, "list"), read, changed).await
+        watch::run(
+            api,
+            selector,
+            Permission::on_config(name, "list"),
+            read,
+            changed,
+        )
+        .await
     }
 }
 
 fn parse(map: &ConfigMap) -> Result<Config, String> {
-    let text = map.data.as_ref().and_then(|data| data.get(KEY)).map(String::as_bytes);
+    let text = map
+        .data
+        .as_ref()
+        .and_then(|data| data.get(KEY))
+        .map(String::as_bytes);
     // kubectl files what is not UTF-8 under `binaryData`.
     let bytes = text.or_else(|| Some(&map.binary_data.as_ref()?.get(KEY)?.0));
     Config::parse(bytes.ok_or(format!("it has no key {KEY}"))?)

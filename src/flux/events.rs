@@ -52,10 +52,18 @@ impl Events {
             _ => return,
         };
         let good = report.outcome.is_success();
-        for target in report.targets.iter().filter(|target| target.state != State::Skipped) {
+        for target in report
+            .targets
+            .iter()
+            .filter(|target| target.state != State::Skipped)
+        {
             let key = &target.key;
-            let Some(source) = view.get(key).and_then(|object| object.source()) else { continue };
-            if self.each.pass(&(key.clone(), good), now).is_ok() && self.all.pass(&good, now).is_ok() {
+            let Some(source) = view.get(key).and_then(|object| object.source()) else {
+                continue;
+            };
+            if self.each.pass(&(key.clone(), good), now).is_ok()
+                && self.all.pass(&good, now).is_ok()
+            {
                 _ = self.queue.try_send(event(key, &source.uid, reason, report));
             }
         }
@@ -63,7 +71,10 @@ impl Events {
 }
 
 fn event(key: &Key, uid: &str, reason: &str, report: &Report) -> Event {
-    let (namespace, time) = (Some(key.namespace().to_owned()), Some(Time(Timestamp::now())));
+    let (namespace, time) = (
+        Some(key.namespace().to_owned()),
+        Some(Time(Timestamp::now())),
+    );
     Event {
         metadata: ObjectMeta {
             generate_name: Some(format!("{}.", key.name())),
@@ -78,12 +89,26 @@ fn event(key: &Key, uid: &str, reason: &str, report: &Report) -> Event {
             uid: Some(uid.into()),
             ..Default::default()
         },
-        type_: Some(if report.outcome.is_success() { "Normal" } else { "Warning" }.into()),
+        type_: Some(
+            if report.outcome.is_success() {
+                "Normal"
+            } else {
+                "Warning"
+            }
+            .into(),
+        ),
         reason: Some(reason.into()),
         message: Some(
-            text::printable(&text::clip(&format!("push {} {}", report.id, report.summary()), limits::MESSAGE)).into(),
+            text::printable(&text::clip(
+                &format!("push {} {}", report.id, report.summary()),
+                limits::MESSAGE,
+            ))
+            .into(),
         ),
-        source: Some(EventSource { component: Some(MANAGER.into()), host: None }),
+        source: Some(EventSource {
+            component: Some(MANAGER.into()),
+            host: None,
+        }),
         first_timestamp: time.clone(),
         last_timestamp: time,
         count: Some(1),
@@ -96,8 +121,13 @@ async fn write(cluster: Cluster, mut events: mpsc::Receiver<Event>) {
     let mut last_error = None;
     while let Some(event) = events.recv().await {
         let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
-        let result = call(Api::namespaced(cluster.0.clone(), namespace).create(&PostParams::default(), &event)).await;
-        let error = result.err().map(|error| error.explain(&Permission::create_events(Some(namespace))));
+        let result = call(
+            Api::namespaced(cluster.0.clone(), namespace).create(&PostParams::default(), &event),
+        )
+        .await;
+        let error = result
+            .err()
+            .map(|error| error.explain(&Permission::create_events(Some(namespace))));
         if let Some(why) = error.as_ref().filter(|_| error != last_error) {
             warn!("cannot record an Event: {why}");
         }
@@ -119,11 +149,22 @@ mod tests {
         view.put(app.clone());
         let (queue, mut written) = mpsc::channel(limits::EVENTS);
         let mut events = Events::new(queue, start);
-        for (second, outcome) in (0..25).map(|second| (second, Outcome::Applied)).chain([(25, Outcome::Failed)]) {
-            let report = Report::new(Id(second), outcome, "app", vec![Target::new(&app.key, State::Fetched)]);
+        for (second, outcome) in (0..25)
+            .map(|second| (second, Outcome::Applied))
+            .chain([(25, Outcome::Failed)])
+        {
+            let report = Report::new(
+                Id(second),
+                outcome,
+                "app",
+                vec![Target::new(&app.key, State::Fetched)],
+            );
             events.record(&report, &view, start + Duration::from_secs(second));
         }
         let reasons: Vec<String> = std::iter::from_fn(|| written.try_recv().ok()?.reason).collect();
-        assert_eq!(reasons, [vec!["PushApplied"; 5 + 2], vec!["PushFailed"]].concat());
+        assert_eq!(
+            reasons,
+            [vec!["PushApplied"; 5 + 2], vec!["PushFailed"]].concat()
+        );
     }
 }

@@ -37,9 +37,17 @@ impl Cluster {
     pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self, String> {
         let mut config = match kubeconfig {
             Some(path) => {
-                let explain = |error| format!("kubeconfig {}: {}", path.display(), text::root_cause(&error));
+                let explain = |error| {
+                    format!(
+                        "kubeconfig {}: {}",
+                        path.display(),
+                        text::root_cause(&error)
+                    )
+                };
                 let file = Kubeconfig::read_from(path).map_err(explain)?;
-                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.map_err(explain)?
+                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+                    .await
+                    .map_err(explain)?
             }
             None => kube::Config::infer().await.map_err(|error| {
                 format!(
@@ -51,21 +59,30 @@ impl Cluster {
         // The engine retries, and must hear of each failure.
         config.default_retry = false;
         config.connect_timeout = Some(limits::API_CALL);
-        Client::try_from(config).map(Self).map_err(|error| format!("cannot use the kubeconfig: {error}"))
+        Client::try_from(config)
+            .map(Self)
+            .map_err(|error| format!("cannot use the kubeconfig: {error}"))
     }
 
     /// Sets `reconcile.fluxcd.io/requestedAt`, and nothing else.
     pub async fn annotate(&self, key: &Key, value: &str) -> Result<(), PatchError> {
-        let api = self.api(&Feed { kind: key.kind, namespace: Some(key.namespace().to_owned()) });
+        let api = self.api(&Feed {
+            kind: key.kind,
+            namespace: Some(key.namespace().to_owned()),
+        });
         let patch = serde_json::json!({"metadata": {"annotations": {objects::ANNOTATION: value}}});
-        let params = PatchParams { field_manager: Some(MANAGER.into()), ..PatchParams::default() };
-        call(api.patch_metadata(key.name(), &params, &Patch::Merge(patch))).await.map(drop).map_err(|error| {
-            PatchError {
+        let params = PatchParams {
+            field_manager: Some(MANAGER.into()),
+            ..PatchParams::default()
+        };
+        call(api.patch_metadata(key.name(), &params, &Patch::Merge(patch)))
+            .await
+            .map(drop)
+            .map_err(|error| PatchError {
                 forbidden: error.code == 403,
                 retry_after: error.retry_after,
                 message: error.explain(&Permission::on(key.kind, "patch", Some(key.namespace()))),
-            }
-        })
+            })
     }
 
     fn api(&self, feed: &Feed) -> Api<objects::Wire> {
@@ -86,7 +103,11 @@ struct CallError {
 
 impl CallError {
     fn silent(message: impl Into<String>) -> Self {
-        Self { code: 0, message: message.into(), retry_after: None }
+        Self {
+            code: 0,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 
     fn timeout() -> Self {
@@ -102,7 +123,10 @@ impl CallError {
             // An admission webhook or policy answers 403 too, and then its words are the explanation.
             403 if message.contains(" cannot ") => format!("missing permission: {attempt}"),
             404 if attempt.verb == "list" => {
-                format!("missing CRD: {} v1; install Flux 2.0 or later", attempt.resource())
+                format!(
+                    "missing CRD: {} v1; install Flux 2.0 or later",
+                    attempt.resource()
+                )
             }
             code => format!("the API server answers {code} to {attempt}: {message}"),
         };
@@ -112,13 +136,23 @@ impl CallError {
 
 impl From<kube::Error> for CallError {
     fn from(error: kube::Error) -> Self {
-        let kube::Error::Api(status) = error else { return Self::silent(text::root_cause(&error)) };
-        let seconds = status.details.map(|details| details.retry_after_seconds.min(30));
-        Self { code: status.code, message: status.message, retry_after: seconds.map(|s| Duration::from_secs(s.into())) }
+        let kube::Error::Api(status) = error else {
+            return Self::silent(text::root_cause(&error));
+        };
+        let seconds = status
+            .details
+            .map(|details| details.retry_after_seconds.min(30));
+        Self {
+            code: status.code,
+            message: status.message,
+            retry_after: seconds.map(|s| Duration::from_secs(s.into())),
+        }
     }
 }
 
 /// Gives a call the deadline that the client lacks.
 async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
-    Ok(tokio::time::timeout(limits::API_CALL, request).await.map_err(|_| CallError::timeout())??)
+    Ok(tokio::time::timeout(limits::API_CALL, request)
+        .await
+        .map_err(|_| CallError::timeout())??)
 }

@@ -1,7 +1,9 @@
 //! Flux's objects as they come over the wire, reduced to the fields that we use.
 
 use crate::{
-    cluster::{Digest, Failure, Follows, Key, Kind, Kustomization, Labels, Object, Ready, Source, Spec},
+    cluster::{
+        Digest, Failure, Follows, Key, Kind, Kustomization, Labels, Object, Ready, Source, Spec,
+    },
     git::{Location, Ref, Revision},
     limits, text,
 };
@@ -83,9 +85,19 @@ fn lean_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMet
         labels: Option<BTreeMap<String, String>>,
         annotations: Option<Annotations>,
     }
-    let Metadata { name, namespace, uid, resource_version, generation, deletion_timestamp, labels, annotations } =
-        Metadata::deserialize(deserializer)?;
-    let annotations = annotations.and_then(|a| a.requested).map(|value| [(ANNOTATION.to_owned(), value)].into());
+    let Metadata {
+        name,
+        namespace,
+        uid,
+        resource_version,
+        generation,
+        deletion_timestamp,
+        labels,
+        annotations,
+    } = Metadata::deserialize(deserializer)?;
+    let annotations = annotations
+        .and_then(|a| a.requested)
+        .map(|value| [(ANNOTATION.to_owned(), value)].into());
     Ok(ObjectMeta {
         name,
         namespace,
@@ -138,14 +150,19 @@ struct Artifact {
 }
 
 fn field<T: DeserializeOwned + Default>(value: &Value, name: &str) -> Result<T, String> {
-    Option::<T>::deserialize(value).map(Option::unwrap_or_default).map_err(|_| format!("{name} has an unexpected type"))
+    Option::<T>::deserialize(value)
+        .map(Option::unwrap_or_default)
+        .map_err(|_| format!("{name} has an unexpected type"))
 }
 
 impl Wire {
     pub fn read(self, kind: Kind) -> Seen {
         let meta = &self.metadata;
-        let key =
-            Key::new(kind, meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default());
+        let key = Key::new(
+            kind,
+            meta.namespace.as_deref().unwrap_or_default(),
+            meta.name.as_deref().unwrap_or_default(),
+        );
         match self.object(&key) {
             _ if meta.deletion_timestamp.is_some() => Seen::Leaving(key),
             Ok(object) => Seen::Object(Box::new(object)),
@@ -154,11 +171,17 @@ impl Wire {
     }
 
     fn object(&self, key: &Key) -> Result<Object, String> {
-        let Self { metadata, spec, status } = self;
+        let Self {
+            metadata,
+            spec,
+            status,
+        } = self;
         let generation = metadata.generation.unwrap_or_default();
         let conditions: Vec<Condition> = field(&status.conditions, "status.conditions")?;
         let condition = |name: &str| conditions.iter().find(|condition| condition.r#type == name);
-        let ready_generation = condition("Ready").and_then(|ready| ready.observed_generation).unwrap_or(generation);
+        let ready_generation = condition("Ready")
+            .and_then(|ready| ready.observed_generation)
+            .unwrap_or(generation);
         let ready = condition("Ready").map_or(Ready::Absent, |ready| match &*ready.status {
             "True" => Ready::True,
             "False" => Ready::False(Box::new(Failure {
@@ -169,20 +192,34 @@ impl Wire {
             _ => Ready::Unknown,
         });
         let observed: i64 = field(&status.observed_generation, "status.observedGeneration")?;
-        let checking_health = condition("Healthy").is_some_and(|healthy| healthy.status == "Unknown");
+        let checking_health =
+            condition("Healthy").is_some_and(|healthy| healthy.status == "Unknown");
         Ok(Object {
             key: key.clone(),
             generation,
             suspended: field(&spec.suspend, "spec.suspend")?,
-            labels: metadata.labels.as_ref().map(Labels::new).unwrap_or_default(),
-            requested: metadata.annotations.as_ref().and_then(|all| all.get(ANNOTATION)).map(Digest::of),
-            handled: field::<Option<String>>(&status.last_handled_reconcile_at, "status.lastHandledReconcileAt")?
+            labels: metadata
+                .labels
+                .as_ref()
+                .map(Labels::new)
+                .unwrap_or_default(),
+            requested: metadata
+                .annotations
+                .as_ref()
+                .and_then(|all| all.get(ANNOTATION))
                 .map(Digest::of),
+            handled: field::<Option<String>>(
+                &status.last_handled_reconcile_at,
+                "status.lastHandledReconcileAt",
+            )?
+            .map(Digest::of),
             ready,
             current: observed == generation && ready_generation == generation,
             spec: match key.kind {
                 Kind::GitRepository => Spec::Source(self.source(key)?),
-                Kind::Kustomization => Spec::Kustomization(self.kustomization(key, checking_health)?),
+                Kind::Kustomization => {
+                    Spec::Kustomization(self.kustomization(key, checking_health)?)
+                }
             },
         })
     }
@@ -194,15 +231,21 @@ impl Wire {
             WireRef { name, .. } if !name.is_empty() => Follows::Ref(Ref::parse(&name)),
             WireRef { tag, .. } if !tag.is_empty() => Follows::Ref(Ref::Tag(tag.into())),
             WireRef { semver, .. } if !semver.is_empty() => Follows::Semver,
-            WireRef { branch, .. } if !branch.is_empty() => Follows::Ref(Ref::Branch(branch.into())),
+            WireRef { branch, .. } if !branch.is_empty() => {
+                Follows::Ref(Ref::Branch(branch.into()))
+            }
             _ => Follows::Ref(Ref::Branch("master".into())),
         };
         let includes: Vec<Include> = field(&self.spec.include, "spec.include")?;
         Ok(Source {
             uid: self.metadata.uid.as_deref().unwrap_or_default().into(),
-            location: Location::parse(&field::<String>(&self.spec.url, "spec.url")?).unwrap_or_default(),
+            location: Location::parse(&field::<String>(&self.spec.url, "spec.url")?)
+                .unwrap_or_default(),
             follows,
-            includes: includes.iter().map(|include| include.repository.key(Kind::GitRepository, key)).collect(),
+            includes: includes
+                .iter()
+                .map(|include| include.repository.key(Kind::GitRepository, key))
+                .collect(),
             revision: field::<Artifact>(&self.status.artifact, "status.artifact")?.revision,
         })
     }
@@ -210,13 +253,26 @@ impl Wire {
     fn kustomization(&self, key: &Key, checking_health: bool) -> Result<Kustomization, String> {
         let source: Reference = field(&self.spec.source_ref, "spec.sourceRef")?;
         let depends_on: Vec<Reference> = field(&self.spec.depends_on, "spec.dependsOn")?;
-        let applied: Option<Revision> = field(&self.status.last_applied_revision, "status.lastAppliedRevision")?;
-        let attempted: Option<Revision> = field(&self.status.last_attempted_revision, "status.lastAttemptedRevision")?;
+        let applied: Option<Revision> = field(
+            &self.status.last_applied_revision,
+            "status.lastAppliedRevision",
+        )?;
+        let attempted: Option<Revision> = field(
+            &self.status.last_attempted_revision,
+            "status.lastAttemptedRevision",
+        )?;
         Ok(Kustomization {
             source: (source.kind == "GitRepository").then(|| source.key(Kind::GitRepository, key)),
-            depends_on: depends_on.iter().map(|dependency| dependency.key(Kind::Kustomization, key)).collect(),
+            depends_on: depends_on
+                .iter()
+                .map(|dependency| dependency.key(Kind::Kustomization, key))
+                .collect(),
             // Nearly always the same, and then they share one string.
-            attempted: if attempted == applied { applied.clone() } else { attempted },
+            attempted: if attempted == applied {
+                applied.clone()
+            } else {
+                attempted
+            },
             applied,
             checking_health,
         })
@@ -225,7 +281,15 @@ impl Wire {
 
 impl Reference {
     fn key(&self, kind: Kind, from: &Key) -> Key {
-        Key::new(kind, if self.namespace.is_empty() { from.namespace() } else { &self.namespace }, &self.name)
+        Key::new(
+            kind,
+            if self.namespace.is_empty() {
+                from.namespace()
+            } else {
+                &self.namespace
+            },
+            &self.name,
+        )
     }
 }
 

@@ -53,9 +53,20 @@ impl Cluster {
         self.watch_until(feed, take).await.map(|()| all)
     }
 
-    async fn watch_until<B>(&self, feed: &Feed, take: impl FnMut(Change<Seen>) -> ControlFlow<B>) -> B {
+    async fn watch_until<B>(
+        &self,
+        feed: &Feed,
+        take: impl FnMut(Change<Seen>) -> ControlFlow<B>,
+    ) -> B {
         let permission = Permission::on(feed.kind, "list", feed.namespace.as_deref());
-        run(self.api(feed), None, permission, |wire| wire.read(feed.kind), take).await
+        run(
+            self.api(feed),
+            None,
+            permission,
+            |wire| wire.read(feed.kind),
+            take,
+        )
+        .await
     }
 }
 
@@ -72,7 +83,13 @@ pub(super) async fn run<K, T, B>(
 where
     K: Resource + Clone + DeserializeOwned + Debug,
 {
-    let mut watch = Watch { api, fields, read, take, retry: FIRST_RETRY };
+    let mut watch = Watch {
+        api,
+        fields,
+        read,
+        take,
+        retry: FIRST_RETRY,
+    };
     loop {
         let (verb, Err(end)) = match watch.list().await {
             Ok(version) => ("watch", watch.follow(version).await),
@@ -81,7 +98,10 @@ where
         let end = match end {
             // 410 only says that we have been away too long, which the list mends.
             End::Failed(error) if error.code == 410 => Ok(()),
-            End::Failed(error) => watch.tell(Change::Broken(error.explain(&Permission { verb, ..list.clone() }))),
+            End::Failed(error) => watch.tell(Change::Broken(error.explain(&Permission {
+                verb,
+                ..list.clone()
+            }))),
             enough => Err(enough),
         };
         if let Err(End::Enough(result)) = end {
@@ -119,17 +139,24 @@ where
     F: FnMut(Change<T>) -> ControlFlow<B>,
 {
     fn tell(&mut self, change: Change<T>) -> Result<(), End<B>> {
-        (self.take)(change).break_value().map_or(Ok(()), |result| Err(End::Enough(result)))
+        (self.take)(change)
+            .break_value()
+            .map_or(Ok(()), |result| Err(End::Enough(result)))
     }
 
     /// Shows every object, and returns the resource version to watch from.
     async fn list(&mut self) -> Result<String, End<B>> {
         self.tell(Change::Listing)?;
-        let mut params =
-            ListParams { field_selector: self.fields.clone(), ..Default::default() }.limit(limits::LIST_PAGE);
+        let mut params = ListParams {
+            field_selector: self.fields.clone(),
+            ..Default::default()
+        }
+        .limit(limits::LIST_PAGE);
         loop {
             let page = call(self.api.list(&params)).await?;
-            page.items.into_iter().try_for_each(|object| self.tell(Change::Put((self.read)(object))))?;
+            page.items
+                .into_iter()
+                .try_for_each(|object| self.tell(Change::Put((self.read)(object))))?;
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 let version = required(page.metadata.resource_version)?;
@@ -140,19 +167,26 @@ where
 
     /// Shows every change after `version`, renewing the watch each time that the server ends it.
     async fn follow(&mut self, mut version: String) -> Result<Infallible, End<B>> {
-        let params = WatchParams { field_selector: self.fields.clone(), ..Default::default() }.timeout(RENEWAL);
+        let params = WatchParams {
+            field_selector: self.fields.clone(),
+            ..Default::default()
+        }
+        .timeout(RENEWAL);
         let silence = Duration::from_secs(RENEWAL.into()) + limits::API_CALL;
         let mut proven = false;
         loop {
             let started = Instant::now();
             let mut events = pin!(call(self.api.watch(&params, &version)).await?);
             loop {
-                let event = match timeout(if proven { silence } else { PROBATION }, events.next()).await {
-                    Ok(Some(event)) => Some(event.map_err(CallError::from)?),
-                    Ok(None) => break,
-                    Err(_) if proven => return Err(CallError::silent("a watch has fallen silent").into()),
-                    Err(_) => None,
-                };
+                let event =
+                    match timeout(if proven { silence } else { PROBATION }, events.next()).await {
+                        Ok(Some(event)) => Some(event.map_err(CallError::from)?),
+                        Ok(None) => break,
+                        Err(_) if proven => {
+                            return Err(CallError::silent("a watch has fallen silent").into());
+                        }
+                        Err(_) => None,
+                    };
                 let change = match event {
                     Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => {
                         version = required(object.resource_version())?;
@@ -166,7 +200,9 @@ where
                         version = bookmark.metadata.resource_version;
                         None
                     }
-                    Some(WatchEvent::Error(status)) => return Err(CallError::from(kube::Error::Api(status)).into()),
+                    Some(WatchEvent::Error(status)) => {
+                        return Err(CallError::from(kube::Error::Api(status)).into());
+                    }
                     None => None,
                 };
                 if !proven {
@@ -182,5 +218,7 @@ where
 }
 
 fn required(version: Option<String>) -> Result<String, CallError> {
-    version.filter(|version| !version.is_empty()).ok_or_else(|| CallError::silent("its answer has no resourceVersion"))
+    version
+        .filter(|version| !version.is_empty())
+        .ok_or_else(|| CallError::silent("its answer has no resourceVersion"))
 }

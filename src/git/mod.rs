@@ -57,14 +57,19 @@ mod tests {
     fn a_ref_keeps_its_kind_and_name() {
         cases(|rng| {
             let name = word(rng, "abé/@:.-1");
-            for (prefix, kind) in
-                [("refs/heads/", Ref::Branch as fn(_) -> _), ("refs/tags/", Ref::Tag), ("", Ref::Short)]
-            {
+            for (prefix, kind) in [
+                ("refs/heads/", Ref::Branch as fn(_) -> _),
+                ("refs/tags/", Ref::Tag),
+                ("", Ref::Short),
+            ] {
                 let full = format!("{prefix}{name}");
                 assert_eq!(Ref::parse(&full), kind(name.as_str().into()));
                 assert_eq!(Ref::parse(&format!("{full}^{{}}")).to_string(), full);
             }
         });
-        assert_eq!(Ref::parse("refs/pull/1/head"), Ref::Other("refs/pull/1/head".into()));
+        assert_eq!(
+            Ref::parse("refs/pull/1/head"),
+            Ref::Other("refs/pull/1/head".into())
+        );
     }
 }

@@ -13,7 +13,8 @@ impl Commit {
     const SHORTEST: usize = 7;
 
     pub fn parse(text: &str) -> Option<Self> {
-        let valid = (Self::SHORTEST..=64).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let valid = (Self::SHORTEST..=64).contains(&text.len())
+            && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         valid.then(|| Self(text.to_ascii_lowercase().into()))
     }
 
@@ -122,6 +123,9 @@ mod tests {
         let commit = |text| Commit::parse(text).unwrap();
         assert!(commit("ABCDEF1").is(&commit("abcdef1234")));
         assert!(!commit("abcdef12").is(&commit("abcdef13")));
-        assert_eq!([Commit::parse("abcdef"), Commit::parse("main-branch")], [None, None]);
+        assert_eq!(
+            [Commit::parse("abcdef"), Commit::parse("main-branch")],
+            [None, None]
+        );
     }
 }

@@ -17,15 +17,29 @@ type Shared = State<Arc<Bridge>>;
 pub fn router(bridge: Arc<Bridge>) -> Router {
     Router::new()
         .route("/", get(status_page))
-        .route("/healthz", get(async || reply::json(StatusCode::OK, &json!({"status": "ok"}))))
+        .route(
+            "/healthz",
+            get(async || reply::json(StatusCode::OK, &json!({"status": "ok"}))),
+        )
         .route("/readyz", get(readiness))
         .route(
             "/metrics",
-            get(async |bridge: Shared| ([("content-type", prometheus::TEXT_FORMAT)], bridge.render_metrics())),
+            get(async |bridge: Shared| {
+                (
+                    [("content-type", prometheus::TEXT_FORMAT)],
+                    bridge.render_metrics(),
+                )
+            }),
         )
-        .route("/api/pushes", get(async |bridge: Shared| reply::json(StatusCode::OK, &bridge.lock().history())))
+        .route(
+            "/api/pushes",
+            get(async |bridge: Shared| reply::json(StatusCode::OK, &bridge.lock().history())),
+        )
         .fallback(async || {
-            reply::error(StatusCode::NOT_FOUND, "no such route on the admin port; /hook is on the public one")
+            reply::error(
+                StatusCode::NOT_FOUND,
+                "no such route on the admin port; /hook is on the public one",
+            )
         })
         .with_state(bridge)
 }
@@ -38,7 +52,15 @@ async fn readiness(bridge: Shared) -> Response {
 }
 
 async fn status_page(bridge: Shared) -> Response {
-    let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
-    let headers = [("content-security-policy", policy), ("cache-control", "no-store")];
-    (headers, Html(page::render(&bridge.lock(), chrono::Utc::now()).into_string())).into_response()
+    let policy =
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
+    let headers = [
+        ("content-security-policy", policy),
+        ("cache-control", "no-store"),
+    ];
+    (
+        headers,
+        Html(page::render(&bridge.lock(), chrono::Utc::now()).into_string()),
+    )
+        .into_response()
 }

@@ -30,25 +30,48 @@ pub type Read<'a> = (Vec<u8>, Option<SemaphorePermit<'a>>);
 
 impl Reader {
     pub fn new(most: usize) -> Self {
-        Self { most, budget: Semaphore::new(most + limits::SPARE_BUFFER) }
+        Self {
+            most,
+            budget: Semaphore::new(most + limits::SPARE_BUFFER),
+        }
     }
 
     pub async fn read(&self, body: Body) -> Result<Read<'_>, Refusal> {
-        let too_slow =
-            |_| Cause::TooSlow.because(format!("the body did not arrive within {} s", limits::BODY_TIME.as_secs()));
-        timeout(limits::BODY_TIME, self.collect(body)).await.map_err(too_slow)?
+        let too_slow = |_| {
+            Cause::TooSlow.because(format!(
+                "the body did not arrive within {} s",
+                limits::BODY_TIME.as_secs()
+            ))
+        };
+        timeout(limits::BODY_TIME, self.collect(body))
+            .await
+            .map_err(too_slow)?
     }
 
     async fn collect(&self, mut body: Body) -> Result<Read<'_>, Refusal> {
-        let too_large = || Cause::TooLarge.because(format!("the body is larger than {} bytes (--max-body)", self.most));
-        let announced = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+        let too_large = || {
+            Cause::TooLarge.because(format!(
+                "the body is larger than {} bytes (--max-body)",
+                self.most
+            ))
+        };
+        let announced = body
+            .size_hint()
+            .exact()
+            .map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         if announced.is_some_and(|length| length > self.most) {
             return Err(too_large());
         }
-        let (mut bytes, mut share) = (Vec::with_capacity(announced.unwrap_or_default().min(limits::SMALL_BODY)), None);
+        let (mut bytes, mut share) = (
+            Vec::with_capacity(announced.unwrap_or_default().min(limits::SMALL_BODY)),
+            None,
+        );
         while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|_| Cause::Malformed.because("the body is cut short or badly chunked"))?;
-            let Some(data) = frame.data_ref() else { continue };
+            let frame = frame
+                .map_err(|_| Cause::Malformed.because("the body is cut short or badly chunked"))?;
+            let Some(data) = frame.data_ref() else {
+                continue;
+            };
             let length = bytes.len() + data.len();
             if length > self.most {
                 return Err(too_large());
@@ -57,7 +80,9 @@ impl Reader {
                 // All at once: two bodies that each held half of the budget would wait for each other.
                 let whole = announced.unwrap_or(self.most);
                 share = Some(self.reserve(whole).await?);
-                if whole <= limits::SPARE_BUFFER || bytes.try_reserve_exact(whole.max(MAPPED)).is_err() {
+                if whole <= limits::SPARE_BUFFER
+                    || bytes.try_reserve_exact(whole.max(MAPPED)).is_err()
+                {
                     bytes.reserve_exact(whole - bytes.len());
                 }
             }
@@ -70,7 +95,10 @@ impl Reader {
         // Not the semaphore's own queue, whose head takes what is free and so holds up smaller bodies that would fit.
         let share = async {
             loop {
-                match self.budget.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX)) {
+                match self
+                    .budget
+                    .try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX))
+                {
                     Ok(share) => return share,
                     Err(_) => sleep(RECHECK).await,
                 }

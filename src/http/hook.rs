@@ -24,17 +24,28 @@ struct Answer {
     wait: Option<Wait>,
 }
 
-pub async fn handle(public: State<Arc<Public>>, peer: Extension<Arc<Peer>>, request: Request) -> Response {
+pub async fn handle(
+    public: State<Arc<Public>>,
+    peer: Extension<Arc<Peer>>,
+    request: Request,
+) -> Response {
     let (parts, body) = request.into_parts();
     let format = Format::of(&parts.headers);
     let mut call = public.call(&peer, format.name);
-    let Answer { report, wants_result, wait } = match receive(&public, format, &parts.headers, body, &mut call).await {
+    let Answer {
+        report,
+        wants_result,
+        wait,
+    } = match receive(&public, format, &parts.headers, body, &mut call).await {
         Ok(answer) => answer,
         Err(refusal) => return public.refuse(call, refusal),
     };
     public.bridge.record(call, &report);
-    let streams =
-        parts.headers.get_all(header::ACCEPT).iter().any(|value| value.to_str().is_ok_and(|v| v.contains(NDJSON)));
+    let streams = parts
+        .headers
+        .get_all(header::ACCEPT)
+        .iter()
+        .any(|value| value.to_str().is_ok_and(|v| v.contains(NDJSON)));
     // The headers hold on to the connection's read buffer.
     drop(parts);
     let report = match wait.map(|wait| (wait, peer.wait())) {
@@ -47,7 +58,9 @@ pub async fn handle(public: State<Arc<Public>>, peer: Extension<Arc<Peer>>, requ
     };
     let status = match report.outcome {
         Outcome::Accepted => StatusCode::ACCEPTED,
-        outcome if outcome.is_success() || outcome == Outcome::DryRun || !wants_result => StatusCode::OK,
+        outcome if outcome.is_success() || outcome == Outcome::DryRun || !wants_result => {
+            StatusCode::OK
+        }
         _ => StatusCode::UNPROCESSABLE_ENTITY,
     };
     reply::json(status, &report)
@@ -63,7 +76,11 @@ async fn receive(
     let (bridge, id) = (&public.bridge, call.id);
     let ignore = |why| {
         let report = Report::new(id, Outcome::Ignored, "", Vec::new()).because(Some(why));
-        Ok(Answer { report, wants_result: false, wait: None })
+        Ok(Answer {
+            report,
+            wants_result: false,
+            wait: None,
+        })
     };
     let unauthorized = |why| Cause::Unauthorized.because(why);
     let proofs = format.proofs(headers).map_err(unauthorized)?;
@@ -78,22 +95,42 @@ async fn receive(
     let (keys, config) = {
         let state = bridge.lock();
         state.admit(false)?;
-        (state.settings.keys.value.clone(), state.settings.config.value.clone())
+        (
+            state.settings.keys.value.clone(),
+            state.settings.config.value.clone(),
+        )
     };
-    let key = format.verify(&proofs, &mut body, &keys, call.time.timestamp()).map_err(unauthorized)?;
+    let key = format
+        .verify(&proofs, &mut body, &keys, call.time.timestamp())
+        .map_err(unauthorized)?;
     call.sender = Some(key.sender.clone());
-    bridge.lock().settings.last_used.insert(key.name.clone(), call.time);
-    let unlisted =
-        || unauthorized(format!("this is the key of sender {:?}, who is not in the config's `senders`", key.sender));
+    bridge
+        .lock()
+        .settings
+        .last_used
+        .insert(key.name.clone(), call.time);
+    let unlisted = || {
+        unauthorized(format!(
+            "this is the key of sender {:?}, who is not in the config's `senders`",
+            key.sender
+        ))
+    };
     let scope = config.scope(&key.sender).ok_or_else(unlisted)?;
 
-    match format.parse(headers, body).map_err(|why| Cause::Malformed.because(why))? {
+    match format
+        .parse(headers, body)
+        .map_err(|why| Cause::Malformed.because(why))?
+    {
         Notice::Other(why) => ignore(why),
         Notice::Push(push) => {
             call.describe(&push);
             let wants_result = push.wait.is_some();
             let (report, wait) = bridge.submit(id, push, scope)?;
-            Ok(Answer { report, wants_result, wait })
+            Ok(Answer {
+                report,
+                wants_result,
+                wait,
+            })
         }
     }
 }

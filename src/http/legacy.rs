@@ -17,20 +17,28 @@ use std::sync::Arc;
 
 type Names = Result<Path<(String, String)>, PathRejection>;
 
-pub async fn source(public: State<Arc<Public>>, peer: Extension<Arc<Peer>>, names: Names) -> Response {
+pub async fn source(
+    public: State<Arc<Public>>,
+    peer: Extension<Arc<Peer>>,
+    names: Names,
+) -> Response {
     reconcile(&public, &peer, Kind::GitRepository, names).await
 }
 
-pub async fn kustomization(public: State<Arc<Public>>, peer: Extension<Arc<Peer>>, names: Names) -> Response {
+pub async fn kustomization(
+    public: State<Arc<Public>>,
+    peer: Extension<Arc<Peer>>,
+    names: Names,
+) -> Response {
     reconcile(&public, &peer, Kind::Kustomization, names).await
 }
 
 async fn reconcile(public: &Public, peer: &Arc<Peer>, kind: Kind, names: Names) -> Response {
     let call = public.call(peer, Call::LEGACY);
     let poked = match names {
-        Ok(Path((namespace, name))) if is_name(&namespace) && is_name(&name) => {
-            public.bridge.poke(call.id, &Key::new(kind, &namespace, &name))
-        }
+        Ok(Path((namespace, name))) if is_name(&namespace) && is_name(&name) => public
+            .bridge
+            .poke(call.id, &Key::new(kind, &namespace, &name)),
         _ => Err(Cause::NotFound.because("no Kubernetes object can have this namespace and name")),
     };
     let (accepted, wait) = match poked {

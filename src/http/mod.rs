@@ -45,16 +45,29 @@ impl Public {
 }
 
 pub fn public_router(bridge: Arc<Bridge>, max_body: usize, legacy_routes: bool) -> Router {
-    let mut router = Router::new().route("/hook", post(hook::handle)).route("/hook/", post(hook::handle));
+    let mut router = Router::new()
+        .route("/hook", post(hook::handle))
+        .route("/hook/", post(hook::handle));
     if legacy_routes {
         router = router
-            .route("/source/git/{namespace}/{name}/reconcile", get(legacy::source))
-            .route("/kustomization/{namespace}/{name}/reconcile", get(legacy::kustomization));
+            .route(
+                "/source/git/{namespace}/{name}/reconcile",
+                get(legacy::source),
+            )
+            .route(
+                "/kustomization/{namespace}/{name}/reconcile",
+                get(legacy::kustomization),
+            );
     }
     router
         .fallback(|public, peer, method, uri| astray(Cause::NotFound, public, peer, method, uri))
-        .method_not_allowed_fallback(|public, peer, method, uri| astray(Cause::WrongMethod, public, peer, method, uri))
-        .with_state(Arc::new(Public { bridge, bodies: body::Reader::new(max_body) }))
+        .method_not_allowed_fallback(|public, peer, method, uri| {
+            astray(Cause::WrongMethod, public, peer, method, uri)
+        })
+        .with_state(Arc::new(Public {
+            bridge,
+            bodies: body::Reader::new(max_body),
+        }))
 }
 
 /// A webhook with the wrong address belongs in the history too. The query may hold a secret, so it is left out.
@@ -66,6 +79,9 @@ async fn astray(
     uri: Uri,
 ) -> Response {
     let request = format!("{method} {}", uri.path());
-    let refusal = cause.because(format!("no route for {}: notices go to POST /hook", text::clip(&request, 100)));
+    let refusal = cause.because(format!(
+        "no route for {}: notices go to POST /hook",
+        text::clip(&request, 100)
+    ));
     public.refuse(public.call(&peer, "unknown"), refusal)
 }

@@ -16,8 +16,10 @@ const ROWS: usize = 200;
 const OBJECTS: usize = 10;
 
 pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
-    let (refused, answered): (Vec<_>, Vec<_>) =
-        state.history().into_iter().partition(|e| e.report.outcome == Outcome::Refused);
+    let (refused, answered): (Vec<_>, Vec<_>) = state
+        .history()
+        .into_iter()
+        .partition(|e| e.report.outcome == Outcome::Refused);
     let troubled = state.broken().is_some() || state.settings.keys.error.is_some();
     html! {
         (DOCTYPE)
@@ -59,7 +61,12 @@ pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
 
 fn request(Entry { call, report }: &Entry, open: bool, now: DateTime<Utc>) -> Markup {
     let peer = call.peer.map(|peer| peer.to_string());
-    let subject = report.targets.first().map_or(peer.clone().unwrap_or_default(), |target| target.key.to_string());
+    let subject = report
+        .targets
+        .first()
+        .map_or(peer.clone().unwrap_or_default(), |target| {
+            target.key.to_string()
+        });
     html! {
         details open[open] {
             summary {

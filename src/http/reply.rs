@@ -19,7 +19,15 @@ use std::{convert::Infallible, time::Duration};
 const HEARTBEAT: Duration = Duration::from_secs(10);
 
 pub fn json(status: StatusCode, value: &impl Serialize) -> Response {
-    (status, [(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], encode(value)).into_response()
+    (
+        status,
+        [(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static("application/json"),
+        )],
+        encode(value),
+    )
+        .into_response()
 }
 
 pub fn error(status: StatusCode, message: &str) -> Response {
@@ -30,13 +38,21 @@ pub fn error(status: StatusCode, message: &str) -> Response {
 pub fn stream(accepted: Report, wait: Wait, waiting: Waiting) -> Response {
     let rest = stream::unfold(Some((wait, waiting)), |open| async {
         let (mut wait, waiting) = open?;
-        let line = tokio::time::timeout(HEARTBEAT, wait.next()).await.unwrap_or(Line::Heartbeat);
+        let line = tokio::time::timeout(HEARTBEAT, wait.next())
+            .await
+            .unwrap_or(Line::Heartbeat);
         let more = matches!(line, Line::Progress { .. } | Line::Heartbeat);
         Some((line, more.then_some((wait, waiting))))
     });
-    let lines = stream::iter([Line::Accepted(accepted)]).chain(rest).map(|line| Ok::<_, Infallible>(encode(&line)));
+    let lines = stream::iter([Line::Accepted(accepted)])
+        .chain(rest)
+        .map(|line| Ok::<_, Infallible>(encode(&line)));
     // nginx holds a reply back until it is complete, unless told not to.
-    let headers = [("content-type", NDJSON), ("cache-control", "no-cache, no-transform"), ("x-accel-buffering", "no")];
+    let headers = [
+        ("content-type", NDJSON),
+        ("cache-control", "no-cache, no-transform"),
+        ("x-accel-buffering", "no"),
+    ];
     (headers, Body::from_stream(lines)).into_response()
 }
 
@@ -48,11 +64,16 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.cause.describe().0).unwrap_or(StatusCode::BAD_REQUEST);
+        let status =
+            StatusCode::from_u16(self.cause.describe().0).unwrap_or(StatusCode::BAD_REQUEST);
         let response = error(status, &self.message);
         if self.cause == Cause::Unavailable {
             // A new connection may reach another replica.
-            return ([(header::RETRY_AFTER, "1"), (header::CONNECTION, "close")], response).into_response();
+            return (
+                [(header::RETRY_AFTER, "1"), (header::CONNECTION, "close")],
+                response,
+            )
+                .into_response();
         }
         response
     }

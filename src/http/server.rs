@@ -82,9 +82,13 @@ pub async fn serve(listener: TcpListener, router: Router, most: usize) {
         };
         peers.retain(|peer| peer.strong_count() > 0);
         if peers.len() >= most {
-            let open = peers.iter().enumerate().filter_map(|(place, peer)| Some((place, peer.upgrade()?)));
-            let quietest =
-                open.filter(|(_, peer)| !peer.waiting.load(Relaxed)).min_by_key(|(_, peer)| *peer.active.lock());
+            let open = peers
+                .iter()
+                .enumerate()
+                .filter_map(|(place, peer)| Some((place, peer.upgrade()?)));
+            let quietest = open
+                .filter(|(_, peer)| !peer.waiting.load(Relaxed))
+                .min_by_key(|(_, peer)| *peer.active.lock());
             if let Some((place, peer)) = quietest {
                 peer.evict.notify_one();
                 peers.swap_remove(place);
@@ -115,7 +119,10 @@ async fn connection(mut stream: TcpStream, peer: Arc<Peer>, router: Router) {
         router.call(request)
     });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(limits::HEADER_TIME).max_buf_size(limits::HEADERS);
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(limits::HEADER_TIME)
+        .max_buf_size(limits::HEADERS);
     // Otherwise a request is dropped unhandled if its sender has hung up by the time that we read it.
     builder.half_close(true);
     let session = async {
@@ -124,10 +131,15 @@ async fn connection(mut stream: TcpStream, peer: Arc<Peer>, router: Router) {
             () = peer.gives_up(&stream) => return,
         };
         if result.is_err_and(|error| error.is_timeout()) && !used.load(Relaxed) {
-            farewell(&stream, "408 Request Timeout", "the request's headers came too slowly");
+            farewell(
+                &stream,
+                "408 Request Timeout",
+                "the request's headers came too slowly",
+            );
         }
         _ = stream.shutdown().await;
-        _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+        _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink()))
+            .await;
     };
     let evicted = tokio::select! {
         () = session => false,
@@ -145,7 +157,10 @@ async fn connection(mut stream: TcpStream, peer: Arc<Peer>, router: Router) {
 /// A refusal for a connection that never became a request.
 fn farewell(stream: &TcpStream, status: &str, error: &str) {
     let body = format!("{{\"error\":\"{error}\"}}\n");
-    let headers = format!("content-type: application/json\r\ncontent-length: {}\r\nconnection: close", body.len());
+    let headers = format!(
+        "content-type: application/json\r\ncontent-length: {}\r\nconnection: close",
+        body.len()
+    );
     _ = stream.try_write(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes());
 }
 
@@ -153,7 +168,11 @@ fn farewell(stream: &TcpStream, status: &str, error: &str) {
 struct Lent<'a>(&'a TcpStream);
 
 impl AsyncRead for Lent<'_> {
-    fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
         loop {
             ready!(self.0.poll_read_ready(cx))?;
             match self.0.try_read_buf(buffer) {

@@ -43,14 +43,25 @@ impl Plan {
     pub fn trim(&mut self, updates: &mut Vec<Update>) {
         if updates.len() > limits::RECENT {
             let all = std::mem::take(updates);
-            for (_, expect) in self.sources.iter_mut().filter(|(_, expect)| *expect != Expect::Deletion) {
-                updates.push(if let Expect::Update(index) = expect { all[*index].clone() } else { Update::default() });
+            for (_, expect) in self
+                .sources
+                .iter_mut()
+                .filter(|(_, expect)| *expect != Expect::Deletion)
+            {
+                updates.push(if let Expect::Update(index) = expect {
+                    all[*index].clone()
+                } else {
+                    Update::default()
+                });
                 *expect = Expect::Update(updates.len() - 1);
             }
         }
     }
 
     pub fn targets(&self) -> Vec<Target> {
-        self.asked().map(|key| Target::new(key, State::Pending)).chain(self.skipped.iter().cloned()).collect()
+        self.asked()
+            .map(|key| Target::new(key, State::Pending))
+            .chain(self.skipped.iter().cloned())
+            .collect()
     }
 }

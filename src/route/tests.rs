@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 fn view(manifests: &[Value]) -> View {
     let mut view = View::default();
-    manifests.iter().for_each(|manifest| _ = view.put(object(manifest)));
+    manifests
+        .iter()
+        .for_each(|manifest| _ = view.put(object(manifest)));
     view
 }
 
@@ -16,10 +18,19 @@ fn plan(push: &Push, config: &str, manifests: &[Value]) -> Result<Plan, String> 
 /// Each target as `namespace/name`, followed by the reason if it is skipped.
 fn targets(push: &Push, config: &str, manifests: &[Value]) -> Vec<String> {
     let describe = |target: &Target| {
-        let reason = target.why.as_ref().map(|why| format!(" {}", why.reason)).unwrap_or_default();
+        let reason = target
+            .why
+            .as_ref()
+            .map(|why| format!(" {}", why.reason))
+            .unwrap_or_default();
         format!("{}/{}{reason}", target.key.namespace(), target.key.name())
     };
-    plan(push, config, manifests).unwrap().targets().iter().map(describe).collect()
+    plan(push, config, manifests)
+        .unwrap()
+        .targets()
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 fn at(name: &str, url: &str) -> Value {
@@ -44,7 +55,10 @@ fn names_match_whole_however_the_url_is_spelt() {
         at("c/longer", "https://git.test/org/app2"),
         at("d/deeper", "https://git.test/x/org/app"),
     ];
-    assert_eq!(targets(&main_of("org/app"), "", &sources), ["a/ssh", "b/http"]);
+    assert_eq!(
+        targets(&main_of("org/app"), "", &sources),
+        ["a/ssh", "b/http"]
+    );
 }
 
 #[test]
@@ -56,32 +70,76 @@ fn only_a_source_that_the_ref_can_move_is_asked() {
         (json!({"branch": "x"}), "x", Some(Update(0))),
         (json!({"branch": "x"}), "refs/tags/x", None),
         (json!({"branch": "x"}), "refs/heads/x/y", None),
-        (json!({"name": "refs/heads/x"}), "refs/heads/x", Some(Update(0))),
+        (
+            json!({"name": "refs/heads/x"}),
+            "refs/heads/x",
+            Some(Update(0)),
+        ),
         (json!({"name": "refs/heads/x"}), "refs/tags/x", None),
-        (json!({"name": "refs/tags/x^{}"}), "refs/tags/x", Some(Update(0))),
-        (json!({"name": "refs/pull/1/head"}), "refs/heads/any", Some(Perhaps)),
-        (json!({"tag": "v1", "semver": "*", "branch": "main"}), "refs/tags/v2", None),
-        (json!({"semver": ">=9", "branch": "main"}), "refs/tags/anything", Some(Perhaps)),
+        (
+            json!({"name": "refs/tags/x^{}"}),
+            "refs/tags/x",
+            Some(Update(0)),
+        ),
+        (
+            json!({"name": "refs/pull/1/head"}),
+            "refs/heads/any",
+            Some(Perhaps),
+        ),
+        (
+            json!({"tag": "v1", "semver": "*", "branch": "main"}),
+            "refs/tags/v2",
+            None,
+        ),
+        (
+            json!({"semver": ">=9", "branch": "main"}),
+            "refs/tags/anything",
+            Some(Perhaps),
+        ),
         (json!({"semver": "*"}), "v1.2.3", Some(Perhaps)),
         (json!({"semver": "*"}), "main", None),
-        (json!({"commit": "abcdef0", "branch": "main"}), "refs/heads/main", None),
+        (
+            json!({"commit": "abcdef0", "branch": "main"}),
+            "refs/heads/main",
+            None,
+        ),
         (json!({"tag": "v1"}), "", Some(Update(0))),
     ] {
-        let plan = plan(&push("app", pushed, "a", "b"), "", &[following("s", follows.clone())]).unwrap();
-        assert_eq!(plan.sources.first().map(|(_, expect)| *expect), expected, "{follows} and {pushed}");
+        let plan = plan(
+            &push("app", pushed, "a", "b"),
+            "",
+            &[following("s", follows.clone())],
+        )
+        .unwrap();
+        assert_eq!(
+            plan.sources.first().map(|(_, expect)| *expect),
+            expected,
+            "{follows} and {pushed}"
+        );
     }
 }
 
 #[test]
 fn each_source_takes_its_own_ref_from_a_push_of_several() {
     let mut push = main_of("app");
-    push.updates.extend(
-        [("dev", "c"), ("gone", "0")]
-            .map(|(name, commit)| crate::testing::push("", name, "a", commit).updates.remove(0)),
+    push.updates
+        .extend([("dev", "c"), ("gone", "0")].map(|(name, commit)| {
+            crate::testing::push("", name, "a", commit)
+                .updates
+                .remove(0)
+        }));
+    let sources =
+        ["main", "dev", "gone"].map(|branch| following(branch, json!({"branch": branch})));
+    let expected: Vec<Expect> = plan(&push, "", &sources)
+        .unwrap()
+        .sources
+        .iter()
+        .map(|(_, expect)| *expect)
+        .collect();
+    assert_eq!(
+        expected,
+        [Expect::Update(1), Expect::Deletion, Expect::Update(0)]
     );
-    let sources = ["main", "dev", "gone"].map(|branch| following(branch, json!({"branch": branch})));
-    let expected: Vec<Expect> = plan(&push, "", &sources).unwrap().sources.iter().map(|(_, expect)| *expect).collect();
-    assert_eq!(expected, [Expect::Update(1), Expect::Deletion, Expect::Update(0)]);
 }
 
 #[test]
@@ -104,19 +162,57 @@ fn every_kind_of_nothing_has_its_own_reason() {
         with(source("paused"), json!({"spec": {"suspend": true}})),
     ];
     for (push, config, reason, message) in [
-        (main_of("nope"), "", "UnknownRepository", "no GitRepository's URL has the path \"nope\": `fluxhook check`"),
-        (main_of("App"), "", "UnknownRepository", "there is \"app\": letter case counts"),
-        (main_of("lab"), "", "UnknownRepository", "there is \"srv/git/lab\": the whole path counts"),
-        (main_of("ab"), "", "UnknownRepository", "no GitRepository's URL has"),
         (
-            Push { aliases: vec!["srv/git/lab".into()], ..main_of("lab") },
+            main_of("nope"),
+            "",
+            "UnknownRepository",
+            "no GitRepository's URL has the path \"nope\": `fluxhook check`",
+        ),
+        (
+            main_of("App"),
+            "",
+            "UnknownRepository",
+            "there is \"app\": letter case counts",
+        ),
+        (
+            main_of("lab"),
+            "",
+            "UnknownRepository",
+            "there is \"srv/git/lab\": the whole path counts",
+        ),
+        (
+            main_of("ab"),
+            "",
+            "UnknownRepository",
+            "no GitRepository's URL has",
+        ),
+        (
+            Push {
+                aliases: vec!["srv/git/lab".into()],
+                ..main_of("lab")
+            },
             "senders: {s: {repositories: [lab]}}",
             "UnknownRepository",
             "do not allow its URL's path \"srv/git/lab\"",
         ),
-        (main_of("app"), "discovery: false", "UnknownRepository", "discovery is off"),
-        (main_of("app"), "repositories: {app: []}", "NoTargets", "no entries, which switches it off"),
-        (main_of("app"), "repositories:\n  app:\n", "NoTargets", "no entries, which switches it off"),
+        (
+            main_of("app"),
+            "discovery: false",
+            "UnknownRepository",
+            "discovery is off",
+        ),
+        (
+            main_of("app"),
+            "repositories: {app: []}",
+            "NoTargets",
+            "no entries, which switches it off",
+        ),
+        (
+            main_of("app"),
+            "repositories:\n  app:\n",
+            "NoTargets",
+            "no entries, which switches it off",
+        ),
         (
             main_of("x"),
             "repositories: {x: [{kind: GitRepository, namespace: a, matchLabels: {b: c}}]}",
@@ -129,22 +225,54 @@ fn every_kind_of_nothing_has_its_own_reason() {
             "NotFound",
             "a/b does not exist",
         ),
-        (push("app", "dev", "a", "b"), "", "OtherRef", "GitRepository default/app follows branch main"),
-        (main_of("paused"), "", "Suspended", "default/paused is suspended"),
-        (Push { host: Some("other".into()), ..main_of("app") }, "", "OtherHost", "fetches from git host git.test"),
+        (
+            push("app", "dev", "a", "b"),
+            "",
+            "OtherRef",
+            "GitRepository default/app follows branch main",
+        ),
+        (
+            main_of("paused"),
+            "",
+            "Suspended",
+            "default/paused is suspended",
+        ),
+        (
+            Push {
+                host: Some("other".into()),
+                ..main_of("app")
+            },
+            "",
+            "OtherHost",
+            "fetches from git host git.test",
+        ),
     ] {
         let why = plan(&push, config, &sources).unwrap().ignored.unwrap();
-        assert!(why.reason == reason && why.message.contains(message), "{why:?}");
+        assert!(
+            why.reason == reason && why.message.contains(message),
+            "{why:?}"
+        );
     }
 }
 
 #[test]
 fn a_forge_ignores_case_and_is_found_under_its_sub_path() {
-    let push = Push { any_case: true, aliases: vec!["git/Org/App".into()], ..main_of("Org/App") };
-    let sources = [at("a/ssh", "ssh://git@forge/org/app"), at("b/http", "https://forge/git/org/app.git")];
+    let push = Push {
+        any_case: true,
+        aliases: vec!["git/Org/App".into()],
+        ..main_of("Org/App")
+    };
+    let sources = [
+        at("a/ssh", "ssh://git@forge/org/app"),
+        at("b/http", "https://forge/git/org/app.git"),
+    ];
     assert_eq!(targets(&push, "", &sources), ["a/ssh", "b/http"]);
     assert_eq!(
-        targets(&push, "repositories: {org/app: [{kind: GitRepository, namespace: a, name: ssh}]}", &sources),
+        targets(
+            &push,
+            "repositories: {org/app: [{kind: GitRepository, namespace: a, name: ssh}]}",
+            &sources
+        ),
         ["a/ssh"]
     );
 }
@@ -152,24 +280,46 @@ fn a_forge_ignores_case_and_is_found_under_its_sub_path() {
 #[test]
 fn a_listed_kustomization_brings_its_source_and_shares_its_fate() {
     let config = "repositories: {app: [{kind: Kustomization, namespace: default, matchLabels: {tier: web}}]}";
-    let web =
-        |name, source| with(kustomization(name, source), json!({"metadata": {"labels": {"tier": "web", "x": "y"}}}));
-    let objects =
-        [source("app"), source("lib"), web("ours", "app"), web("theirs", "lib"), kustomization("plain", "app")];
-    assert_eq!(targets(&main_of("app"), config, &objects), ["default/app", "default/ours", "default/theirs"]);
+    let web = |name, source| {
+        with(
+            kustomization(name, source),
+            json!({"metadata": {"labels": {"tier": "web", "x": "y"}}}),
+        )
+    };
+    let objects = [
+        source("app"),
+        source("lib"),
+        web("ours", "app"),
+        web("theirs", "lib"),
+        kustomization("plain", "app"),
+    ];
+    assert_eq!(
+        targets(&main_of("app"), config, &objects),
+        ["default/app", "default/ours", "default/theirs"]
+    );
     assert_eq!(
         targets(&push("app", "dev", "a", "b"), config, &objects),
-        ["default/app OtherRef", "default/ours SourceSkipped", "default/theirs SourceSkipped"]
+        [
+            "default/app OtherRef",
+            "default/ours SourceSkipped",
+            "default/theirs SourceSkipped"
+        ]
     );
-    assert_eq!(targets(&main_of("app"), config, &objects[1..]), ["default/ours", "default/theirs"]);
+    assert_eq!(
+        targets(&main_of("app"), config, &objects[1..]),
+        ["default/ours", "default/theirs"]
+    );
 }
 
 #[test]
 fn a_listed_kustomization_is_skipped_if_the_key_may_not_ask_its_source() {
-    let config =
-        "senders: {s: {namespaces: [apps]}}\nrepositories: {app: [{kind: Kustomization, namespace: apps, name: web}]}";
+    let config = "senders: {s: {namespaces: [apps]}}\nrepositories: {app: [{kind: Kustomization, namespace: apps, name: web}]}";
     assert_eq!(
-        targets(&main_of("app"), config, &[source("app"), kustomization("apps/web", "app")]),
+        targets(
+            &main_of("app"),
+            config,
+            &[source("app"), kustomization("apps/web", "app")]
+        ),
         ["apps/web SourceSkipped"]
     );
 }
@@ -185,13 +335,27 @@ fn a_push_reaches_only_its_own_servers_objects() {
     let listed = "repositories: {config: [{kind: Kustomization, namespace: a, name: root}, {kind: Kustomization, namespace: b, name: root}]}";
     let scoped = "senders: {s: {hosts: [One.test]}}";
     assert_eq!(targets(&main_of("config"), scoped, &objects), ["a/config"]);
-    assert_eq!(targets(&main_of("config"), &format!("{scoped}\n{listed}"), &objects), ["a/config", "a/root"]);
-    let narrowed = Push { host: Some("two.test".into()), ..main_of("config") };
+    assert_eq!(
+        targets(&main_of("config"), &format!("{scoped}\n{listed}"), &objects),
+        ["a/config", "a/root"]
+    );
+    let narrowed = Push {
+        host: Some("two.test".into()),
+        ..main_of("config")
+    };
     assert_eq!(
         targets(&narrowed, listed, &objects),
-        ["b/config", "b/root", "a/config OtherHost", "a/root SourceSkipped"]
+        [
+            "b/config",
+            "b/root",
+            "a/config OtherHost",
+            "a/root SourceSkipped"
+        ]
     );
-    assert_eq!(plan(&narrowed, scoped, &objects).unwrap_err(), "this key may not speak for git host \"two.test\"");
+    assert_eq!(
+        plan(&narrowed, scoped, &objects).unwrap_err(),
+        "this key may not speak for git host \"two.test\""
+    );
 }
 
 #[test]
@@ -205,8 +369,15 @@ repositories: {team-a/listed: [{kind: GitRepository, namespace: team-b, name: mi
         at("team-a-1/foreign", "https://h/team-b/app"),
         at("team-b/secret", "https://h/team-a/Secret"),
     ];
-    assert!(plan(&main_of("team-b/app"), config, &objects).unwrap_err().contains("may not send pushes for repository"));
-    let smuggling = Push { aliases: vec!["team-b/app".into()], ..main_of("team-a/deep/app") };
+    assert!(
+        plan(&main_of("team-b/app"), config, &objects)
+            .unwrap_err()
+            .contains("may not send pushes for repository")
+    );
+    let smuggling = Push {
+        aliases: vec!["team-b/app".into()],
+        ..main_of("team-a/deep/app")
+    };
     assert_eq!(targets(&smuggling, config, &objects), ["team-a-1/app"]);
     for name in ["team-a/listed", "team-a/secret"] {
         let plan = plan(&main_of(name), config, &objects).unwrap();

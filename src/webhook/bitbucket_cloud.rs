@@ -69,18 +69,33 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
         return Ok(Notice::other_event(event));
     }
     let Payload { repository, push } = payload::json(&body)?;
-    let updates = push.changes.ok_or("`push.changes` is missing")?.updates(update)?;
-    payload::push(("repository.full_name", &repository.full_name), [], updates).map(payload::from_forge)
+    let updates = push
+        .changes
+        .ok_or("`push.changes` is missing")?
+        .updates(update)?;
+    payload::push(("repository.full_name", &repository.full_name), [], updates)
+        .map(payload::from_forge)
 }
 
 fn update(change: &Change) -> Result<Update, String> {
-    let named = change.new.as_ref().or(change.old.as_ref()).ok_or("a change needs `new` or `old`")?;
+    let named = change
+        .new
+        .as_ref()
+        .or(change.old.as_ref())
+        .ok_or("a change needs `new` or `old`")?;
     let is_tag = named.r#type.ends_with("tag");
     let name = named.name.required("push.changes[].new.name")?.into();
-    let commit =
-        |side: &Option<Side>| side.as_ref().map_or(Ok(Some(Commit::zero())), |side| side.target.hash.commit("hash"));
+    let commit = |side: &Option<Side>| {
+        side.as_ref().map_or(Ok(Some(Commit::zero())), |side| {
+            side.target.hash.commit("hash")
+        })
+    };
     Ok(Update {
-        reference: Some(if is_tag { Ref::Tag(name) } else { Ref::Branch(name) }),
+        reference: Some(if is_tag {
+            Ref::Tag(name)
+        } else {
+            Ref::Branch(name)
+        }),
         before: commit(&change.old)?,
         commit: commit(&change.new)?,
         unpeeled: false,

@@ -59,7 +59,9 @@ struct Change {
 
 fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
     // "Test connection" may come unsigned even when the webhook has a secret.
-    if header(headers, "x-event-key") == "diagnostics:ping" && !headers.contains_key("x-hub-signature") {
+    if header(headers, "x-event-key") == "diagnostics:ping"
+        && !headers.contains_key("x-hub-signature")
+    {
         return Ok(Vec::new());
     }
     Ok(vec![Proof::hmac(headers, "X-Hub-Signature")?])
@@ -71,9 +73,15 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
         "diagnostics:ping" => return Ok(Notice::ping()),
         other => return Ok(Notice::other_event(other)),
     }
-    let Payload { repository, changes } = payload::json(&body)?;
+    let Payload {
+        repository,
+        changes,
+    } = payload::json(&body)?;
     let updates = changes.ok_or("`changes` is missing")?.updates(update)?;
-    let (project, slug) = (repository.project.key.required("repository.project.key")?, &repository.slug);
+    let (project, slug) = (
+        repository.project.key.required("repository.project.key")?,
+        &repository.slug,
+    );
     let name = format!("{project}/{}", slug.required("repository.slug")?);
     let urls = repository.links.clone.items.iter().map(|link| &link.href);
     let mut push = payload::push(("repository.slug", &name), urls, updates)?;

@@ -54,18 +54,43 @@ pub(super) fn parse(event: &str, body: &[u8]) -> Result<Notice, String> {
         "ping" => return Ok(Notice::ping()),
         _ => return Ok(Notice::other_event(event)),
     }
-    let Payload { r#ref, ref_type, before, after, head_commit, repository } = payload::json(body)?;
+    let Payload {
+        r#ref,
+        ref_type,
+        before,
+        after,
+        head_commit,
+        repository,
+    } = payload::json(body)?;
     let update = if event == "delete" {
         // All that Gitea sends for a deleted branch. Its `ref` is short, and Forgejo's is full.
-        let kind = if &*ref_type == "tag" { Ref::Tag } else { Ref::Branch };
+        let kind = if &*ref_type == "tag" {
+            Ref::Tag
+        } else {
+            Ref::Branch
+        };
         let reference = kind(Ref::parse(r#ref.required("ref")?).name().into());
-        Update { reference: Some(reference), commit: Some(Commit::zero()), ..Update::default() }
+        Update {
+            reference: Some(reference),
+            commit: Some(Commit::zero()),
+            ..Update::default()
+        }
     } else if after.given().is_some() && before == after {
         // Gitea's test delivery: a push that moves nothing.
         return Ok(Notice::ping());
     } else {
-        payload::update(&r#ref, &before, &after, head_commit.as_ref().map(|commit| &commit.id))?
+        payload::update(
+            &r#ref,
+            &before,
+            &after,
+            head_commit.as_ref().map(|commit| &commit.id),
+        )?
     };
     let urls = [&repository.clone_url, &repository.ssh_url];
-    payload::push(("repository.full_name", &repository.full_name), urls, vec![update]).map(payload::from_forge)
+    payload::push(
+        ("repository.full_name", &repository.full_name),
+        urls,
+        vec![update],
+    )
+    .map(payload::from_forge)
 }

@@ -50,9 +50,17 @@ struct Project {
 }
 
 fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
-    let signature = headers.contains_key("webhook-signature").then(|| Proof::standard(headers)).transpose()?;
-    let token = headers.get("x-gitlab-token").filter(|token| !token.is_empty());
-    let proofs: Vec<Proof> = signature.into_iter().chain(token.map(|token| Proof::token(token.as_bytes()))).collect();
+    let signature = headers
+        .contains_key("webhook-signature")
+        .then(|| Proof::standard(headers))
+        .transpose()?;
+    let token = headers
+        .get("x-gitlab-token")
+        .filter(|token| !token.is_empty());
+    let proofs: Vec<Proof> = signature
+        .into_iter()
+        .chain(token.map(|token| Proof::token(token.as_bytes())))
+        .collect();
     if proofs.is_empty() {
         return Err("no webhook-signature or X-Gitlab-Token: give the webhook a signing token or a secret token".into());
     }
@@ -67,15 +75,38 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     };
     let (project, updates) = match system_event.as_deref() {
         None | Some("push" | "tag_push") => {
-            let Payload { r#ref, before, after, checkout_sha, project, .. } = payload::json(&body)?;
-            (project, vec![payload::update(&r#ref, &before, &after, Some(&checkout_sha))?])
+            let Payload {
+                r#ref,
+                before,
+                after,
+                checkout_sha,
+                project,
+                ..
+            } = payload::json(&body)?;
+            (
+                project,
+                vec![payload::update(
+                    &r#ref,
+                    &before,
+                    &after,
+                    Some(&checkout_sha),
+                )?],
+            )
         }
         Some("repository_update") => {
-            let Payload { changes, project, .. } = payload::json(&body)?;
-            (project, changes.updates(|change| payload::update(&change.r#ref, &change.before, &change.after, None))?)
+            let Payload {
+                changes, project, ..
+            } = payload::json(&body)?;
+            (
+                project,
+                changes.updates(|change| {
+                    payload::update(&change.r#ref, &change.before, &change.after, None)
+                })?,
+            )
         }
         Some(other) => return Ok(Notice::other_event(other)),
     };
     let name = ("project.path_with_namespace", &*project.path_with_namespace);
-    payload::push(name, [&project.git_http_url, &project.git_ssh_url], updates).map(payload::from_forge)
+    payload::push(name, [&project.git_http_url, &project.git_ssh_url], updates)
+        .map(payload::from_forge)
 }

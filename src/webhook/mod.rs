@@ -1,7 +1,15 @@
 //! The senders: a file for each recognises its requests, finds their proof and reads them into a [`Push`].
 
+mod bitbucket_cloud;
+mod bitbucket_data_center;
+mod forgejo;
+mod gitea;
+mod github;
+mod gitlab;
 mod payload;
+pub mod plain;
 pub mod signature;
+mod soft_serve;
 #[cfg(test)]
 mod tests;
 
@@ -9,17 +17,17 @@ use crate::{config::SenderKey, push::Push, report::Why};
 use hyper::HeaderMap;
 use signature::Proof;
 
-macro_rules! formats {
-    ($($file:ident),*) => {
-        $(pub mod $file;)*
-        const FORMATS: &[&Format] = &[$(&$file::FORMAT),*];
-    };
-}
-
-// The first that recognises a request takes it, so a host comes before those whose headers it imitates.
-formats![soft_serve, forgejo, gitea, github, gitlab, bitbucket_cloud, bitbucket_data_center];
-
-pub mod plain;
+/// The first that recognises a request takes it, so a host comes before those whose headers it
+/// imitates.
+const FORMATS: &[&Format] = &[
+    &soft_serve::FORMAT,
+    &forgejo::FORMAT,
+    &gitea::FORMAT,
+    &github::FORMAT,
+    &gitlab::FORMAT,
+    &bitbucket_cloud::FORMAT,
+    &bitbucket_data_center::FORMAT,
+];
 
 /// How one kind of sender speaks.
 pub struct Format {
@@ -44,18 +52,28 @@ pub enum Notice {
 
 impl Notice {
     fn ping() -> Self {
-        Self::Other(Why::new("Ping", "the webhook works: its key is right, and nothing was asked"))
+        Self::Other(Why::new(
+            "Ping",
+            "the webhook works: its key is right, and nothing was asked",
+        ))
     }
 
     fn other_event(event: &str) -> Self {
         let event = crate::text::clip(event, 64);
-        Self::Other(Why::new("OtherEvent", format!("event {event:?} is not a push, so nothing was asked")))
+        Self::Other(Why::new(
+            "OtherEvent",
+            format!("event {event:?} is not a push, so nothing was asked"),
+        ))
     }
 }
 
 impl Format {
     pub fn of(headers: &HeaderMap) -> &'static Self {
-        FORMATS.iter().copied().find(|format| (format.recognises)(headers)).unwrap_or(&plain::FORMAT)
+        FORMATS
+            .iter()
+            .copied()
+            .find(|format| (format.recognises)(headers))
+            .unwrap_or(&plain::FORMAT)
     }
 
     /// Needs no body, so an unsigned request is refused before its body is read.
@@ -75,7 +93,9 @@ impl Format {
             signed_part(body);
         }
         let results = proofs.iter().map(|proof| proof.verify(body, keys, now));
-        results.reduce(|first, next| first.or_else(|why| next.or(Err(why)))).unwrap_or(Err("no signature".into()))
+        results
+            .reduce(|first, next| first.or_else(|why| next.or(Err(why))))
+            .unwrap_or(Err("no signature".into()))
     }
 
     pub fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
@@ -85,5 +105,9 @@ impl Format {
 
 /// A header's text; empty if it is absent or not ASCII.
 fn header<'h>(headers: &'h HeaderMap, name: &str) -> &'h str {
-    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().trim()
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
+        .trim()
 }

@@ -22,12 +22,26 @@ pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {
         if !error.is_data() {
             return format!("invalid JSON: {error}");
         }
-        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));
-        let path = tracked.err().map(|error| error.path().to_string()).unwrap_or_default();
+        let tracked = serde_path_to_error::deserialize::<_, T>(
+            &mut serde_json::Deserializer::from_slice(body),
+        );
+        let path = tracked
+            .err()
+            .map(|error| error.path().to_string())
+            .unwrap_or_default();
         let message = error.to_string();
-        match message.rsplit_once(" at line ").map_or(&*message, |(message, _)| message).rsplit_once(", expected ") {
+        match message
+            .rsplit_once(" at line ")
+            .map_or(&*message, |(message, _)| message)
+            .rsplit_once(", expected ")
+        {
             Some((_, expected)) => {
-                format!("`{path}` must be {}", expected.strip_prefix("struct ").map_or(expected, |_| "an object"))
+                format!(
+                    "`{path}` must be {}",
+                    expected
+                        .strip_prefix("struct ")
+                        .map_or(expected, |_| "an object")
+                )
             }
             None => message,
         }
@@ -46,7 +60,10 @@ fn check_depth(body: &[u8]) -> Result<(), String> {
             b'\\' => escaped = true,
             b'"' => quoted = !quoted,
             b'{' | b'[' if !quoted && depth == limits::JSON_DEPTH => {
-                return Err(format!("the JSON is nested more than {} deep", limits::JSON_DEPTH));
+                return Err(format!(
+                    "the JSON is nested more than {} deep",
+                    limits::JSON_DEPTH
+                ));
             }
             b'{' | b'[' if !quoted => depth += 1,
             b'}' | b']' if !quoted => depth = depth.saturating_sub(1),
@@ -58,7 +75,10 @@ fn check_depth(body: &[u8]) -> Result<(), String> {
 
 /// Decodes one form key or value in place.
 fn form_decode(bytes: &mut [u8]) -> &[u8] {
-    bytes.iter_mut().filter(|byte| **byte == b'+').for_each(|byte| *byte = b' ');
+    bytes
+        .iter_mut()
+        .filter(|byte| **byte == b'+')
+        .for_each(|byte| *byte = b' ');
     let length = text::percent_decode(bytes);
     &bytes[..length]
 }
@@ -68,7 +88,9 @@ pub fn form<const N: usize>(mut body: Vec<u8>, names: [&str; N]) -> Result<[Text
     let mut values = std::array::from_fn(|_| Text::default());
     for field in body.split_mut(|&byte| byte == b'&') {
         let mut parts = field.splitn_mut(2, |&byte| byte == b'=');
-        let (Some(key), Some(value)) = (parts.next(), parts.next()) else { continue };
+        let (Some(key), Some(value)) = (parts.next(), parts.next()) else {
+            continue;
+        };
         let key = form_decode(key);
         if let Some(n) = names.iter().position(|name| name.as_bytes() == key) {
             let text = str::from_utf8(form_decode(value)).ok().and_then(Text::new);
@@ -83,7 +105,10 @@ pub fn unwrap_form(body: &mut Vec<u8>) {
     const FIELD: &[u8] = b"payload=";
     if body.starts_with(FIELD) {
         body.drain(..FIELD.len());
-        let end = body.iter().position(|&byte| byte == b'&').unwrap_or(body.len());
+        let end = body
+            .iter()
+            .position(|&byte| byte == b'&')
+            .unwrap_or(body.len());
         let length = form_decode(&mut body[..end]).len();
         body.truncate(length);
     }
@@ -98,7 +123,8 @@ impl Text {
 
     fn new(text: &str) -> Option<Self> {
         let text = text.trim();
-        (text.len() <= limits::FIELD && !text.contains(text::is_control)).then(|| Self(text.to_owned()))
+        (text.len() <= limits::FIELD && !text.contains(text::is_control))
+            .then(|| Self(text.to_owned()))
     }
 
     pub fn given(&self) -> Option<&str> {
@@ -110,8 +136,10 @@ impl Text {
     }
 
     pub fn commit(&self, field: &str) -> Result<Option<Commit>, String> {
-        let parse =
-            |text| Commit::parse(text).ok_or_else(|| format!("`{field}` must be a commit id of 7 to 64 hex digits"));
+        let parse = |text| {
+            Commit::parse(text)
+                .ok_or_else(|| format!("`{field}` must be a commit id of 7 to 64 hex digits"))
+        };
         self.given().map(parse).transpose()
     }
 }
@@ -154,7 +182,10 @@ pub struct First<T, const N: usize> {
 
 impl<T, const N: usize> Default for First<T, N> {
     fn default() -> Self {
-        Self { items: Vec::new(), more: false }
+        Self {
+            items: Vec::new(),
+            more: false,
+        }
     }
 }
 
@@ -168,10 +199,15 @@ impl<'de, T: Deserialize<'de>, const N: usize> Deserialize<'de> for First<T, N> 
                 f.write_str("a list")
             }
 
-            fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            fn visit_seq<A: de::SeqAccess<'de>>(
+                self,
+                mut list: A,
+            ) -> Result<Self::Value, A::Error> {
                 let mut first = First::default();
                 while first.items.len() < N {
-                    let Some(item) = list.next_element()? else { return Ok(first) };
+                    let Some(item) = list.next_element()? else {
+                        return Ok(first);
+                    };
                     first.items.push(item);
                 }
                 while list.next_element::<IgnoredAny>()?.is_some() {
@@ -192,8 +228,15 @@ impl<'de, T: Deserialize<'de>, const N: usize> Deserialize<'de> for First<T, N> 
 pub type Refs<T> = First<T, { limits::REFS }>;
 
 impl<T> Refs<T> {
-    pub fn updates(&self, read: impl Fn(&T) -> Result<Update, String>) -> Result<Vec<Update>, String> {
-        if self.more { Ok(vec![Update::default()]) } else { self.items.iter().map(read).collect() }
+    pub fn updates(
+        &self,
+        read: impl Fn(&T) -> Result<Update, String>,
+    ) -> Result<Vec<Update>, String> {
+        if self.more {
+            Ok(vec![Update::default()])
+        } else {
+            self.items.iter().map(read).collect()
+        }
     }
 }
 
@@ -206,13 +249,26 @@ pub struct WithId {
 
 /// The `ref`, `before` and `after` that most hosts send. For a tag, `after` may be the tag's own id: `peeled` is the
 /// commit behind it, where the host says.
-pub fn update(reference: &Text, before: &Text, after: &Text, peeled: Option<&Text>) -> Result<Update, String> {
+pub fn update(
+    reference: &Text,
+    before: &Text,
+    after: &Text,
+    peeled: Option<&Text>,
+) -> Result<Update, String> {
     let reference = Ref::parse(reference.required("ref")?);
     let after = after.commit("after")?;
-    let moved_tag = matches!(reference, Ref::Tag(_)) && after.as_ref().is_some_and(|after| !after.is_zero());
-    let peeled = peeled.filter(|_| moved_tag).and_then(|text| Commit::parse(text));
+    let moved_tag =
+        matches!(reference, Ref::Tag(_)) && after.as_ref().is_some_and(|after| !after.is_zero());
+    let peeled = peeled
+        .filter(|_| moved_tag)
+        .and_then(|text| Commit::parse(text));
     let unpeeled = moved_tag && peeled.is_none();
-    Ok(Update { reference: Some(reference), before: before.commit("before")?, commit: peeled.or(after), unpeeled })
+    Ok(Update {
+        reference: Some(reference),
+        before: before.commit("before")?,
+        commit: peeled.or(after),
+        unpeeled,
+    })
 }
 
 /// A push to the repository `name`, which `field` holds and these URLs clone.
@@ -225,18 +281,32 @@ pub fn push<'t>(
     if repository.is_empty() {
         return Err(format!("`{field}` is missing"));
     }
-    let mut aliases: Vec<String> = urls.into_iter().filter_map(|url| Some(Location::parse(url)?.path.into())).collect();
+    let mut aliases: Vec<String> = urls
+        .into_iter()
+        .filter_map(|url| Some(Location::parse(url)?.path.into()))
+        .collect();
     aliases.retain(|alias| *alias != repository);
     aliases.dedup();
-    Ok(Push { repository, aliases, updates, ..Push::default() })
+    Ok(Push {
+        repository,
+        aliases,
+        updates,
+        ..Push::default()
+    })
 }
 
 /// A push from a forge, where names are the same in any letter case.
 pub fn from_forge(push: Push) -> Notice {
     if push.updates.is_empty() {
-        return Notice::Other(Why::new("NoRefs", "the push moved no branch or tag, so nothing was asked"));
+        return Notice::Other(Why::new(
+            "NoRefs",
+            "the push moved no branch or tag, so nothing was asked",
+        ));
     }
-    Notice::Push(Push { any_case: true, ..push })
+    Notice::Push(Push {
+        any_case: true,
+        ..push
+    })
 }
 
 #[cfg(test)]
@@ -258,8 +328,15 @@ mod tests {
     fn a_form_gives_back_what_was_encoded() {
         cases(|rng| {
             let value = format!("x{}x", word(rng, "ab &=+%[é"));
-            let body = format!("other=%00&junk&{}={}&z=", encode("a[b]", rng), encode(&value, rng));
-            assert_eq!(form(body.into(), ["a[b]", "absent"]).unwrap(), [Text(value.clone()), Text::default()]);
+            let body = format!(
+                "other=%00&junk&{}={}&z=",
+                encode("a[b]", rng),
+                encode(&value, rng)
+            );
+            assert_eq!(
+                form(body.into(), ["a[b]", "absent"]).unwrap(),
+                [Text(value.clone()), Text::default()]
+            );
             let mut wrapped = format!("payload={}", encode(&value, rng)).into_bytes();
             unwrap_form(&mut wrapped);
             assert_eq!(wrapped, value.as_bytes());
@@ -269,7 +346,10 @@ mod tests {
     #[test]
     fn a_broken_escape_stays_as_it_is() {
         assert_eq!(&*form(b"a=%zz%4%".into(), ["a"]).unwrap()[0], "%zz%4%");
-        assert_eq!(form(b"a=%ff".into(), ["a"]).unwrap_err(), format!("`a` must be {}", Text::EXPECTED));
+        assert_eq!(
+            form(b"a=%ff".into(), ["a"]).unwrap_err(),
+            format!("`a` must be {}", Text::EXPECTED)
+        );
         assert!(Text::EXPECTED.contains(&limits::FIELD.to_string()));
     }
 
@@ -278,6 +358,8 @@ mod tests {
         let nested = |depth| format!("{{\"a\":{}{}}}", "[".repeat(depth), "]".repeat(depth));
         assert!(json::<WithId>(nested(63).as_bytes()).is_ok());
         assert!(json::<WithId>(nested(64).as_bytes()).is_err_and(|why| why.contains("nested")));
-        assert!(json::<WithId>(format!("{{\"a\":\"\\\"{}\"}}", "[".repeat(100)).as_bytes()).is_ok());
+        assert!(
+            json::<WithId>(format!("{{\"a\":\"\\\"{}\"}}", "[".repeat(100)).as_bytes()).is_ok()
+        );
     }
 }

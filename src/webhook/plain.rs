@@ -13,7 +13,13 @@ use hyper::HeaderMap;
 use serde::Deserialize;
 use std::time::Duration;
 
-pub const FORMAT: Format = Format { name: "plain", recognises: |_| true, proofs, signed_part: None, parse };
+pub const FORMAT: Format = Format {
+    name: "plain",
+    recognises: |_| true,
+    proofs,
+    signed_part: None,
+    parse,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -26,7 +32,13 @@ struct Payload {
     host: Text,
     wait: Text,
     // Unknown fields are ignored, but a misspelt dry run must not become a real one.
-    #[serde(rename = "dryRun", alias = "dry_run", alias = "dry-run", alias = "dryrun", alias = "DryRun")]
+    #[serde(
+        rename = "dryRun",
+        alias = "dry_run",
+        alias = "dry-run",
+        alias = "dryrun",
+        alias = "DryRun"
+    )]
     dry_run: Option<bool>,
 }
 
@@ -49,8 +61,21 @@ fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
 }
 
 fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
-    let Payload { repository, r#ref, commit, before, refs, host, wait, dry_run } = payload::json(&body)?;
-    let single = update(&Moved { r#ref, commit, before })?;
+    let Payload {
+        repository,
+        r#ref,
+        commit,
+        before,
+        refs,
+        host,
+        wait,
+        dry_run,
+    } = payload::json(&body)?;
+    let single = update(&Moved {
+        r#ref,
+        commit,
+        before,
+    })?;
     let updates = match (refs.items.is_empty(), single == Update::default()) {
         (true, _) => vec![single],
         (false, true) => refs.updates(update)?,
@@ -58,7 +83,11 @@ fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     };
     Ok(Notice::Push(Push {
         host: host.given().map(git::host_name),
-        wait: wait.given().map(wait_time).transpose().map_err(|why| format!("`wait` {why}"))?,
+        wait: wait
+            .given()
+            .map(wait_time)
+            .transpose()
+            .map_err(|why| format!("`wait` {why}"))?,
         dry_run: dry_run.unwrap_or_default(),
         ..payload::push(("repository", &repository), [], updates)?
     }))
@@ -76,8 +105,13 @@ fn update(moved: &Moved) -> Result<Update, String> {
 
 /// Reads how long to wait, in a notice or on the command line.
 pub fn wait_time(text: &str) -> Result<Duration, String> {
-    let time = humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && *time <= limits::FOLLOW);
+    let time = humantime::parse_duration(text)
+        .ok()
+        .filter(|time| !time.is_zero() && *time <= limits::FOLLOW);
     time.ok_or_else(|| {
-        format!("must be a time such as 90s or 2m, and at most {}", humantime::format_duration(limits::FOLLOW))
+        format!(
+            "must be a time such as 90s or 2m, and at most {}",
+            humantime::format_duration(limits::FOLLOW)
+        )
     })
 }

@@ -16,7 +16,11 @@ pub enum Proof {
     /// HMAC-SHA256 of the body.
     Hmac([u8; 32]),
     /// Standard Webhooks: HMAC-SHA256 of `prefix` and the body.
-    Standard { prefix: String, timestamp: i64, signatures: Vec<Vec<u8>> },
+    Standard {
+        prefix: String,
+        timestamp: i64,
+        signatures: Vec<Vec<u8>>,
+    },
     /// The key itself, hashed so that comparing does not reveal its length.
     Token([u8; 32]),
 }
@@ -28,7 +32,9 @@ impl Proof {
         let (algorithm, digits) = value.split_once('=').unwrap_or(("sha256", value));
         let mut digest = [0; 32];
         if !algorithm.eq_ignore_ascii_case("sha256") {
-            Err(format!("{name} must be sha256=<hex>: SHA-1 and other hashes are not accepted"))
+            Err(format!(
+                "{name} must be sha256=<hex>: SHA-1 and other hashes are not accepted"
+            ))
         } else if digits.is_empty() {
             Err(format!("no signature in {name}: give the webhook a secret"))
         } else if hex::decode_to_slice(digits, &mut digest).is_err() {
@@ -39,36 +45,59 @@ impl Proof {
     }
 
     pub fn standard(headers: &HeaderMap) -> Result<Self, String> {
-        let (id, time) = (header(headers, "webhook-id"), header(headers, "webhook-timestamp"));
+        let (id, time) = (
+            header(headers, "webhook-id"),
+            header(headers, "webhook-timestamp"),
+        );
         if id.is_empty() {
             return Err("webhook-signature needs a webhook-id".into());
         }
-        let timestamp = time.parse().map_err(|_| "webhook-timestamp must be a time in Unix seconds")?;
+        let timestamp = time
+            .parse()
+            .map_err(|_| "webhook-timestamp must be a time in Unix seconds")?;
         let entries = header(headers, "webhook-signature").split(' ');
-        let signatures: Vec<_> = entries.filter_map(|entry| STANDARD.decode(entry.strip_prefix("v1,")?).ok()).collect();
+        let signatures: Vec<_> = entries
+            .filter_map(|entry| STANDARD.decode(entry.strip_prefix("v1,")?).ok())
+            .collect();
         if signatures.is_empty() {
             return Err("webhook-signature must hold a v1,<base64> signature".into());
         }
-        Ok(Self::Standard { prefix: format!("{id}.{time}."), timestamp, signatures })
+        Ok(Self::Standard {
+            prefix: format!("{id}.{time}."),
+            timestamp,
+            signatures,
+        })
     }
 
     pub fn token(token: &[u8]) -> Self {
         Self::Token(Sha256::digest(token).into())
     }
 
-    pub(super) fn verify<'k>(&self, body: &[u8], keys: &'k [SenderKey], now: i64) -> Result<&'k SenderKey, String> {
+    pub(super) fn verify<'k>(
+        &self,
+        body: &[u8],
+        keys: &'k [SenderKey],
+        now: i64,
+    ) -> Result<&'k SenderKey, String> {
         let standard = matches!(self, Self::Standard { .. });
-        let proves = |key: &&SenderKey| key.secret.spellings(standard).iter().any(|key| self.made_with(key, body));
+        let proves = |key: &&SenderKey| {
+            key.secret
+                .spellings(standard)
+                .iter()
+                .any(|key| self.made_with(key, body))
+        };
         let key = keys.iter().find(proves).ok_or(match self {
             _ if keys.is_empty() => "this fluxhook has no key, so it accepts no notice",
             Self::Token(_) => "the token matches no key",
             _ => "the signature matches no key: check the secret, and sign the exact bytes that you send",
         })?;
         match self {
-            Self::Standard { timestamp, .. } if timestamp.abs_diff(now) > TOLERANCE => Err(format!(
-                "webhook-timestamp is {} s from our clock, and {TOLERANCE} s are allowed: check both clocks",
-                timestamp.abs_diff(now)
-            )),
+            Self::Standard { timestamp, .. } if timestamp.abs_diff(now) > TOLERANCE => {
+                Err(format!(
+                    "webhook-timestamp is {} s from our clock, and {TOLERANCE} s are allowed: check both clocks",
+                    timestamp.abs_diff(now)
+                ))
+            }
             _ => Ok(key),
         }
     }
@@ -76,9 +105,13 @@ impl Proof {
     fn made_with(&self, key: &[u8], body: &[u8]) -> bool {
         match self {
             Self::Hmac(digest) => hmac(key, "", body).ct_eq(digest).into(),
-            Self::Standard { prefix, signatures, .. } => {
+            Self::Standard {
+                prefix, signatures, ..
+            } => {
                 let expected = hmac(key, prefix, body);
-                signatures.iter().any(|signature| expected.ct_eq(signature).into())
+                signatures
+                    .iter()
+                    .any(|signature| expected.ct_eq(signature).into())
             }
             Self::Token(digest) => Sha256::digest(key).ct_eq(digest).into(),
         }
@@ -87,7 +120,10 @@ impl Proof {
 
 /// The Standard Webhooks headers for a body.
 pub fn sign(secret: &Secret, id: &str, timestamp: i64, body: &[u8]) -> [(&'static str, String); 3] {
-    let key = secret.spellings(true).first().map_or(&[][..], Vec::as_slice);
+    let key = secret
+        .spellings(true)
+        .first()
+        .map_or(&[][..], Vec::as_slice);
     let signature = STANDARD.encode(hmac(key, &format!("{id}.{timestamp}."), body));
     [
         ("webhook-id", id.into()),
@@ -98,5 +134,9 @@ pub fn sign(secret: &Secret, id: &str, timestamp: i64, body: &[u8]) -> [(&'stati
 
 pub(super) fn hmac(key: &[u8], prefix: &str, body: &[u8]) -> [u8; 32] {
     let mac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    mac.chain_update(prefix).chain_update(body).finalize().into_bytes().into()
+    mac.chain_update(prefix)
+        .chain_update(body)
+        .finalize()
+        .into_bytes()
+        .into()
 }

@@ -9,7 +9,9 @@ use serde::Deserialize;
 
 pub const FORMAT: Format = Format {
     name: "Soft Serve",
-    recognises: |headers| headers.contains_key("x-softserve-event") || headers.contains_key("x-softserve-signature"),
+    recognises: |headers| {
+        headers.contains_key("x-softserve-event") || headers.contains_key("x-softserve-signature")
+    },
     proofs: |headers| Ok(vec![Proof::hmac(headers, "X-SoftServe-Signature")?]),
     signed_part: None,
     parse,
@@ -36,27 +38,59 @@ struct Repository {
 }
 
 fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
-    let Payload { event, r#ref, before, after, repository, commits } =
-        if payload::is_json(&body) { payload::json(&body)? } else { form(body)? };
-    let event = event.given().unwrap_or(super::header(headers, "x-softserve-event"));
-    if !matches!(event, "push" | "branch_tag_create" | "branch_tag_delete" | "") {
+    let Payload {
+        event,
+        r#ref,
+        before,
+        after,
+        repository,
+        commits,
+    } = if payload::is_json(&body) {
+        payload::json(&body)?
+    } else {
+        form(body)?
+    };
+    let event = event
+        .given()
+        .unwrap_or(super::header(headers, "x-softserve-event"));
+    if !matches!(
+        event,
+        "push" | "branch_tag_create" | "branch_tag_delete" | ""
+    ) {
         return Ok(Notice::other_event(event));
     }
-    let update = payload::update(&r#ref, &before, &after, commits.items.first().map(|commit| &commit.id))?;
+    let update = payload::update(
+        &r#ref,
+        &before,
+        &after,
+        commits.items.first().map(|commit| &commit.id),
+    )?;
     let urls = [&repository.http_url, &repository.ssh_url];
     payload::push(("repository.name", &repository.name), urls, vec![update]).map(Notice::Push)
 }
 
 /// A form's `commits` are Go's debug text, which we do not read.
 fn form(body: Vec<u8>) -> Result<Payload, String> {
-    let names = ["event", "ref", "before", "after", "repository[name]", "repository[http_url]", "repository[ssh_url]"];
+    let names = [
+        "event",
+        "ref",
+        "before",
+        "after",
+        "repository[name]",
+        "repository[http_url]",
+        "repository[ssh_url]",
+    ];
     let [event, r#ref, before, after, name, http_url, ssh_url] = payload::form(body, names)?;
     Ok(Payload {
         event,
         r#ref,
         before,
         after,
-        repository: Repository { name, http_url, ssh_url },
+        repository: Repository {
+            name,
+            http_url,
+            ssh_url,
+        },
         commits: First::default(),
     })
 }

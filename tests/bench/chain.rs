@@ -45,21 +45,36 @@ impl<'c> Chain<'c> {
         for pair in levels.windows(2) {
             scene.edit(pair[1], json!({"dependsOn": [{"name": pair[0]}]}));
         }
-        Self { scene, repo, levels }
+        Self {
+            scene,
+            repo,
+            levels,
+        }
     }
 
     /// Pushes a change to every level, and tells the hook if there is one.
     fn push(&self, hook: Option<&Hook>) -> Rollout {
         let before = self.repo.head();
-        let commit = self.scene.change(&self.repo, self.levels, &format!("after {before}"));
-        let notice = hook.map(|hook| (Connection::warm(hook), hook.signed(notice::moved("app", &before, &commit))));
+        let commit = self
+            .scene
+            .change(&self.repo, self.levels, &format!("after {before}"));
+        let notice = hook.map(|hook| {
+            (
+                Connection::warm(hook),
+                hook.signed(notice::moved("app", &before, &commit)),
+            )
+        });
         let watch = Watch::start(self.scene.cluster, KUSTOMIZATION, &self.scene.namespace);
         self.repo.push(&[]);
         let started = Instant::now();
         if let Some((mut connection, request)) = notice {
             connection.post(&request);
         }
-        Rollout { commit, watch, started }
+        Rollout {
+            commit,
+            watch,
+            started,
+        }
     }
 
     /// The seconds that it took. `unblocked` hears of a level each time that the one before it turns applied.
@@ -67,10 +82,20 @@ impl<'c> Chain<'c> {
         let mut applied = vec![false; self.levels.len()];
         loop {
             let left = LONGEST.saturating_sub(rollout.started.elapsed());
-            let (time, object) = rollout.watch.next_within(left).expect("the chain was not applied");
-            let level = self.levels.iter().position(|name| object["metadata"]["name"] == *name).unwrap();
-            let revision = object["status"]["lastAppliedRevision"].as_str().unwrap_or_default();
-            let is_applied = revision.ends_with(&rollout.commit) && ready(&object)["status"] == "True";
+            let (time, object) = rollout
+                .watch
+                .next_within(left)
+                .expect("the chain was not applied");
+            let level = self
+                .levels
+                .iter()
+                .position(|name| object["metadata"]["name"] == *name)
+                .unwrap();
+            let revision = object["status"]["lastAppliedRevision"]
+                .as_str()
+                .unwrap_or_default();
+            let is_applied =
+                revision.ends_with(&rollout.commit) && ready(&object)["status"] == "True";
             if !std::mem::replace(&mut applied[level], is_applied) && is_applied {
                 match self.levels.get(level + 1) {
                     None => return (time - rollout.started).as_secs_f64(),
@@ -82,7 +107,12 @@ impl<'c> Chain<'c> {
     }
 
     fn annotate(&self, kind: &str, name: &str) {
-        floor::annotate(&self.scene.cluster.client, kind, &self.scene.namespace, name);
+        floor::annotate(
+            &self.scene.cluster.client,
+            kind,
+            &self.scene.namespace,
+            name,
+        );
     }
 
     fn by_hook(&self, hook: &Hook) -> f64 {
@@ -104,7 +134,9 @@ impl<'c> Chain<'c> {
         let applied = thread::scope(|scope| {
             let (_running, stopped) = mpsc::channel::<()>();
             scope.spawn(move || {
-                while stopped.recv_timeout(next.saturating_duration_since(Instant::now())) == Err(Timeout) {
+                while stopped.recv_timeout(next.saturating_duration_since(Instant::now()))
+                    == Err(Timeout)
+                {
                     self.annotate(GIT, "app");
                     self.annotate(KUSTOMIZATION, self.levels[0]);
                     next += floor::polling_period();
@@ -112,7 +144,10 @@ impl<'c> Chain<'c> {
             });
             self.follow(&rollout, |_| {})
         });
-        (applied, crate::millis(sources.annotation().0 - rollout.started))
+        (
+            applied,
+            crate::millis(sources.annotation().0 - rollout.started),
+        )
     }
 }
 
@@ -136,7 +171,9 @@ pub fn slow() -> Slow {
         let chain = chain();
         (receiver.hook(&chain.scene.namespace, "app"), chain)
     };
-    let hooked: Vec<_> = (0..count).filter_map(|_| receiver.as_ref().map(hooked)).collect();
+    let hooked: Vec<_> = (0..count)
+        .filter_map(|_| receiver.as_ref().map(hooked))
+        .collect();
 
     progress("in the background: the chains of polling and the Receiver");
     let started = Instant::now();
@@ -145,14 +182,26 @@ pub fn slow() -> Slow {
         for (index, chain) in (0..).zip(&polled) {
             sleep_until(started + STAGGER * index);
             let phase = (f64::from(count - index) - 0.5) / f64::from(count);
-            polls.push(scope.spawn(move || chain.by_polling(floor::polling_period().mul_f64(phase))));
+            polls.push(
+                scope.spawn(move || chain.by_polling(floor::polling_period().mul_f64(phase))),
+            );
         }
         for (index, (hook, chain)) in (count..).zip(&hooked) {
             sleep_until(started + STAGGER * index);
             hooks.push(scope.spawn(|| chain.by_hook(hook)));
         }
-        let (polling, until_polled) = polls.into_iter().map(|thread| thread.join().unwrap()).unzip();
-        Slow { receiver: hooks.into_iter().map(|thread| thread.join().unwrap()).collect(), polling, until_polled }
+        let (polling, until_polled) = polls
+            .into_iter()
+            .map(|thread| thread.join().unwrap())
+            .unzip();
+        Slow {
+            receiver: hooks
+                .into_iter()
+                .map(|thread| thread.join().unwrap())
+                .collect(),
+            polling,
+            until_polled,
+        }
     });
     progress("the chains of polling and the Receiver are applied");
     slow
@@ -163,14 +212,28 @@ pub fn measure(slow: &Slow) -> Vec<Row> {
     let cluster = Cluster::with_crds().with_flux();
     let chain = Chain::new(&cluster, &LEVELS);
     let bridge = chain.scene.bridge();
-    let mut row = Row::new("push to applied, `dependsOn` chain of four, real Flux", "s", Target::TimesFloor(1.3));
+    let mut row = Row::new(
+        "push to applied, `dependsOn` chain of four, real Flux",
+        "s",
+        Target::TimesFloor(1.3),
+    );
     for round in 0..=size(15, 3) {
-        for who in Who::turns(round).into_iter().filter(|who| *who != Who::Receiver) {
+        for who in Who::turns(round)
+            .into_iter()
+            .filter(|who| *who != Who::Receiver)
+        {
             thread::sleep(DEBOUNCE);
-            let seconds = if who == Who::Floor { chain.by_floor() } else { chain.by_hook(&Hook::of(&bridge)) };
+            let seconds = if who == Who::Floor {
+                chain.by_floor()
+            } else {
+                chain.by_hook(&Hook::of(&bridge))
+            };
             // The first round opens the connections to the API server.
             row[who].extend((round > 0).then_some(seconds));
         }
     }
-    vec![row.with(Who::Polling, slow.polling.clone()).with(Who::Receiver, slow.receiver.clone())]
+    vec![
+        row.with(Who::Polling, slow.polling.clone())
+            .with(Who::Receiver, slow.receiver.clone()),
+    ]
 }

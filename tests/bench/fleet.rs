@@ -27,25 +27,45 @@ impl Fleet {
     /// Sources that each have their own repository and one Kustomization.
     pub fn apps(count: usize) -> Self {
         let app = |index| {
-            let (namespace, name) = (format!("team-{:02}", index % NAMESPACES), format!("app-{index:05}"));
-            App { repository: format!("{namespace}/{name}"), namespace, name }
+            let (namespace, name) = (
+                format!("team-{:02}", index % NAMESPACES),
+                format!("app-{index:05}"),
+            );
+            App {
+                repository: format!("{namespace}/{name}"),
+                namespace,
+                name,
+            }
         };
         let fleet = Self::with_sources((0..count).map(app).collect());
-        fleet.create(KUSTOMIZATION, "kustomizations.kustomize.toolkit.fluxcd.io", App::kustomization);
+        fleet.create(
+            KUSTOMIZATION,
+            "kustomizations.kustomize.toolkit.fluxcd.io",
+            App::kustomization,
+        );
         fleet
     }
 
     /// Sources in one namespace that all follow one repository.
     pub fn monorepo(count: usize) -> Self {
-        let app = |index| App { namespace: "mono".into(), name: format!("app-{index:05}"), repository: "mono".into() };
+        let app = |index| App {
+            namespace: "mono".into(),
+            name: format!("app-{index:05}"),
+            repository: "mono".into(),
+        };
         Self::with_sources((0..count).map(app).collect())
     }
 
     fn with_sources(apps: Vec<App>) -> Self {
         progress(&format!("filling a cluster with {} apps", apps.len()));
-        let fleet = Self { cluster: Cluster::with_crds(), apps };
+        let fleet = Self {
+            cluster: Cluster::with_crds(),
+            apps,
+        };
         for app in fleet.apps.iter().take(NAMESPACES) {
-            fleet.cluster.apply("Namespace", "", &app.namespace, json!({}));
+            fleet
+                .cluster
+                .apply("Namespace", "", &app.namespace, json!({}));
         }
         fleet.create(GIT, "gitrepositories.source.toolkit.fluxcd.io", App::source);
         fleet
@@ -63,11 +83,24 @@ impl Fleet {
     /// While the CRD has no status subresource, an object and its status take one write instead of two.
     fn create(&self, kind: &str, crd: &str, object: fn(&App) -> Value) {
         let post = async |app: &App, query: &str| {
-            let path = format!("{}?fieldManager=kustomize-controller{query}", Cluster::path(kind, &app.namespace, ""));
-            self.cluster.call("POST", &path, "application/json", &object(app)).await
+            let path = format!(
+                "{}?fieldManager=kustomize-controller{query}",
+                Cluster::path(kind, &app.namespace, "")
+            );
+            self.cluster
+                .call("POST", &path, "application/json", &object(app))
+                .await
         };
         let edit_crd = |edit: Value| {
-            run(self.cluster.kubectl().args(["patch", "crd", crd, "--type=json", "-p", &edit.to_string()])).ok();
+            run(self.cluster.kubectl().args([
+                "patch",
+                "crd",
+                crd,
+                "--type=json",
+                "-p",
+                &edit.to_string(),
+            ]))
+            .ok();
         };
         let (first, subresources) = (&self.apps[0], "/spec/versions/0/subresources");
         edit_crd(json!([{"op": "remove", "path": subresources}]));
@@ -76,14 +109,24 @@ impl Fleet {
             assert_ne!(status, 422, "{created}");
             created["status"]["conditions"].is_array()
         });
-        RUNTIME.block_on(stream::iter(&self.apps).for_each_concurrent(8, async |app| {
-            let (status, created) = post(app, "").await;
-            assert!(status == 201 && created["status"]["conditions"].is_array(), "{created}");
-        }));
+        RUNTIME.block_on(
+            stream::iter(&self.apps).for_each_concurrent(8, async |app| {
+                let (status, created) = post(app, "").await;
+                assert!(
+                    status == 201 && created["status"]["conditions"].is_array(),
+                    "{created}"
+                );
+            }),
+        );
         edit_crd(json!([{"op": "add", "path": subresources, "value": {"status": {}}}]));
         // While it changes over, the API server may drop this call, which the lab's own client would not survive.
-        let status = format!("--raw={}/status", Cluster::path(kind, &first.namespace, &first.name));
-        until("the status subresource", || run(self.cluster.kubectl().args(["get", &status])).code == 0);
+        let status = format!(
+            "--raw={}/status",
+            Cluster::path(kind, &first.namespace, &first.name)
+        );
+        until("the status subresource", || {
+            run(self.cluster.kubectl().args(["get", &status])).code == 0
+        });
     }
 }
 
@@ -106,7 +149,10 @@ impl App {
 
     fn source(&self) -> Value {
         let commit = notice::commit(&self.repository, 0);
-        let path = format!("gitrepository/{}/{}/{commit}.tar.gz", self.namespace, self.name);
+        let path = format!(
+            "gitrepository/{}/{}/{commit}.tar.gz",
+            self.namespace, self.name
+        );
         let stored = format!("stored artifact for revision 'main@sha1:{commit}'");
         json!({
             "apiVersion": "source.toolkit.fluxcd.io/v1", "kind": GIT, "metadata": self.metadata(),
@@ -128,8 +174,14 @@ impl App {
 
     fn kustomization(&self) -> Value {
         let revision = format!("main@sha1:{}", notice::commit(&self.repository, 0));
-        let inventory = ["_ConfigMap", "_Secret", "_Service", "_ServiceAccount", "apps_Deployment"]
-            .map(|kind| json!({"id": format!("{}_{}_{kind}", self.namespace, self.name), "v": "v1"}));
+        let inventory = [
+            "_ConfigMap",
+            "_Secret",
+            "_Service",
+            "_ServiceAccount",
+            "apps_Deployment",
+        ]
+        .map(|kind| json!({"id": format!("{}_{}_{kind}", self.namespace, self.name), "v": "v1"}));
         json!({
             "apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": KUSTOMIZATION, "metadata": self.metadata(),
             "spec": {"path": "./deploy", "interval": "10m", "prune": true, "sourceRef": {"kind": GIT, "name": self.name}},

@@ -20,15 +20,20 @@ pub struct Flood {
 pub fn of_fluxhook(fleet: &Fleet) -> [Flood; 2] {
     let bridge = fleet.bridge();
     let hook = warmed(Hook::of(&bridge), fleet);
-    [&fleet.apps[..1], &fleet.apps]
-        .map(|apps| Flood { load: load::notices(&hook, apps), peak: mebibytes(&bridge.process, "VmHWM") })
+    [&fleet.apps[..1], &fleet.apps].map(|apps| Flood {
+        load: load::notices(&hook, apps),
+        peak: mebibytes(&bridge.process, "VmHWM"),
+    })
 }
 
 /// A new notification-controller, flooded for one repository.
 pub fn of_receiver(fleet: &Fleet) -> Option<Flood> {
     let (receiver, app) = (Receiver::start(&fleet.cluster)?, &fleet.apps[0]);
     let hook = warmed(receiver.hook(&app.namespace, &app.name), fleet);
-    Some(Flood { load: load::notices(&hook, &fleet.apps[..1]), peak: mebibytes(&receiver.process, "VmHWM") })
+    Some(Flood {
+        load: load::notices(&hook, &fleet.apps[..1]),
+        peak: mebibytes(&receiver.process, "VmHWM"),
+    })
 }
 
 /// The Receiver lists the sources during its first request.
@@ -41,7 +46,11 @@ pub fn measure(fleet: &Fleet) -> Vec<Row> {
     let count = fleet.apps.len();
     let work = format!("signed 1.5 kB notices, {CONNECTIONS} connections, one repository");
     let mut one = Rows::new(work, Target::TimesReceiver(300.0), count);
-    let mut all = Rows::new(format!("the same notices, spread over {count} repositories"), Target::None, count);
+    let mut all = Rows::new(
+        format!("the same notices, spread over {count} repositories"),
+        Target::None,
+        count,
+    );
     for round in 0..size(3, 1) {
         for who in Who::turns(round) {
             match who {
@@ -50,7 +59,9 @@ pub fn measure(fleet: &Fleet) -> Vec<Row> {
                         rows.add(who, &flood.load, Some(flood.peak));
                     }
                 }
-                Who::Receiver => of_receiver(fleet).into_iter().for_each(|it| one.add(who, &it.load, Some(it.peak))),
+                Who::Receiver => of_receiver(fleet)
+                    .into_iter()
+                    .for_each(|it| one.add(who, &it.load, Some(it.peak))),
                 _ => one.add(who, &load::patches(fleet), None),
             }
         }
@@ -71,13 +82,26 @@ impl Rows {
                 "MiB",
                 Target::AtMost(20.0),
             ),
-            Row::new("… the load generator's own use of a core", "%", Target::None),
+            Row::new(
+                "… the load generator's own use of a core",
+                "%",
+                Target::None,
+            ),
         ])
     }
 
     fn add(&mut self, who: Who, load: &Load, peak: Option<f64>) {
         let generator = (who == Who::Fluxhook).then_some(load.generator);
-        let samples = [Some(load.rate), Some(load.p99), Some(load.refused), peak, generator];
-        self.0.iter_mut().zip(samples).for_each(|(row, sample)| row[who].extend(sample));
+        let samples = [
+            Some(load.rate),
+            Some(load.p99),
+            Some(load.refused),
+            peak,
+            generator,
+        ];
+        self.0
+            .iter_mut()
+            .zip(samples)
+            .for_each(|(row, sample)| row[who].extend(sample));
     }
 }

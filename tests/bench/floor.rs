@@ -23,9 +23,14 @@ pub async fn try_annotate(client: &kube::Client, path: &str) -> Result<(), kube:
         .header("content-type", "application/merge-patch+json")
         .header("accept", METADATA);
     let call = client.request_text(request.body(patch.to_string().into_bytes()).unwrap());
-    tokio::time::timeout(PATIENCE, call).await.expect("the API server does not answer").map(drop)
+    tokio::time::timeout(PATIENCE, call)
+        .await
+        .expect("the API server does not answer")
+        .map(drop)
 }
 
 pub fn annotate(client: &kube::Client, kind: &str, namespace: &str, name: &str) {
-    RUNTIME.block_on(try_annotate(client, &Cluster::path(kind, namespace, name))).unwrap();
+    RUNTIME
+        .block_on(try_annotate(client, &Cluster::path(kind, namespace, name)))
+        .unwrap();
 }

@@ -25,21 +25,32 @@ pub fn measure() -> Vec<Row> {
     }
     let poller = RUNTIME.block_on(async {
         let file = kube::config::Kubeconfig::read_from(&polling.kubeconfig).unwrap();
-        let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await.unwrap();
+        let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default())
+            .await
+            .unwrap();
         config.proxy_url = None;
         kube::Client::try_from(config).unwrap()
     });
     // Watches open a moment after their lists.
     pause(2000);
 
-    progress(&format!("in the background: {} idle seconds", length.as_secs()));
+    progress(&format!(
+        "in the background: {} idle seconds",
+        length.as_secs()
+    ));
     let started = Instant::now();
     for poll in 0..length.div_duration_f64(floor::polling_period()) as u32 {
         sleep_until(started + floor::polling_period() * poll);
-        [GIT, KUSTOMIZATION].into_iter().for_each(|kind| floor::annotate(&poller, kind, &app.namespace, &app.name));
+        [GIT, KUSTOMIZATION]
+            .into_iter()
+            .for_each(|kind| floor::annotate(&poller, kind, &app.namespace, &app.name));
     }
     sleep_until(started + length);
-    assert_eq!(bridge.process.ended(), None, "fluxhook was quiet because it had ended");
+    assert_eq!(
+        bridge.process.ended(),
+        None,
+        "fluxhook was quiet because it had ended"
+    );
 
     let work = format!(
         "API requests in {} idle seconds, other than watch renewals; one repository is polled",
@@ -48,8 +59,14 @@ pub fn measure() -> Vec<Row> {
     let mut others = Row::new(work, "requests", Target::AtMost(0.0));
     let mut renewals = Row::new("… watch renewals", "requests", Target::None);
     let measured = [(Who::Fluxhook, &ours), (Who::Polling, &polling)];
-    for (who, proxy) in measured.into_iter().chain(receiver.as_ref().map(|_| (Who::Receiver, &theirs))) {
-        let calls = proxy.calls().into_iter().filter(|call| (started..started + length).contains(&call.time));
+    for (who, proxy) in measured
+        .into_iter()
+        .chain(receiver.as_ref().map(|_| (Who::Receiver, &theirs)))
+    {
+        let calls = proxy
+            .calls()
+            .into_iter()
+            .filter(|call| (started..started + length).contains(&call.time));
         let (watches, rest): (Vec<Call>, Vec<Call>) = calls.partition(Call::is_watch);
         renewals[who].push(watches.len() as f64);
         others[who].push(rest.len() as f64);

@@ -18,16 +18,25 @@ pub fn measure(fleet: &Fleet, until_polled: &[f64]) -> Vec<Row> {
     let apps = &fleet.apps[..size(30, 10)];
     let (bridge, receiver) = (fleet.bridge(), Receiver::start(&fleet.cluster));
     let ours = Hook::of(&bridge);
-    let theirs: Vec<Hook> =
-        apps.iter().filter_map(|app| Some(receiver.as_ref()?.hook(&app.namespace, &app.name))).collect();
+    let theirs: Vec<Hook> = apps
+        .iter()
+        .filter_map(|app| Some(receiver.as_ref()?.hook(&app.namespace, &app.name)))
+        .collect();
     let watch = Watch::start(&fleet.cluster, GIT, "");
 
     let mut row = Row::new("notice to annotation", "ms", Target::TimesFloor(1.2));
     for round in 0..=size(10, 2) {
-        let (mut to_us, mut to_them) = (Connection::warm(&ours), theirs.first().map(Connection::warm));
+        let (mut to_us, mut to_them) = (
+            Connection::warm(&ours),
+            theirs.first().map(Connection::warm),
+        );
         for (index, app) in apps.iter().enumerate() {
             for who in Who::turns(index) {
-                let hook = if who == Who::Receiver { &theirs[index] } else { &ours };
+                let hook = if who == Who::Receiver {
+                    &theirs[index]
+                } else {
+                    &ours
+                };
                 let request = hook.signed(notice::push(&app.repository, round));
                 // Everyone who watches has the last sample's event to digest.
                 pause(15);

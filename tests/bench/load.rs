@@ -39,20 +39,28 @@ pub struct Load {
 
 /// Notices for these apps in turn.
 pub fn notices(hook: &Hook, apps: &[App]) -> Load {
-    let signed = |index: usize| hook.signed(notice::push(&apps[index % apps.len()].repository, index / apps.len()));
+    let signed = |index: usize| {
+        hook.signed(notice::push(
+            &apps[index % apps.len()].repository,
+            index / apps.len(),
+        ))
+    };
     let requests: Vec<Vec<u8>> = (0..size(NOTICES, 1000)).map(signed).collect();
     let (requests, next) = (&requests, &Cell::new(0));
-    generate(&Builder::new_current_thread().enable_all().build().unwrap(), async || {
-        let (mut stream, mut reply) = (connect(hook.port).await, Vec::with_capacity(4 << 10));
-        async move || {
-            let request = &requests[next.replace(next.get() + 1) % requests.len()];
-            let accepted = exchange(&mut stream, request, &mut reply).await;
-            if accepted.is_err() {
-                stream = connect(hook.port).await;
+    generate(
+        &Builder::new_current_thread().enable_all().build().unwrap(),
+        async || {
+            let (mut stream, mut reply) = (connect(hook.port).await, Vec::with_capacity(4 << 10));
+            async move || {
+                let request = &requests[next.replace(next.get() + 1) % requests.len()];
+                let accepted = exchange(&mut stream, request, &mut reply).await;
+                if accepted.is_err() {
+                    stream = connect(hook.port).await;
+                }
+                accepted.unwrap_or(false)
             }
-            accepted.unwrap_or(false)
-        }
-    })
+        },
+    )
 }
 
 /// The floor: bare patches of the first source.
@@ -114,5 +122,10 @@ fn generate<S: AsyncFnMut() -> bool>(runtime: &Runtime, open: impl AsyncFn() -> 
 fn busy() -> f64 {
     let stat = fs::read_to_string("/proc/thread-self/stat").unwrap();
     let after_name = stat.rsplit(") ").next().unwrap();
-    after_name.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
+    after_name
+        .split(' ')
+        .skip(11)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+        .sum()
 }

@@ -35,22 +35,33 @@ use std::{
 };
 
 /// In the order of the table.
-const PARTS: [&str; 8] = ["chain", "latency", "fanout", "burst", "flood", "scale", "limits", "idle"];
+const PARTS: [&str; 8] = [
+    "chain", "latency", "fanout", "burst", "flood", "scale", "limits", "idle",
+];
 /// A little longer than fluxhook's default debounce, so that a target's next push goes out at once.
 const DEBOUNCE: Duration = Duration::from_millis(1100);
 
 static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
-static QUICK: LazyLock<bool> = LazyLock::new(|| env::var("QUICK").is_ok_and(|value| !["", "0"].contains(&&*value)));
+static QUICK: LazyLock<bool> =
+    LazyLock::new(|| env::var("QUICK").is_ok_and(|value| !["", "0"].contains(&&*value)));
 
 fn main() -> ExitCode {
     let only = env::var("ONLY").unwrap_or_default();
-    let only: Vec<&str> = only.split(',').map(str::trim).filter(|part| !part.is_empty()).collect();
+    let only: Vec<&str> = only
+        .split(',')
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
+        .collect();
     if let Some(unknown) = only.iter().find(|part| !PARTS.contains(part)) {
         eprintln!("ONLY names {unknown:?}; the parts are {}", PARTS.join(","));
         return ExitCode::from(2);
     }
     let wants = |part| only.is_empty() || only.contains(&part);
-    progress(if receiver::program().is_some() { "starting" } else { receiver::ABSENT });
+    progress(if receiver::program().is_some() {
+        "starting"
+    } else {
+        receiver::ABSENT
+    });
 
     let mut parts = Vec::new();
     let mut run = |part, measure: &mut dyn FnMut() -> Vec<table::Row>| {
@@ -66,17 +77,26 @@ fn main() -> ExitCode {
     // These two mostly sleep, each in a cluster of its own. The slow chains end before anything else is timed.
     let mut idle = wants("idle").then(|| thread::spawn(idle::measure));
     let slow = wants("chain").then(|| thread::spawn(chain::slow));
-    let fleet = ["latency", "flood", "scale", "limits"].into_iter().any(wants).then(|| Fleet::apps(size(1000, 200)));
+    let fleet = ["latency", "flood", "scale", "limits"]
+        .into_iter()
+        .any(wants)
+        .then(|| Fleet::apps(size(1000, 200)));
     run("limits", &mut || limits::measure(fleet.as_ref().unwrap()));
     let mut large = wants("scale").then(|| Fleet::apps(size(10_000, 400)));
     let slow = slow.map(finish).unwrap_or_default();
 
-    run("scale", &mut || scale::measure(fleet.as_ref().unwrap(), &large.take().unwrap()));
+    run("scale", &mut || {
+        scale::measure(fleet.as_ref().unwrap(), &large.take().unwrap())
+    });
     run("flood", &mut || flood::measure(fleet.as_ref().unwrap()));
-    run("latency", &mut || latency::measure(fleet.as_ref().unwrap(), &slow.until_polled));
+    run("latency", &mut || {
+        latency::measure(fleet.as_ref().unwrap(), &slow.until_polled)
+    });
     drop(fleet);
     let monorepo = (wants("fanout") || wants("burst")).then(|| Fleet::monorepo(100));
-    run("fanout", &mut || fanout::measure(monorepo.as_ref().unwrap()));
+    run("fanout", &mut || {
+        fanout::measure(monorepo.as_ref().unwrap())
+    });
     run("burst", &mut || burst::measure(monorepo.as_ref().unwrap()));
     drop(monorepo);
     run("chain", &mut || chain::measure(&slow));

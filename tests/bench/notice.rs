@@ -21,14 +21,20 @@ pub struct Hook {
 
 impl Hook {
     pub fn of(bridge: &crate::lab::Bridge) -> Self {
-        Self { port: bridge.port, path: "/hook".into() }
+        Self {
+            port: bridge.port,
+            path: "/hook".into(),
+        }
     }
 
     /// The bytes of the request that announces this notice.
     pub fn signed(&self, notice: Value) -> Vec<u8> {
         let body = padded(notice, SIZE);
         let signature = format!("sha256={}", signature(KEY, &body));
-        let headers = [("Content-Type", "application/json"), ("X-Signature", &signature)];
+        let headers = [
+            ("Content-Type", "application/json"),
+            ("X-Signature", &signature),
+        ];
         request(&format!("POST {}", self.path), &headers, &body)
     }
 }
@@ -40,7 +46,11 @@ pub fn commit(repository: &str, number: usize) -> String {
 
 /// The push that follows commit `number` of a made-up repository.
 pub fn push(repository: &str, number: usize) -> Value {
-    moved(repository, &commit(repository, number), &commit(repository, number + 1))
+    moved(
+        repository,
+        &commit(repository, number),
+        &commit(repository, number + 1),
+    )
 }
 
 pub fn moved(repository: &str, before: &str, commit: &str) -> Value {
@@ -59,8 +69,11 @@ pub fn status(bytes: &[u8]) -> Option<u16> {
     let end = bytes.windows(4).position(|window| window == b"\r\n\r\n")?;
     let head = str::from_utf8(&bytes[..end]).unwrap();
     let mut headers = head.lines().filter_map(|line| line.split_once(": "));
-    let (_, length) = headers.find(|(name, _)| name.eq_ignore_ascii_case("content-length")).expect("a reply's length");
-    (bytes.len() >= end + 4 + length.parse::<usize>().unwrap()).then(|| head[9..12].parse().unwrap())
+    let (_, length) = headers
+        .find(|(name, _)| name.eq_ignore_ascii_case("content-length"))
+        .expect("a reply's length");
+    (bytes.len() >= end + 4 + length.parse::<usize>().unwrap())
+        .then(|| head[9..12].parse().unwrap())
 }
 
 /// fluxhook's 200 means that it ignored the notice; the Receiver's, which has no body, that it has patched.
@@ -85,7 +98,11 @@ impl Connection {
     pub fn post(&mut self, request: &[u8]) -> Instant {
         let (status, reply) = self.exchange(request);
         let answered = Instant::now();
-        assert!(is_accepted(status, &reply), "not accepted: {}", String::from_utf8_lossy(&reply));
+        assert!(
+            is_accepted(status, &reply),
+            "not accepted: {}",
+            String::from_utf8_lossy(&reply)
+        );
         answered
     }
 

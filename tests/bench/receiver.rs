@@ -1,7 +1,10 @@
 //! Flux's notification-controller, if it is on PATH, with its default flags but for addresses.
 
 use crate::{
-    lab::{Cluster, GIT, KEY, Process, eventually, free_port, on_path, ready, request, run, send, until},
+    lab::{
+        Cluster, GIT, KEY, Process, eventually, free_port, on_path, ready, request, run, send,
+        until,
+    },
     notice::Hook,
 };
 use serde_json::{Value, json};
@@ -33,37 +36,70 @@ impl<'c> Receiver<'c> {
     pub fn start_with(cluster: &'c Cluster, kubeconfig: &Path) -> Option<Self> {
         let mut command = Command::new(program()?);
         install_crds(cluster);
-        cluster.apply("Secret", NAMESPACE, "hook", json!({"stringData": {"token": KEY}}));
+        cluster.apply(
+            "Secret",
+            NAMESPACE,
+            "hook",
+            json!({"stringData": {"token": KEY}}),
+        );
         let port = free_port();
-        command.env("KUBECONFIG", kubeconfig).env("RUNTIME_NAMESPACE", NAMESPACE);
-        command.args(["--metrics-addr=0", "--health-addr=127.0.0.1:0", "--events-addr=127.0.0.1:0"]);
+        command
+            .env("KUBECONFIG", kubeconfig)
+            .env("RUNTIME_NAMESPACE", NAMESPACE);
+        command.args([
+            "--metrics-addr=0",
+            "--health-addr=127.0.0.1:0",
+            "--events-addr=127.0.0.1:0",
+        ]);
         let mut process = Process::start(command.arg(format!("--receiverAddr=127.0.0.1:{port}")));
         // Until its cache of Receivers is filled, it answers an unknown path with 500.
         let probe = request("POST /hook/none", &[], b"");
-        process.until_up("notification-controller", |_| send(port, &probe).ok().filter(|reply| reply.status == 404));
-        Some(Self { process, cluster, port })
+        process.until_up("notification-controller", |_| {
+            send(port, &probe).ok().filter(|reply| reply.status == 404)
+        });
+        Some(Self {
+            process,
+            cluster,
+            port,
+        })
     }
 
     /// A Receiver for one source. Flux's documentation advises against naming Kustomizations too.
     pub fn hook(&self, namespace: &str, source: &str) -> Hook {
-        self.create(&format!("{namespace}.{source}"), json!({"kind": GIT, "namespace": namespace, "name": source}))
+        self.create(
+            &format!("{namespace}.{source}"),
+            json!({"kind": GIT, "namespace": namespace, "name": source}),
+        )
     }
 
     /// A Receiver for the sources with these labels.
     pub fn hook_for_all(&self, namespace: &str, labels: Value) -> Hook {
-        self.create(namespace, json!({"kind": GIT, "namespace": namespace, "name": "*", "matchLabels": labels}))
+        self.create(
+            namespace,
+            json!({"kind": GIT, "namespace": namespace, "name": "*", "matchLabels": labels}),
+        )
     }
 
     fn create(&self, name: &str, resource: Value) -> Hook {
-        let spec = json!({"type": "generic-hmac", "secretRef": {"name": "hook"}, "resources": [resource]});
-        self.cluster.apply("Receiver", NAMESPACE, name, json!({"spec": spec}));
+        let spec =
+            json!({"type": "generic-hmac", "secretRef": {"name": "hook"}, "resources": [resource]});
+        self.cluster
+            .apply("Receiver", NAMESPACE, name, json!({"spec": spec}));
         let path = eventually("a Receiver to be ready", || {
             let object = self.cluster.get("Receiver", NAMESPACE, name);
-            object["status"]["webhookPath"].as_str().filter(|_| ready(&object)["status"] == "True").map(str::to_owned)
+            object["status"]["webhookPath"]
+                .as_str()
+                .filter(|_| ready(&object)["status"] == "True")
+                .map(str::to_owned)
         });
         let unsigned = request(&format!("POST {path}"), &[], b"");
-        until("a Receiver to be served", || send(self.port, &unsigned).is_ok_and(|reply| reply.status == 400));
-        Hook { port: self.port, path }
+        until("a Receiver to be served", || {
+            send(self.port, &unsigned).is_ok_and(|reply| reply.status == 400)
+        });
+        Hook {
+            port: self.port,
+            path,
+        }
     }
 }
 
@@ -84,6 +120,14 @@ fn install_crds(cluster: &Cluster) {
             },
         })
     });
-    cluster.apply_yaml(&json!({"apiVersion": "v1", "kind": "List", "items": crds}).to_string()).ok();
-    until("the CRDs", || run(cluster.kubectl().args(["get", "receivers,alerts,providers"])).code == 0);
+    cluster
+        .apply_yaml(&json!({"apiVersion": "v1", "kind": "List", "items": crds}).to_string())
+        .ok();
+    until("the CRDs", || {
+        run(cluster
+            .kubectl()
+            .args(["get", "receivers,alerts,providers"]))
+        .code
+            == 0
+    });
 }

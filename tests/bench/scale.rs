@@ -15,7 +15,10 @@ pub fn measure(small: &Fleet, large: &Fleet) -> Vec<Row> {
     }
     let count = large.apps.len();
     let mut rows = Vec::new();
-    for (index, shape) in ["one repository", "spread over all repositories"].into_iter().enumerate() {
+    for (index, shape) in ["one repository", "spread over all repositories"]
+        .into_iter()
+        .enumerate()
+    {
         let ours = || at_large.iter().map(|floods| &floods[index]);
         let theirs = || receiver.iter().filter(|_| index == 0);
         let row = |work: &str, unit, target, figure: fn(&flood::Flood) -> f64| {
@@ -23,13 +26,25 @@ pub fn measure(small: &Fleet, large: &Fleet) -> Vec<Row> {
                 .with(Who::Fluxhook, ours().map(figure))
                 .with(Who::Receiver, theirs().map(figure))
         };
-        let before = at_small.iter().map(|floods| floods[index].load.mean).collect();
+        let before = at_small
+            .iter()
+            .map(|floods| floods[index].load.mean)
+            .collect();
         let target = Target::TimesOwn(1.2, format!("at {}", small.apps.len()), before);
-        let work = format!("the flood with {count} sources and {count} Kustomizations, {shape}: mean reply time");
+        let work = format!(
+            "the flood with {count} sources and {count} Kustomizations, {shape}: mean reply time"
+        );
         rows.extend([
             row(&work, "ms", target, |flood| flood.load.mean),
-            row("… refused", "notices", Target::AtMost(0.0), |flood| flood.load.refused),
-            row("… peak resident memory", "MiB", Target::AtMost(32.0), |flood| flood.peak),
+            row("… refused", "notices", Target::AtMost(0.0), |flood| {
+                flood.load.refused
+            }),
+            row(
+                "… peak resident memory",
+                "MiB",
+                Target::AtMost(32.0),
+                |flood| flood.peak,
+            ),
         ]);
     }
     rows

@@ -19,10 +19,23 @@ impl Watch {
     pub fn start(cluster: &Cluster, kind: &str, namespace: &str) -> Self {
         let path = Cluster::path(kind, namespace, "");
         let mut body = RUNTIME.block_on(async {
-            let (_, list) = cluster.call("GET", &format!("{path}?limit=1"), "application/json", &Value::Null).await;
+            let (_, list) = cluster
+                .call(
+                    "GET",
+                    &format!("{path}?limit=1"),
+                    "application/json",
+                    &Value::Null,
+                )
+                .await;
             let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-            let request = hyper::Request::get(format!("{path}?watch=true&resourceVersion={version}"));
-            cluster.client.send(request.body(Vec::new().into()).unwrap()).await.unwrap().into_body()
+            let request =
+                hyper::Request::get(format!("{path}?watch=true&resourceVersion={version}"));
+            cluster
+                .client
+                .send(request.body(Vec::new().into()).unwrap())
+                .await
+                .unwrap()
+                .into_body()
         });
         let (sender, lines) = mpsc::channel();
         let reader = RUNTIME.spawn(async move {
@@ -52,13 +65,22 @@ impl Watch {
     /// Waits for the next change, which where no controller runs is an annotation. Gives its time and object's name.
     pub fn annotation(&self) -> (Instant, String) {
         let (time, object) = self.next_within(PATIENCE).expect("nothing was annotated");
-        assert!(requested(&object).is_some(), "a change that is no annotation: {object}");
-        (time, object["metadata"]["name"].as_str().unwrap().to_owned())
+        assert!(
+            requested(&object).is_some(),
+            "a change that is no annotation: {object}"
+        );
+        (
+            time,
+            object["metadata"]["name"].as_str().unwrap().to_owned(),
+        )
     }
 
     /// Fails if a change is waiting to be read: it would be taken for the next sample's.
     pub fn expect_quiet(&self) {
-        assert!(self.lines.try_recv().is_err(), "an object changed between two samples");
+        assert!(
+            self.lines.try_recv().is_err(),
+            "an object changed between two samples"
+        );
     }
 }
 

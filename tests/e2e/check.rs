@@ -6,7 +6,11 @@ use std::{path::Path, process::Command};
 
 fn command(kubeconfig: &Path) -> Command {
     let mut command = fluxhook();
-    command.arg("check").arg("--kubeconfig").arg(kubeconfig).env("FLUXHOOK_SECRET", KEY);
+    command
+        .arg("check")
+        .arg("--kubeconfig")
+        .arg(kubeconfig)
+        .env("FLUXHOOK_SECRET", KEY);
     command
 }
 
@@ -22,22 +26,39 @@ fn check_as(scene: &Scene, kubeconfig: &Path) -> Ran {
 /// Puts a config, in which `$NS` stands for the namespace, into a ConfigMap and checks it as an administrator.
 fn check(scene: &Scene, config: &str) -> Ran {
     let data = json!({"config.yaml": config.replace("$NS", &scene.namespace)});
-    scene.cluster.apply("ConfigMap", &scene.namespace, "config", json!({"data": data}));
+    scene.cluster.apply(
+        "ConfigMap",
+        &scene.namespace,
+        "config",
+        json!({"data": data}),
+    );
     check_as(scene, &scene.cluster.kubeconfig)
 }
 
 fn lines<'a>(ran: &'a Ran, level: &str) -> Vec<&'a str> {
-    ran.stdout.lines().filter_map(|line| line.strip_prefix(level)).map(str::trim).collect()
+    ran.stdout
+        .lines()
+        .filter_map(|line| line.strip_prefix(level))
+        .map(str::trim)
+        .collect()
 }
 
 #[test]
 fn when_all_is_fine_it_shows_which_repository_reaches_which_objects() {
     let scene = Scene::new("check");
     scene.app(&["web"]);
-    let ran = check(&scene, "repositories: {site: [{kind: Kustomization, namespace: $NS, name: web}], none: []}");
+    let ran = check(
+        &scene,
+        "repositories: {site: [{kind: Kustomization, namespace: $NS, name: web}], none: []}",
+    );
     ran.expect(0, &["sender default", "repositories listed: 2"]);
     assert!(lines(&ran, "warning").is_empty(), "{}", ran.stdout);
-    let table = ran.stdout.split_once("\n\n").unwrap().1.replace(&scene.namespace, "ns");
+    let table = ran
+        .stdout
+        .split_once("\n\n")
+        .unwrap()
+        .1
+        .replace(&scene.namespace, "ns");
     assert_eq!(
         table,
         "REPOSITORY  FOUND       OBJECTS\n\
@@ -53,13 +74,21 @@ fn each_missing_permission_is_named_once_and_alone() {
     let (cluster, namespace) = (scene.cluster, &*scene.namespace);
     check(&scene, "{}").ok();
     let needed = [
-        ("gitrepositories.source.toolkit.fluxcd.io", "list watch patch"),
-        ("kustomizations.kustomize.toolkit.fluxcd.io", "list watch patch"),
+        (
+            "gitrepositories.source.toolkit.fluxcd.io",
+            "list watch patch",
+        ),
+        (
+            "kustomizations.kustomize.toolkit.fluxcd.io",
+            "list watch patch",
+        ),
         ("events", "create"),
         ("configmaps/config", "list watch"),
     ];
-    let needed: Vec<_> =
-        needed.iter().flat_map(|(what, verbs)| verbs.split(' ').map(move |verb| (verb, *what))).collect();
+    let needed: Vec<_> = needed
+        .iter()
+        .flat_map(|(what, verbs)| verbs.split(' ').map(move |verb| (verb, *what)))
+        .collect();
     let rule = |(verb, what): &(&str, &str)| {
         let mut parts = what.split('/');
         let resource = parts.next().unwrap();
@@ -69,9 +98,15 @@ fn each_missing_permission_is_named_once_and_alone() {
     let kubeconfig = scene.account();
 
     for missing in needed.iter().map(Some).chain([None]) {
-        let rules: Vec<_> = needed.iter().filter(|other| Some(*other) != missing).map(rule).collect();
+        let rules: Vec<_> = needed
+            .iter()
+            .filter(|other| Some(*other) != missing)
+            .map(rule)
+            .collect();
         cluster.apply("Role", namespace, "bridge", json!({"rules": rules}));
-        let error = missing.map(|(verb, what)| format!("missing permission: {verb} {what} in namespace {namespace}"));
+        let error = missing.map(|(verb, what)| {
+            format!("missing permission: {verb} {what} in namespace {namespace}")
+        });
         // The API server takes a moment to act on a changed Role.
         until(&format!("check to report just {error:?}"), || {
             let ran = check_as(&scene, &kubeconfig);
@@ -84,7 +119,13 @@ fn each_missing_permission_is_named_once_and_alone() {
 fn a_missing_crd_and_an_api_server_that_is_down_are_each_named_once() {
     let mut cluster = Cluster::bare();
     let ran = run(command(&cluster.kubeconfig).arg("--namespace=default,kube-system"));
-    ran.expect(1, &["missing CRD: gitrepositories.source.", "missing CRD: kustomizations.kustomize."]);
+    ran.expect(
+        1,
+        &[
+            "missing CRD: gitrepositories.source.",
+            "missing CRD: kustomizations.kustomize.",
+        ],
+    );
     assert_eq!(lines(&ran, "error").len(), 2, "{}", ran.stdout);
 
     cluster.kill_apiserver();
@@ -96,9 +137,15 @@ fn a_missing_crd_and_an_api_server_that_is_down_are_each_named_once() {
 #[test]
 fn a_missing_target_is_an_error_and_labels_that_match_nothing_a_warning() {
     let scene = Scene::new("check");
-    let ran = check(&scene, "repositories: {app: [{kind: GitRepository, namespace: $NS, name: typo}]}");
+    let ran = check(
+        &scene,
+        "repositories: {app: [{kind: GitRepository, namespace: $NS, name: typo}]}",
+    );
     ran.expect(1, &["error    app: GitRepository", "typo does not exist"]);
-    let ran = check(&scene, "repositories: {app: [{kind: Kustomization, namespace: $NS, matchLabels: {a: b}}]}");
+    let ran = check(
+        &scene,
+        "repositories: {app: [{kind: Kustomization, namespace: $NS, matchLabels: {a: b}}]}",
+    );
     ran.expect(0, &["warning  app: Kustomization", "matches nothing"]);
 }
 
@@ -109,8 +156,15 @@ fn one_name_on_two_git_hosts_is_a_warning() {
     scene.source("first", &url, json!({}));
     scene.source("same-host", &url.replace("//", "//someone@"), json!({}));
     assert!(lines(&check(&scene, "{}"), "warning").is_empty());
-    scene.source("other-host", &url.replace("127.0.0.1", "localhost"), json!({}));
-    check(&scene, "{}").expect(0, &["warning  config is on several git hosts (127.0.0.1, localhost)"]);
+    scene.source(
+        "other-host",
+        &url.replace("127.0.0.1", "localhost"),
+        json!({}),
+    );
+    check(&scene, "{}").expect(
+        0,
+        &["warning  config is on several git hosts (127.0.0.1, localhost)"],
+    );
 }
 
 #[test]
@@ -118,7 +172,12 @@ fn a_missing_or_bad_config_map_is_a_wrong_config() {
     let scene = Scene::new("check");
     let name = format!("ConfigMap {}/config", scene.namespace);
     check_as(&scene, &scene.cluster.kubeconfig).expect(2, &[&name, "does not exist"]);
-    scene.cluster.apply("ConfigMap", &scene.namespace, "config", json!({"data": {"config.yml": "{}"}}));
+    scene.cluster.apply(
+        "ConfigMap",
+        &scene.namespace,
+        "config",
+        json!({"data": {"config.yml": "{}"}}),
+    );
     check_as(&scene, &scene.cluster.kubeconfig).expect(2, &[&name, "no key config.yaml"]);
     check(&scene, "debounse: 1s").expect(2, &[&name, "debounse"]);
 }
@@ -127,6 +186,13 @@ fn a_missing_or_bad_config_map_is_a_wrong_config() {
 fn a_scope_that_reaches_nothing_is_a_warning() {
     let scene = Scene::new("check");
     scene.source("app", &scene.git.create("app").url, json!({}));
-    assert!(lines(&check(&scene, "senders: {default: {hosts: [127.0.0.1]}}"), "warning").is_empty());
-    check(&scene, "senders: {default: {hosts: [typo.test]}}").expect(0, &["sender default reaches no source"]);
+    assert!(
+        lines(
+            &check(&scene, "senders: {default: {hosts: [127.0.0.1]}}"),
+            "warning"
+        )
+        .is_empty()
+    );
+    check(&scene, "senders: {default: {hosts: [typo.test]}}")
+        .expect(0, &["sender default reaches no source"]);
 }

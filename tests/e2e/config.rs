@@ -8,7 +8,10 @@ fn dry_run(repository: &str) -> serde_json::Value {
 }
 
 fn mapping(scene: &Scene, name: &str) -> String {
-    format!("repositories:\n  {name}:\n    - {{kind: gitrepository, namespace: {}, name: app}}\n", scene.namespace)
+    format!(
+        "repositories:\n  {name}:\n    - {{kind: gitrepository, namespace: {}, name: app}}\n",
+        scene.namespace
+    )
 }
 
 #[test]
@@ -21,7 +24,12 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
         command
     };
     let set = |text: &str| {
-        scene.cluster.apply("ConfigMap", &scene.namespace, "settings", json!({"data": {"config.yaml": text}}))
+        scene.cluster.apply(
+            "ConfigMap",
+            &scene.namespace,
+            "settings",
+            json!({"data": {"config.yaml": text}}),
+        )
     };
     run(&mut command()).expect(2, &["/settings does not exist"]);
     set("discovery: true\nrepos: {}");
@@ -35,14 +43,26 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
     until("the new mapping", || reaches("two") && !reaches("one"));
     set("debounce: soon");
     bridge.until_logged("line 1: debounce: expected a time");
-    scene.cluster.delete("ConfigMap", &scene.namespace, "settings");
+    scene
+        .cluster
+        .delete("ConfigMap", &scene.namespace, "settings");
     bridge.until_logged("does not exist; keeping the last good config");
     assert!(reaches("two") && bridge.metric("config_healthy{part=\"config\"") == 0.0);
     bridge.admin("/readyz").expect(200, &[]);
-    let page_warns = || bridge.admin("/").body.split("</header>").next().unwrap().contains("need a look");
+    let page_warns = || {
+        bridge
+            .admin("/")
+            .body
+            .split("</header>")
+            .next()
+            .unwrap()
+            .contains("need a look")
+    };
     assert!(page_warns());
     set(&mapping(&scene, "three"));
-    until("the mended mapping", || reaches("three") && bridge.metric("config_healthy{part=\"config\"") == 1.0);
+    until("the mended mapping", || {
+        reaches("three") && bridge.metric("config_healthy{part=\"config\"") == 1.0
+    });
     assert!(!page_warns());
 }
 
@@ -51,8 +71,13 @@ fn a_config_file_is_followed_too() {
     let scene = Scene::new("file");
     scene.source("app", "http://127.0.0.1:1/app", json!({}));
     let bridge = scene.bridge_with("");
-    let file = scene.git.dir.write("config.yaml", format!("\u{feff}{}", mapping(&scene, "one").replace('\n', "\r\n")));
-    until("the new mapping", || bridge.post(dry_run("one")).targets() == ["app pending"]);
+    let file = scene.git.dir.write(
+        "config.yaml",
+        format!("\u{feff}{}", mapping(&scene, "one").replace('\n', "\r\n")),
+    );
+    until("the new mapping", || {
+        bridge.post(dry_run("one")).targets() == ["app pending"]
+    });
     std::fs::write(&file, "").unwrap();
     bridge.until_logged("it is empty");
     std::fs::remove_file(file).unwrap();
@@ -64,7 +89,13 @@ fn a_config_file_is_followed_too() {
 fn keys_rotate_without_a_restart() {
     let (scene, keys) = (Scene::new("rotate"), Scratch::new());
     let first = keys.write("ci", "key one\n");
-    let bridge = Bridge::start(scene.bridge_command().env_remove("FLUXHOOK_SECRET").arg("--keys-dir").arg(&*keys));
+    let bridge = Bridge::start(
+        scene
+            .bridge_command()
+            .env_remove("FLUXHOOK_SECRET")
+            .arg("--keys-dir")
+            .arg(&*keys),
+    );
     let statuses = || ["key one", "key two"].map(|key| bridge.post_as(key, dry_run("app")).status);
     assert_eq!(statuses(), [200, 401]);
     keys.write("ci.2", "key two\r\n");
@@ -77,40 +108,74 @@ fn keys_rotate_without_a_restart() {
 #[test]
 fn each_key_reaches_only_its_own_server_and_repositories() {
     let (scene, keys) = (Scene::new("scopes"), Scratch::new());
-    for (name, url) in
-        [("one", "127.0.0.1:1/config"), ("two", "127.0.0.2:1/config"), ("theirs", "127.0.0.1:1/team-b/app")]
-    {
+    for (name, url) in [
+        ("one", "127.0.0.1:1/config"),
+        ("two", "127.0.0.2:1/config"),
+        ("theirs", "127.0.0.1:1/team-b/app"),
+    ] {
         scene.source(name, &format!("http://{url}"), json!({}));
     }
-    ["one", "two", "tenant"].iter().for_each(|sender| _ = keys.write(sender, sender));
-    let config =
-        "senders: {one: {hosts: [127.0.0.1]}, two: {hosts: ['127.0.0.2:22']}, tenant: {repositories: ['team-a/*']}}";
+    ["one", "two", "tenant"]
+        .iter()
+        .for_each(|sender| _ = keys.write(sender, sender));
+    let config = "senders: {one: {hosts: [127.0.0.1]}, two: {hosts: ['127.0.0.2:22']}, tenant: {repositories: ['team-a/*']}}";
     let bridge = Bridge::start(
-        scene.bridge_command().arg("--keys-dir").arg(&*keys).arg("--config").arg(keys.write(".config", config)),
+        scene
+            .bridge_command()
+            .arg("--keys-dir")
+            .arg(&*keys)
+            .arg("--config")
+            .arg(keys.write(".config", config)),
     );
 
-    let refused = bridge.post_as("tenant", json!({"repository": "team-b/app"})).expect(403, &["may not"]);
+    let refused = bridge
+        .post_as("tenant", json!({"repository": "team-b/app"}))
+        .expect(403, &["may not"]);
     assert!(!refused.body.contains("theirs"));
-    bridge.post(json!({"repository": "config"})).expect(401, &["not in the config's `senders`"]);
-    assert_eq!(bridge.post_as("one", dry_run("config")).targets(), ["one pending"]);
-    assert_eq!(bridge.post_as("two", json!({"repository": "config"})).targets(), ["two pending"]);
+    bridge
+        .post(json!({"repository": "config"}))
+        .expect(401, &["not in the config's `senders`"]);
+    assert_eq!(
+        bridge.post_as("one", dry_run("config")).targets(),
+        ["one pending"]
+    );
+    assert_eq!(
+        bridge
+            .post_as("two", json!({"repository": "config"}))
+            .targets(),
+        ["two pending"]
+    );
     scene.until_asked(GIT, "two");
-    assert_eq!([scene.requested(GIT, "one"), scene.requested(GIT, "theirs")], [None, None]);
+    assert_eq!(
+        [scene.requested(GIT, "one"), scene.requested(GIT, "theirs")],
+        [None, None]
+    );
 }
 
 #[test]
 fn listed_kustomizations_are_asked_after_their_source_has_the_commit() {
     let scene = Scene::new("listed");
     let repo = scene.app(&["web", "other"]);
-    scene.cluster.patch(KUSTOMIZATION, &scene.namespace, "web", json!({"metadata": {"labels": {"tier": "web"}}}));
-    let bridge =
-        scene.bridge_with("repositories: {app: [{kind: Kustomization, namespace: $NS, matchLabels: {tier: web}}]}");
+    scene.cluster.patch(
+        KUSTOMIZATION,
+        &scene.namespace,
+        "web",
+        json!({"metadata": {"labels": {"tier": "web"}}}),
+    );
+    let bridge = scene.bridge_with(
+        "repositories: {app: [{kind: Kustomization, namespace: $NS, matchLabels: {tier: web}}]}",
+    );
     let commit = scene.change(&repo, &["web"], "2");
     let reply = bridge.post(json!({"repository": "app", "commit": commit}));
     assert_eq!(reply.targets(), ["app pending", "web pending"]);
-    until("the source to be asked again", || bridge.metric("patches_total") >= 3.0);
+    until("the source to be asked again", || {
+        bridge.metric("patches_total") >= 3.0
+    });
     assert_eq!(scene.requested(KUSTOMIZATION, "web"), None);
     repo.push(&[]);
     scene.until_asked(KUSTOMIZATION, "web");
-    assert_eq!((&bridge.outcome(&reply)["outcome"], &*scene.value("web")), (&json!("applied"), "2"));
+    assert_eq!(
+        (&bridge.outcome(&reply)["outcome"], &*scene.value("web")),
+        (&json!("applied"), "2")
+    );
 }

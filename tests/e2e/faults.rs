@@ -36,7 +36,12 @@ fn url(scene: &Scene, repository: &str) -> String {
 
 /// How many of the scene's sources have been asked.
 fn asked(scene: &Scene) -> usize {
-    scene.cluster.list(GIT, &scene.namespace).iter().filter_map(requested).count()
+    scene
+        .cluster
+        .list(GIT, &scene.namespace)
+        .iter()
+        .filter_map(requested)
+        .count()
 }
 
 /// A bridge behind a proxy, which does not catch up.
@@ -49,18 +54,23 @@ fn proxied(scene: &Scene) -> (Proxy, Bridge) {
 /// Announces a push that names no commit.
 #[track_caller]
 pub fn announce(bridge: &Bridge, repository: &str) -> Reply {
-    bridge.post(json!({"repository": repository})).expect(202, &[])
+    bridge
+        .post(json!({"repository": repository}))
+        .expect(202, &[])
 }
 
 /// The targets that a push would have now.
 fn reach(bridge: &Bridge, repository: &str) -> Vec<String> {
-    bridge.post(json!({"repository": repository, "dryRun": true})).targets()
+    bridge
+        .post(json!({"repository": repository, "dryRun": true}))
+        .targets()
 }
 
 /// Commits this value for folder `web`, and returns the commit and its notice.
 fn commit(scene: &Scene, repo: &Repo, value: &str) -> (String, Value) {
     let (before, commit) = (repo.head(), scene.change(repo, &["web"], value));
-    let notice = json!({"repository": repo.name, "ref": "main", "before": before, "commit": commit});
+    let notice =
+        json!({"repository": repo.name, "ref": "main", "before": before, "commit": commit});
     (commit, notice)
 }
 

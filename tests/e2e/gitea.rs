@@ -38,21 +38,35 @@ ENABLED = false
         );
         let gitea = |args: &[&str]| {
             let mut command = tool("gitea");
-            command.env("HOME", &*dir).arg("--work-path").arg(&*dir).arg("--config").arg(&config).args(args);
+            command
+                .env("HOME", &*dir)
+                .arg("--work-path")
+                .arg(&*dir)
+                .arg("--config")
+                .arg(&config)
+                .args(args);
             command
         };
         let (name, password) = USER.split_once(':').unwrap();
         run(&mut gitea(&["migrate"])).ok();
-        run(gitea(&["admin", "user", "create", "--admin", "--email=dev@example.test"]).args([
-            "--username",
-            name,
-            "--password",
-            password,
-        ]))
+        run(gitea(&[
+            "admin",
+            "user",
+            "create",
+            "--admin",
+            "--email=dev@example.test",
+        ])
+        .args(["--username", name, "--password", password]))
         .ok();
         let mut process = Process::start(&mut gitea(&["web"]));
-        process.until_up("Gitea", |_| send(port, &request("GET /api/healthz", &[], b"")).ok());
-        Self { _process: process, url: format!("http://{USER}@127.0.0.1:{port}"), _dir: dir }
+        process.until_up("Gitea", |_| {
+            send(port, &request("GET /api/healthz", &[], b"")).ok()
+        });
+        Self {
+            _process: process,
+            url: format!("http://{USER}@127.0.0.1:{port}"),
+            _dir: dir,
+        }
     }
 
     fn post(&self, path: &str, body: Value) -> Value {
@@ -67,7 +81,8 @@ ENABLED = false
             "-d",
             &body.to_string(),
         ]);
-        serde_json::from_str(&run(curl.arg(format!("{}/api/v1/{path}", self.url))).ok()).unwrap_or_default()
+        serde_json::from_str(&run(curl.arg(format!("{}/api/v1/{path}", self.url))).ok())
+            .unwrap_or_default()
     }
 }
 
@@ -75,10 +90,19 @@ ENABLED = false
 fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
     let (scene, gitea) = (Scene::new("gitea"), Gitea::start());
     gitea.post("orgs", json!({"username": "Team"}));
-    gitea.post("orgs/Team/repos", json!({"name": "App", "default_branch": "main"}));
+    gitea.post(
+        "orgs/Team/repos",
+        json!({"name": "App", "default_branch": "main"}),
+    );
     // Flux spells the name in lower case.
-    let fetch_url = format!("{}/team/app.git", gitea.url.replace(&format!("{USER}@"), ""));
-    let repo = scene.deploy(Repo::new("App", &format!("{}/Team/App.git", gitea.url), &fetch_url), &["web"]);
+    let fetch_url = format!(
+        "{}/team/app.git",
+        gitea.url.replace(&format!("{USER}@"), "")
+    );
+    let repo = scene.deploy(
+        Repo::new("App", &format!("{}/Team/App.git", gitea.url), &fetch_url),
+        &["web"],
+    );
     scene.source("tags", &fetch_url, json!({"ref": {"semver": "*"}}));
     scene.source("topic", &fetch_url, json!({"ref": {"branch": "topic"}}));
     let bridge = scene.bridge();
@@ -90,8 +114,12 @@ fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
         );
     }
     let until_both = |reference: &str, commit: &str, field: &str, value: &str| {
-        let is_it = |entry: &&Value| entry["ref"] == reference && entry["commit"] == commit && entry[field] == value;
-        until(&format!("{reference} to be {value}"), || bridge.history().iter().filter(is_it).count() == 2);
+        let is_it = |entry: &&Value| {
+            entry["ref"] == reference && entry["commit"] == commit && entry[field] == value
+        };
+        until(&format!("{reference} to be {value}"), || {
+            bridge.history().iter().filter(is_it).count() == 2
+        });
     };
 
     let commit = scene.change(&repo, &["web"], "2");
@@ -100,11 +128,19 @@ fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
     for reference in ["refs/heads/main", "refs/heads/topic", "refs/tags/v1.0.0"] {
         until_both(reference, &commit, "outcome", "applied");
     }
-    assert_eq!((scene.value("web"), scene.revision("tags")), ("2".into(), format!("v1.0.0@sha1:{commit}")));
+    assert_eq!(
+        (scene.value("web"), scene.revision("tags")),
+        ("2".into(), format!("v1.0.0@sha1:{commit}"))
+    );
 
     repo.git(&["reset", "--hard", "HEAD~"]);
     repo.push(&["--force", "main", ":topic"]);
     until("the force push to be applied", || scene.value("web") == "1");
     until_both("refs/heads/topic", &"0".repeat(40), "reason", "RefDeleted");
-    assert!(bridge.history().iter().all(|entry| entry["format"] == "Gitea" && entry["outcome"] != "refused"));
+    assert!(
+        bridge
+            .history()
+            .iter()
+            .all(|entry| entry["format"] == "Gitea" && entry["outcome"] != "refused")
+    );
 }

@@ -26,7 +26,9 @@ fn start(name: &str) -> (Scene<'static>, Bridge) {
 fn a_good_push_lands(scene: &Scene, bridge: &Bridge) {
     let before = scene.requested(GIT, "app");
     announce(bridge, "app");
-    until("the good push to land", || scene.requested(GIT, "app") != before);
+    until("the good push to land", || {
+        scene.requested(GIT, "app") != before
+    });
 }
 
 /// A connection that has sent these bytes, or as many as were taken.
@@ -43,7 +45,11 @@ fn reply(mut stream: TcpStream) -> Reply {
 
 /// A notice for `app` of about this size.
 fn padded(size: usize) -> Vec<u8> {
-    format!(r#"{{"repository": "app", "padding": "{}"}}"#, "x".repeat(size)).into_bytes()
+    format!(
+        r#"{{"repository": "app", "padding": "{}"}}"#,
+        "x".repeat(size)
+    )
+    .into_bytes()
 }
 
 /// The headers for this body, with a header that says how it is framed.
@@ -60,7 +66,15 @@ fn chunk(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn chunked(body: &[u8]) -> Vec<u8> {
-    [head(CHUNKED, body), body.chunks(64 << 10).map(chunk).collect::<Vec<_>>().concat(), chunk(b"")].concat()
+    [
+        head(CHUNKED, body),
+        body.chunks(64 << 10)
+            .map(chunk)
+            .collect::<Vec<_>>()
+            .concat(),
+        chunk(b""),
+    ]
+    .concat()
 }
 
 #[test]
@@ -68,10 +82,14 @@ fn a_push_of_4_mib_is_accepted_and_one_of_6_gets_413_chunked_or_not() {
     let (scene, bridge) = start("large");
     for frame in [|body: &[u8]| Bridge::signed(KEY, body), chunked] {
         bridge.send(&frame(&padded(4 * MIB))).expect(202, &[]);
-        bridge.send(&frame(&padded(6 * MIB))).expect(413, &["larger than 5242880 bytes", "--max-body"]);
+        bridge
+            .send(&frame(&padded(6 * MIB)))
+            .expect(413, &["larger than 5242880 bytes", "--max-body"]);
     }
     // With no byte of the body sent.
-    bridge.send(&head("Content-Length: 999999999999", b"")).expect(413, &[]);
+    bridge
+        .send(&head("Content-Length: 999999999999", b""))
+        .expect(413, &[]);
     a_good_push_lands(&scene, &bridge);
 }
 
@@ -80,7 +98,11 @@ fn max_body_moves_the_limit_to_the_byte() {
     let scene = without_flux("max-body");
     source(&scene, "app");
     let body = padded(6 * MIB);
-    let bridge = Bridge::start(scene.bridge_command().arg(format!("--max-body={}", body.len())));
+    let bridge = Bridge::start(
+        scene
+            .bridge_command()
+            .arg(format!("--max-body={}", body.len())),
+    );
     bridge.send(&chunked(&body)).expect(202, &[]);
     bridge.send(&chunked(&padded(6 * MIB + 1))).expect(413, &[]);
 }
@@ -119,14 +141,25 @@ fn dripping_headers_a_dripping_body_and_silence_each_get_408() {
 #[test]
 fn large_bodies_that_stall_share_one_buffer_and_hold_up_no_push_that_fits_beside_them() {
     let (scene, bridge) = start("buffer");
-    let (medium, large) = (Bridge::signed(KEY, &padded(MIB / 8)), Bridge::signed(KEY, &padded(4 * MIB)));
-    let stall = [head(&format!("Content-Length: {}", 5 * MIB), b""), vec![b' '; 48 << 10]].concat();
+    let (medium, large) = (
+        Bridge::signed(KEY, &padded(MIB / 8)),
+        Bridge::signed(KEY, &padded(4 * MIB)),
+    );
+    let stall = [
+        head(&format!("Content-Length: {}", 5 * MIB), b""),
+        vec![b' '; 48 << 10],
+    ]
+    .concat();
     let stalled: Vec<TcpStream> = (0..8).map(|_| open(bridge.port, &stall)).collect();
     let refused = || stalled.iter().filter(|stream| is_answered(stream)).count();
     pause(200);
 
     bridge.send(&medium).expect(202, &[]);
-    assert_eq!(refused(), 0, "the push waited until the queue for the buffer was turned away");
+    assert_eq!(
+        refused(),
+        0,
+        "the push waited until the queue for the buffer was turned away"
+    );
     until("all but one to be turned away", || refused() >= 7);
     for stream in stalled.into_iter().filter(is_answered).take(7) {
         reply(stream).expect(503, &["too many large bodies"]);
@@ -138,11 +171,27 @@ fn large_bodies_that_stall_share_one_buffer_and_hold_up_no_push_that_fits_beside
 #[test]
 fn oversized_headers_deep_json_and_what_is_not_http_are_refused() {
     let (scene, bridge) = start("shapes");
-    bridge.send(&request("POST /hook", &[("X-Large", &"x".repeat(64 << 10))], b"")).expect(431, &[]);
-    bridge.send(b"\x16\x03\x01 a TLS greeting\r\n\r\n").expect(400, &[]);
-    bridge.send(&[head(CHUNKED, b""), b"not a size\r\n".into()].concat()).expect(400, &["badly chunked"]);
-    let deep = format!(r#"{{"repository": "app", "more": {}{}}}"#, "[".repeat(MIB), "]".repeat(MIB));
-    bridge.send(&Bridge::signed(KEY, deep.as_bytes())).expect(400, &["nested more than 64 deep"]);
+    bridge
+        .send(&request(
+            "POST /hook",
+            &[("X-Large", &"x".repeat(64 << 10))],
+            b"",
+        ))
+        .expect(431, &[]);
+    bridge
+        .send(b"\x16\x03\x01 a TLS greeting\r\n\r\n")
+        .expect(400, &[]);
+    bridge
+        .send(&[head(CHUNKED, b""), b"not a size\r\n".into()].concat())
+        .expect(400, &["badly chunked"]);
+    let deep = format!(
+        r#"{{"repository": "app", "more": {}{}}}"#,
+        "[".repeat(MIB),
+        "]".repeat(MIB)
+    );
+    bridge
+        .send(&Bridge::signed(KEY, deep.as_bytes()))
+        .expect(400, &["nested more than 64 deep"]);
     a_good_push_lands(&scene, &bridge);
 }
 
@@ -150,8 +199,12 @@ fn oversized_headers_deep_json_and_what_is_not_http_are_refused() {
 fn a_config_that_turns_into_deep_yaml_is_refused_and_the_last_good_one_stays() {
     let scene = without_flux("deep-yaml");
     source(&scene, "app");
-    let bridge = scene.bridge_with("repositories: {alias: [{kind: GitRepository, namespace: $NS, name: app}]}");
-    scene.git.dir.write("config.yaml", format!("repositories: {}", "{a: [".repeat(100_000)));
+    let bridge = scene
+        .bridge_with("repositories: {alias: [{kind: GitRepository, namespace: $NS, name: app}]}");
+    scene.git.dir.write(
+        "config.yaml",
+        format!("repositories: {}", "{a: [".repeat(100_000)),
+    );
     bridge.until_logged("keeping the last good config");
     announce(&bridge, "alias");
     scene.until_asked(GIT, "app");
@@ -175,13 +228,21 @@ fn the_129th_waiter_gets_503_and_the_others_outlast_a_crowd_of_connections() {
     let wait = Bridge::signed(KEY, br#"{"repository": "app", "wait": "10m"}"#);
     let waiters: Vec<TcpStream> = (0..128).map(|_| open(bridge.port, &wait)).collect();
     until("all to wait", || bridge.metric("waiters") == 128.0);
-    assert!(bridge.send(&wait).expect(503, &["128 requests are waiting"]).headers.contains("retry-after: 1"));
+    assert!(
+        bridge
+            .send(&wait)
+            .expect(503, &["128 requests are waiting"])
+            .headers
+            .contains("retry-after: 1")
+    );
 
     let _idle: Vec<TcpStream> = (0..100).map(|_| open(bridge.port, b"")).collect();
     a_good_push_lands(&scene, &bridge);
     assert!(!waiters.iter().any(is_answered));
     drop(waiters);
-    until("those who left to be forgotten", || bridge.metric("waiters") == 0.0);
+    until("those who left to be forgotten", || {
+        bridge.metric("waiters") == 0.0
+    });
 }
 
 #[test]
@@ -190,14 +251,27 @@ fn a_flood_of_wrong_signatures_asks_nothing_and_buries_no_good_push() {
     source(&scene, "forged");
     thread::scope(|scope| {
         for _ in 0..4 {
-            let forge = || bridge.post_as("the wrong key", json!({"repository": "forged"})).expect(401, &[]);
+            let forge = || {
+                bridge
+                    .post_as("the wrong key", json!({"repository": "forged"}))
+                    .expect(401, &[])
+            };
             scope.spawn(move || (0..250).for_each(|_| _ = forge()));
         }
         a_good_push_lands(&scene, &bridge);
     });
-    assert_eq!(bridge.metric(r#"requests_total{result="unauthorized""#), 1000.0);
+    assert_eq!(
+        bridge.metric(r#"requests_total{result="unauthorized""#),
+        1000.0
+    );
     assert_eq!(scene.requested(GIT, "forged"), None);
-    let count = |outcome: &str| bridge.history().iter().filter(|entry| entry["outcome"] == outcome).count();
+    let count = |outcome: &str| {
+        bridge
+            .history()
+            .iter()
+            .filter(|entry| entry["outcome"] == outcome)
+            .count()
+    };
     assert_eq!((count("accepted"), count("refused")), (1, 50));
 }
 
@@ -205,7 +279,9 @@ fn a_flood_of_wrong_signatures_asks_nothing_and_buries_no_good_push() {
 fn a_flood_of_good_notices_is_merged_and_never_refused() {
     let (_scene, bridge) = start("merged");
     for n in 1..=600 {
-        bridge.post(json!({"repository": "app", "commit": format!("{n:040x}")})).expect(202, &[]);
+        bridge
+            .post(json!({"repository": "app", "commit": format!("{n:040x}")}))
+            .expect(202, &[]);
     }
     assert_eq!(bridge.metric("open_pushes"), 8.0);
 }
@@ -223,7 +299,9 @@ fn a_push_counts_though_its_sender_hangs_up_before_the_reply() {
     pause(200);
     bridge.process.signal("CONT");
     senders.into_iter().for_each(|sender| _ = sender.join());
-    until("all to be accepted", || bridge.metric(r#"requests_total{result="accepted""#) == 3.0);
+    until("all to be accepted", || {
+        bridge.metric(r#"requests_total{result="accepted""#) == 3.0
+    });
     scene.until_asked(GIT, "app");
 }
 
@@ -232,6 +310,8 @@ fn a_sender_that_closes_only_its_sending_side_gets_its_reply() {
     let (_scene, bridge) = start("half-closed");
     let notice = Bridge::signed(KEY, &padded(0));
     let streams = [&notice[..], &notice[..notice.len() - 1]].map(|bytes| open(bridge.port, bytes));
-    streams.iter().for_each(|stream| stream.shutdown(Shutdown::Write).unwrap());
+    streams
+        .iter()
+        .for_each(|stream| stream.shutdown(Shutdown::Write).unwrap());
     assert_eq!(streams.map(|stream| reply(stream).status), [202, 400]);
 }

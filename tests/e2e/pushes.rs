@@ -5,7 +5,11 @@ use serde_json::{Value, json};
 use std::process::Command;
 
 fn delivery(name: &str) -> Vec<u8> {
-    std::fs::read(format!("{}/tests/deliveries/{name}.http", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    std::fs::read(format!(
+        "{}/tests/deliveries/{name}.http",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
 }
 
 #[test]
@@ -13,30 +17,54 @@ fn the_request_is_a_merge_patch_of_the_annotation_alone() {
     let scene = Scene::new("patch");
     let repo = scene.app(&["web"]);
     let proxy = Proxy::start(scene.cluster);
-    let bridge = Bridge::start(scene.bridge_command().env("KUBECONFIG", &proxy.kubeconfig).arg("--log-format=json"));
+    let bridge = Bridge::start(
+        scene
+            .bridge_command()
+            .env("KUBECONFIG", &proxy.kubeconfig)
+            .arg("--log-format=json"),
+    );
     let commit = scene.change(&repo, &["web"], "2");
     repo.push(&[]);
-    let reply =
-        bridge.post(json!({"repository": "app", "ref": "main", "commit": commit, "note": "BODY"})).expect(202, &[]);
-    let target = json!({"kind": GIT, "namespace": scene.namespace, "name": "app", "state": "pending"});
+    let reply = bridge
+        .post(json!({"repository": "app", "ref": "main", "commit": commit, "note": "BODY"}))
+        .expect(202, &[]);
+    let target =
+        json!({"kind": GIT, "namespace": scene.namespace, "name": "app", "state": "pending"});
     assert_eq!(
         reply.json,
         json!({"id": reply.json["id"], "outcome": "accepted", "repository": "app", "targets": [target]})
     );
-    assert_eq!((&bridge.outcome(&reply)["outcome"], &*scene.value("web")), (&json!("applied"), "2"));
+    assert_eq!(
+        (&bridge.outcome(&reply)["outcome"], &*scene.value("web")),
+        (&json!("applied"), "2")
+    );
 
     let patch = &proxy.patches()[0];
     let annotations = json!({"reconcile.fluxcd.io/requestedAt": scene.requested(GIT, "app")});
-    assert_eq!(patch.body, json!({"metadata": {"annotations": annotations}}).to_string());
-    assert!(patch.content_type == "application/merge-patch+json" && patch.path.ends_with("fieldManager=fluxhook"));
+    assert_eq!(
+        patch.body,
+        json!({"metadata": {"annotations": annotations}}).to_string()
+    );
+    assert!(
+        patch.content_type == "application/merge-patch+json"
+            && patch.path.ends_with("fieldManager=fluxhook")
+    );
 
     let log = bridge.process.log();
     let lines = log
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap())
         .filter(|line| line["id"] == reply.json["id"]);
-    let said: Vec<Value> = lines.map(|line| json!([line["message"], line["sender"], line["outcome"]])).collect();
-    assert_eq!(said, [json!(["request", "default", "accepted"]), json!(["push", null, "applied"])]);
+    let said: Vec<Value> = lines
+        .map(|line| json!([line["message"], line["sender"], line["outcome"]]))
+        .collect();
+    assert_eq!(
+        said,
+        [
+            json!(["request", "default", "accepted"]),
+            json!(["push", null, "applied"])
+        ]
+    );
     assert!(!log.contains(KEY) && !log.contains("BODY"));
 }
 
@@ -49,30 +77,69 @@ fn recorded_deliveries_reach_the_sources_that_follow_their_ref() {
         ("tags", json!({"semver": "*"})),
     ];
     for (name, reference) in refs {
-        scene.source(name, "http://bot@127.0.0.1:1/config.git", json!({"ref": reference}));
+        scene.source(
+            name,
+            "http://bot@127.0.0.1:1/config.git",
+            json!({"ref": reference}),
+        );
     }
     scene.source("nested", "http://127.0.0.1:1/Team/App", json!({}));
     let bridge = scene.bridge();
     for (names, asked) in [
-        (&["push", "push-form", "first-push", "force-push", "branch-create"][..], "main pending"),
+        (
+            &[
+                "push",
+                "push-form",
+                "first-push",
+                "force-push",
+                "branch-create",
+            ][..],
+            "main pending",
+        ),
         (&["branch-delete"], "topic pending"),
-        (&["tag-annotated", "tag-annotated-form", "tag-moved-back", "tag-delete"], "tags pending"),
+        (
+            &[
+                "tag-annotated",
+                "tag-annotated-form",
+                "tag-moved-back",
+                "tag-delete",
+            ],
+            "tags pending",
+        ),
         (&["nested-name"], "nested pending"),
     ] {
         let source = asked.trim_end_matches(" pending");
         assert_eq!(scene.requested(GIT, source), None);
         for name in names {
-            let targets = bridge.send(&delivery(&format!("soft-serve/{name}"))).expect(202, &[]).targets();
+            let targets = bridge
+                .send(&delivery(&format!("soft-serve/{name}")))
+                .expect(202, &[])
+                .targets();
             assert!(
-                targets[0] == asked && targets[1..].iter().all(|other| other.ends_with("skipped OtherRef")),
+                targets[0] == asked
+                    && targets[1..]
+                        .iter()
+                        .all(|other| other.ends_with("skipped OtherRef")),
                 "{targets:?}"
             );
         }
         scene.until_asked(GIT, source);
     }
-    assert_eq!(bridge.send(&delivery("gitea/push-form")).expect(202, &[]).targets(), ["nested pending"]);
+    assert_eq!(
+        bridge
+            .send(&delivery("gitea/push-form"))
+            .expect(202, &[])
+            .targets(),
+        ["nested pending"]
+    );
     bridge.send(&delivery("gitea/test")).expect(200, &["Ping"]);
-    bridge.send(&request("POST /hook", &[("X-Event-Key", "diagnostics:ping")], b"{}")).expect(200, &["UnsignedPing"]);
+    bridge
+        .send(&request(
+            "POST /hook",
+            &[("X-Event-Key", "diagnostics:ping")],
+            b"{}",
+        ))
+        .expect(200, &["UnsignedPing"]);
 }
 
 #[test]
@@ -86,9 +153,14 @@ fn no_push_is_lost_though_each_webhook_comes_before_its_ref_moves() {
         repo.push(&[]);
         scene.until_fetched("app", &commit);
     }
-    until("every push to be applied", || bridge.metric("open_pushes") == 0.0);
+    until("every push to be applied", || {
+        bridge.metric("open_pushes") == 0.0
+    });
     for entry in bridge.history() {
-        assert_eq!(entry["revision"], format!("main@sha1:{}", entry["commit"].as_str().unwrap()));
+        assert_eq!(
+            entry["revision"],
+            format!("main@sha1:{}", entry["commit"].as_str().unwrap())
+        );
     }
 }
 
@@ -101,9 +173,24 @@ fn a_commit_that_is_rejected_after_its_webhook_is_reported_as_not_seen() {
     let commit = repo.commit(&[]);
     run(&mut repo.push_command(&[])).expect(1, &["hook declined"]);
     // With no `before` there is even less to go by.
-    bridge.notify(&["--repository=app", "--ref=main", "--commit", &commit, "--wait"]).expect(1, &["commit not seen"]);
-    until("both to have failed", || bridge.metric("outcomes_total{outcome=\"failed\"") == 2.0);
-    assert!(bridge.history().iter().all(|entry| entry["reason"] == "CommitNotSeen"));
+    bridge
+        .notify(&[
+            "--repository=app",
+            "--ref=main",
+            "--commit",
+            &commit,
+            "--wait",
+        ])
+        .expect(1, &["commit not seen"]);
+    until("both to have failed", || {
+        bridge.metric("outcomes_total{outcome=\"failed\"") == 2.0
+    });
+    assert!(
+        bridge
+            .history()
+            .iter()
+            .all(|entry| entry["reason"] == "CommitNotSeen")
+    );
     bridge.until_logged("commit not seen");
     assert_eq!(bridge.metric("queue_depth"), 0.0);
 }
@@ -130,20 +217,46 @@ fn a_source_created_later_is_found_and_every_no_op_is_explained() {
     let reason = |notice| {
         let reply = bridge.post(notice);
         assert_eq!(bridge.history()[0]["reason"], reply.json["reason"]);
-        format!("{} {}", reply.status, reply.json["reason"].as_str().unwrap_or_default())
+        format!(
+            "{} {}",
+            reply.status,
+            reply.json["reason"].as_str().unwrap_or_default()
+        )
     };
-    assert_eq!(reason(json!({"repository": "app"})), "200 UnknownRepository");
-    assert_eq!(reason(json!({"repository": "app", "wait": "1m"})), "422 UnknownRepository");
+    assert_eq!(
+        reason(json!({"repository": "app"})),
+        "200 UnknownRepository"
+    );
+    assert_eq!(
+        reason(json!({"repository": "app", "wait": "1m"})),
+        "422 UnknownRepository"
+    );
     let repo = scene.app(&[]);
-    scene.source("paused", "http://127.0.0.1:1/paused", json!({"suspend": true}));
-    until("the new source to be seen", || reason(json!({"repository": "paused"})) == "200 Suspended");
-    assert_eq!(reason(json!({"repository": "app", "ref": "dev"})), "200 OtherRef");
-    bridge.notify(&["--repository=app", "--dry-run"]).expect(0, &["dry run: would ask GitRepository"]);
-    assert_eq!(bridge.metric("patches_total") + bridge.metric("queue_depth"), 0.0);
+    scene.source(
+        "paused",
+        "http://127.0.0.1:1/paused",
+        json!({"suspend": true}),
+    );
+    until("the new source to be seen", || {
+        reason(json!({"repository": "paused"})) == "200 Suspended"
+    });
+    assert_eq!(
+        reason(json!({"repository": "app", "ref": "dev"})),
+        "200 OtherRef"
+    );
+    bridge
+        .notify(&["--repository=app", "--dry-run"])
+        .expect(0, &["dry run: would ask GitRepository"]);
+    assert_eq!(
+        bridge.metric("patches_total") + bridge.metric("queue_depth"),
+        0.0
+    );
 
     let commit = repo.commit(&[]);
     repo.push(&[]);
-    bridge.notify(&["--repository=app"]).expect(0, &["accepted"]);
+    bridge
+        .notify(&["--repository=app"])
+        .expect(0, &["accepted"]);
     scene.until_fetched("app", &commit);
 }
 
@@ -155,18 +268,49 @@ fn bad_requests_ask_nothing_and_the_next_push_works() {
     let notice = br#"{"repository":"app"}"#;
     for (bytes, status, why) in [
         (request("POST /hook", &[], notice), 401, "no signature"),
-        (request("POST /hook", &[("X-Signature", "sha256=zz")], notice), 401, "64 hex digits"),
-        (Bridge::signed("the wrong key", notice), 401, "matches no key"),
-        (Bridge::signed("the wrong key", b"{ not even JSON"), 401, "matches no key"),
-        (Bridge::signed(KEY, br#"{"ref":"refs/heads/main","repository":{}}"#), 400, "`repository`"),
+        (
+            request("POST /hook", &[("X-Signature", "sha256=zz")], notice),
+            401,
+            "64 hex digits",
+        ),
+        (
+            Bridge::signed("the wrong key", notice),
+            401,
+            "matches no key",
+        ),
+        (
+            Bridge::signed("the wrong key", b"{ not even JSON"),
+            401,
+            "matches no key",
+        ),
+        (
+            Bridge::signed(KEY, br#"{"ref":"refs/heads/main","repository":{}}"#),
+            400,
+            "`repository`",
+        ),
         (request("GET /hook", &[], b""), 405, "POST /hook"),
-        (request("GET /metrics?token=SECRET", &[], b""), 404, "no route for GET /metrics:"),
-        (request(&format!("GET /source/git/{}/app/reconcile", scene.namespace), &[], b""), 404, "no route"),
+        (
+            request("GET /metrics?token=SECRET", &[], b""),
+            404,
+            "no route for GET /metrics:",
+        ),
+        (
+            request(
+                &format!("GET /source/git/{}/app/reconcile", scene.namespace),
+                &[],
+                b"",
+            ),
+            404,
+            "no route",
+        ),
     ] {
         let reply = bridge.send(&bytes).expect(status, &[why]);
         assert_eq!(reply.json, json!({"error": bridge.history()[0]["message"]}));
     }
-    assert_eq!(bridge.metric("patches_total") + bridge.metric("queue_depth"), 0.0);
+    assert_eq!(
+        bridge.metric("patches_total") + bridge.metric("queue_depth"),
+        0.0
+    );
     bridge.send(&Bridge::signed(KEY, notice)).expect(202, &[]);
     scene.until_asked(GIT, "app");
     assert!(!bridge.process.log().contains("SECRET"));
@@ -179,7 +323,11 @@ fn the_manuals_curl_recipe_works() {
     let bridge = scene.bridge();
     let recipe = sample("http.md", "sh", "curl");
     let mut shell = Command::new("sh");
-    shell.args(["-ec", &recipe]).env("FLUXHOOK_URL", bridge.url()).env("FLUXHOOK_SECRET", KEY).env("no_proxy", "*");
+    shell
+        .args(["-ec", &recipe])
+        .env("FLUXHOOK_URL", bridge.url())
+        .env("FLUXHOOK_SECRET", KEY)
+        .env("no_proxy", "*");
     run(&mut shell).expect(0, &["\"outcome\":\"accepted\""]);
     scene.until_asked(GIT, "config");
 }

@@ -14,14 +14,21 @@ pub const KEY: &str = "fluxhook-test-secret-0123456789abcdef";
 /// The binary, with none of our own environment's settings and no way to the user's own cluster.
 pub fn fluxhook() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_fluxhook"));
-    command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("KUBECONFIG", "/nonexistent");
+    command
+        .env_clear()
+        .env("PATH", std::env::var_os("PATH").unwrap())
+        .env("KUBECONFIG", "/nonexistent");
     command
 }
 
 /// The HMAC of a body, in hex.
 pub fn signature(key: &str, body: &[u8]) -> String {
     hex::encode(
-        Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes()).unwrap().chain_update(body).finalize().into_bytes(),
+        Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes())
+            .unwrap()
+            .chain_update(body)
+            .finalize()
+            .into_bytes(),
     )
 }
 
@@ -38,7 +45,9 @@ impl Bridge {
     pub fn command(kubeconfig: &Path) -> Command {
         let mut command = fluxhook();
         command.args(["serve", "--bind=127.0.0.1", "--port=0", "--admin-port=0"]);
-        command.env("KUBECONFIG", kubeconfig).env("FLUXHOOK_SECRET", KEY);
+        command
+            .env("KUBECONFIG", kubeconfig)
+            .env("FLUXHOOK_SECRET", KEY);
         command
     }
 
@@ -46,9 +55,9 @@ impl Bridge {
     pub fn start(command: &mut Command) -> Self {
         let mut bridge = Self::launch(command);
         let (port, probe) = (bridge.admin_port, request("GET /readyz", &[], b""));
-        bridge
-            .process
-            .until_up("fluxhook to be ready", |_| send(port, &probe).ok().filter(|reply| reply.status == 200));
+        bridge.process.until_up("fluxhook to be ready", |_| {
+            send(port, &probe).ok().filter(|reply| reply.status == 200)
+        });
         bridge
     }
 
@@ -57,13 +66,23 @@ impl Bridge {
         let mut process = Process::start(command);
         let (port, admin_port) = process.until_up("fluxhook to listen", |process| {
             let log = process.log();
-            let line = log.split_inclusive('\n').find(|line| line.contains("listening") && line.ends_with('\n'))?;
-            let mut ports = line.split("127.0.0.1:").skip(1).map(|rest| rest.split('"').next()?.parse().ok());
+            let line = log
+                .split_inclusive('\n')
+                .find(|line| line.contains("listening") && line.ends_with('\n'))?;
+            let mut ports = line
+                .split("127.0.0.1:")
+                .skip(1)
+                .map(|rest| rest.split('"').next()?.parse().ok());
             ports.next()?.zip(ports.next()?)
         });
         let dir = Scratch::new();
         dir.write("key", KEY);
-        Self { process, port, admin_port, dir }
+        Self {
+            process,
+            port,
+            admin_port,
+            dir,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -77,7 +96,11 @@ impl Bridge {
 
     /// The bytes of a plain notice signed with this key.
     pub fn signed(key: &str, body: &[u8]) -> Vec<u8> {
-        request("POST /hook", &[("X-Signature", &format!("sha256={}", signature(key, body)))], body)
+        request(
+            "POST /hook",
+            &[("X-Signature", &format!("sha256={}", signature(key, body)))],
+            body,
+        )
     }
 
     pub fn send(&self, bytes: &[u8]) -> Reply {
@@ -95,7 +118,10 @@ impl Bridge {
     /// `fluxhook notify`, aimed at this bridge.
     pub fn notify_command(&self, args: &[&str]) -> Command {
         let mut command = fluxhook();
-        command.args(["notify", "--url", &self.url()]).env("FLUXHOOK_SECRET", KEY).args(args);
+        command
+            .args(["notify", "--url", &self.url()])
+            .env("FLUXHOOK_SECRET", KEY)
+            .args(args);
         command
     }
 
@@ -114,20 +140,31 @@ impl Bridge {
 
     /// Waits for the request behind a reply to end, and returns its history entry.
     pub fn outcome(&self, reply: &Reply) -> Value {
-        let is_over = |entry: &Value| entry["id"] == reply.json["id"] && entry["outcome"] != "accepted";
-        super::eventually("the push's outcome", || self.history().into_iter().find(is_over))
+        let is_over =
+            |entry: &Value| entry["id"] == reply.json["id"] && entry["outcome"] != "accepted";
+        super::eventually("the push's outcome", || {
+            self.history().into_iter().find(is_over)
+        })
     }
 
     /// The sum of the series that start like this, such as `patches_total{kind="GitRepository"`.
     pub fn metric(&self, start: &str) -> f64 {
         let (text, start) = (self.admin("/metrics").body, format!("fluxhook_{start}"));
-        let series: Vec<&str> = text.lines().filter(|line| line.starts_with(&start)).collect();
+        let series: Vec<&str> = text
+            .lines()
+            .filter(|line| line.starts_with(&start))
+            .collect();
         assert!(!series.is_empty(), "no series {start} in:\n{text}");
-        series.iter().map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        series
+            .iter()
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
+            .sum()
     }
 
     pub fn until_logged(&self, text: &str) {
-        until(&format!("the log to say {text:?}"), || self.process.log().contains(text));
+        until(&format!("the log to say {text:?}"), || {
+            self.process.log().contains(text)
+        });
     }
 }
 
@@ -136,7 +173,10 @@ impl Drop for Bridge {
         if std::thread::panicking() {
             let log = self.process.log();
             let lines: Vec<&str> = log.lines().collect();
-            eprintln!("fluxhook's log ends:\n{}", lines[lines.len().saturating_sub(30)..].join("\n"));
+            eprintln!(
+                "fluxhook's log ends:\n{}",
+                lines[lines.len().saturating_sub(30)..].join("\n")
+            );
         }
     }
 }

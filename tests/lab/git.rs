@@ -20,8 +20,12 @@ use std::{
 /// git, unaffected by the user's own settings.
 pub fn git(dir: &Path) -> Command {
     let mut git = Command::new("git");
-    git.current_dir(dir).env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-    git.env("GIT_TERMINAL_PROMPT", "0").env_remove("FLUXHOOK_URL").env_remove("FLUXHOOK_SECRET");
+    git.current_dir(dir)
+        .env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env("GIT_CONFIG_NOSYSTEM", "1");
+    git.env("GIT_TERMINAL_PROMPT", "0")
+        .env_remove("FLUXHOOK_URL")
+        .env_remove("FLUXHOOK_SECRET");
     git
 }
 
@@ -35,7 +39,10 @@ impl GitServer {
     pub fn start() -> Self {
         let (dir, down) = (Scratch::new(), Arc::new(AtomicBool::new(false)));
         let (root, is_down) = (dir.to_path_buf(), down.clone());
-        let port = host(Router::new().fallback(move |request| backend(root.clone(), is_down.load(SeqCst), request)));
+        let port = host(
+            Router::new()
+                .fallback(move |request| backend(root.clone(), is_down.load(SeqCst), request)),
+        );
         Self { dir, port, down }
     }
 
@@ -51,9 +58,16 @@ impl GitServer {
 
     pub fn create(&self, name: &str) -> Repo {
         let bare = self.bare(name);
-        run(git(&self.dir).args(["init", "--bare", "--initial-branch=main"]).arg(&bare)).ok();
+        run(git(&self.dir)
+            .args(["init", "--bare", "--initial-branch=main"])
+            .arg(&bare))
+        .ok();
         run(git(&bare).args(["config", "receive.advertisePushOptions", "true"])).ok();
-        Repo::new(name, bare.to_str().unwrap(), &format!("http://127.0.0.1:{}/{name}.git", self.port))
+        Repo::new(
+            name,
+            bare.to_str().unwrap(),
+            &format!("http://127.0.0.1:{}/{name}.git", self.port),
+        )
     }
 
     /// Sets a value in a bare repository's config.
@@ -68,19 +82,43 @@ async fn backend(root: PathBuf, down: bool, request: Request) -> Response {
     }
     let (parts, body) = request.into_parts();
     let body = to_bytes(body, usize::MAX).await.unwrap_or_default();
-    let header = |name| parts.headers.get(name).map_or("", |value| value.to_str().unwrap());
+    let header = |name| {
+        parts
+            .headers
+            .get(name)
+            .map_or("", |value| value.to_str().unwrap())
+    };
     let mut cgi = git(&root);
-    cgi.arg("http-backend").env("GIT_PROJECT_ROOT", &root).env("GIT_HTTP_EXPORT_ALL", "1");
-    cgi.env("REQUEST_METHOD", parts.method.as_str()).env("PATH_INFO", parts.uri.path());
-    cgi.env("QUERY_STRING", parts.uri.query().unwrap_or_default()).env("CONTENT_TYPE", header("content-type"));
-    cgi.env("HTTP_CONTENT_ENCODING", header("content-encoding")).env("CONTENT_LENGTH", body.len().to_string());
-    let output = tokio::task::spawn_blocking(move || Ran::bytes(&mut cgi, body.to_vec()).stdout).await.unwrap();
-    let end = output.windows(4).position(|window| window == b"\r\n\r\n").unwrap_or_default();
+    cgi.arg("http-backend")
+        .env("GIT_PROJECT_ROOT", &root)
+        .env("GIT_HTTP_EXPORT_ALL", "1");
+    cgi.env("REQUEST_METHOD", parts.method.as_str())
+        .env("PATH_INFO", parts.uri.path());
+    cgi.env("QUERY_STRING", parts.uri.query().unwrap_or_default())
+        .env("CONTENT_TYPE", header("content-type"));
+    cgi.env("HTTP_CONTENT_ENCODING", header("content-encoding"))
+        .env("CONTENT_LENGTH", body.len().to_string());
+    let output = tokio::task::spawn_blocking(move || Ran::bytes(&mut cgi, body.to_vec()).stdout)
+        .await
+        .unwrap();
+    let end = output
+        .windows(4)
+        .position(|window| window == b"\r\n\r\n")
+        .unwrap_or_default();
     let mut response = Response::builder();
-    for (name, value) in String::from_utf8_lossy(&output[..end]).lines().filter_map(|line| line.split_once(": ")) {
-        response = if name == "Status" { response.status(&value[..3]) } else { response.header(name, value) };
+    for (name, value) in String::from_utf8_lossy(&output[..end])
+        .lines()
+        .filter_map(|line| line.split_once(": "))
+    {
+        response = if name == "Status" {
+            response.status(&value[..3])
+        } else {
+            response.header(name, value)
+        };
     }
-    response.body(output.get(end + 4..).unwrap_or_default().to_vec().into()).unwrap()
+    response
+        .body(output.get(end + 4..).unwrap_or_default().to_vec().into())
+        .unwrap()
 }
 
 /// A working copy on branch `main`.
@@ -93,10 +131,18 @@ pub struct Repo {
 
 impl Repo {
     pub fn new(name: &str, push_url: &str, url: &str) -> Self {
-        let repo = Self { name: name.into(), url: url.into(), dir: Scratch::new() };
+        let repo = Self {
+            name: name.into(),
+            url: url.into(),
+            dir: Scratch::new(),
+        };
         repo.git(&["init", "--initial-branch=main"]);
         repo.git(&["remote", "add", "origin", push_url]);
-        for (key, value) in [("user.name", "Dev"), ("user.email", "dev@example.test"), ("push.default", "current")] {
+        for (key, value) in [
+            ("user.name", "Dev"),
+            ("user.email", "dev@example.test"),
+            ("push.default", "current"),
+        ] {
             repo.git(&["config", key, value]);
         }
         repo
@@ -117,7 +163,12 @@ impl Repo {
             self.dir.write(path, content);
         }
         self.git(&["add", "--all"]);
-        self.git(&["commit", "--allow-empty", "--message", &format!("change {}", fastrand::u32(..))]);
+        self.git(&[
+            "commit",
+            "--allow-empty",
+            "--message",
+            &format!("change {}", fastrand::u32(..)),
+        ]);
         self.head()
     }
 
@@ -132,6 +183,9 @@ impl Repo {
     pub fn push(&self, args: &[&str]) -> Vec<String> {
         let ran = run(&mut self.push_command(args));
         ran.expect(0, &[]);
-        ran.stderr.lines().filter_map(|line| Some(line.strip_prefix("remote: ")?.trim_end().to_owned())).collect()
+        ran.stderr
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix("remote: ")?.trim_end().to_owned()))
+            .collect()
     }
 }

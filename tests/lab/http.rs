@@ -36,7 +36,9 @@ impl Reply {
     fn parse(text: &str, closed: bool) -> Option<Self> {
         let (head, mut rest) = text.split_once("\r\n\r\n")?;
         let headers = head.to_lowercase();
-        let length = headers.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
+        let length = headers
+            .lines()
+            .find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
         let mut body = String::new();
         if headers.contains("transfer-encoding: chunked") {
             while !rest.starts_with("0\r\n") {
@@ -51,7 +53,12 @@ impl Reply {
             return None;
         }
         let json = serde_json::from_str(&body).unwrap_or_default();
-        Some(Self { status: head.split(' ').nth(1)?.parse().ok()?, headers, body, json })
+        Some(Self {
+            status: head.split(' ').nth(1)?.parse().ok()?,
+            headers,
+            body,
+            json,
+        })
     }
 
     /// Asserts the status, and that the body has each of these texts.
@@ -69,7 +76,11 @@ impl Reply {
     /// The targets as `name state` or `name state reason`.
     pub fn targets(&self) -> Vec<String> {
         let words = |target: &Value| {
-            ["name", "state", "reason"].iter().filter_map(|f| target[f].as_str()).collect::<Vec<_>>().join(" ")
+            ["name", "state", "reason"]
+                .iter()
+                .filter_map(|f| target[f].as_str())
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         self.json["targets"]
             .as_array()
@@ -83,7 +94,9 @@ impl Reply {
 /// Whether a reply, or the end of the connection, is there to be read.
 pub fn is_answered(stream: &TcpStream) -> bool {
     stream.set_nonblocking(true).unwrap();
-    let silent = stream.peek(&mut [0]).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
+    let silent = stream
+        .peek(&mut [0])
+        .is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock);
     stream.set_nonblocking(false).unwrap();
     !silent
 }
@@ -98,7 +111,17 @@ pub fn send(port: u16, bytes: &[u8]) -> io::Result<Reply> {
 
 /// The bytes of a request, such as `request("GET /", &[], b"")`.
 pub fn request(line: &str, headers: &[(&str, &str)], body: &[u8]) -> Vec<u8> {
-    let headers: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-    [format!("{line} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {}\r\n{headers}\r\n", body.len()).as_bytes(), body]
-        .concat()
+    let headers: String = headers
+        .iter()
+        .map(|(name, value)| format!("{name}: {value}\r\n"))
+        .collect();
+    [
+        format!(
+            "{line} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {}\r\n{headers}\r\n",
+            body.len()
+        )
+        .as_bytes(),
+        body,
+    ]
+    .concat()
 }

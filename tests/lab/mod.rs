@@ -1,5 +1,9 @@
 //! The real parts on loopback, for the end-to-end tests, the demo and the benchmark.
-#![allow(dead_code, unused_imports, reason = "each of those programs uses a different part")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "each of those programs uses a different part"
+)]
 
 mod bridge;
 mod cluster;
@@ -26,8 +30,13 @@ use std::{
 use tokio::runtime::Runtime;
 
 /// Runs the lab's own servers and API calls, so that tests can be plain functions.
-pub static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap());
+pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()
+        .unwrap()
+});
 
 /// Far longer than anything should take, so that a busy machine fails no test.
 pub const PATIENCE: Duration = Duration::from_secs(90);
@@ -41,7 +50,9 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep((started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)));
+        std::thread::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
+        );
     }
 }
 
@@ -53,10 +64,17 @@ pub fn until(what: &str, mut holds: impl FnMut() -> bool) {
 /// The first code block in this language that has this text, from a page under `docs/`.
 #[track_caller]
 pub fn sample(page: &str, language: &str, text: &str) -> String {
-    let page = std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-    let mut blocks =
-        page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-    blocks.find(|block| block.contains(text)).unwrap_or_else(|| panic!("no {language} block has {text:?}")).to_owned()
+    let page =
+        std::fs::read_to_string(format!("{}/docs/{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let mut blocks = page
+        .split("```")
+        .skip(1)
+        .step_by(2)
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
+    blocks
+        .find(|block| block.contains(text))
+        .unwrap_or_else(|| panic!("no {language} block has {text:?}"))
+        .to_owned()
 }
 
 pub fn pause(millis: u64) {
@@ -68,7 +86,8 @@ pub fn host(router: axum::Router) -> u16 {
     RUNTIME.block_on(async {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let port = listener.local_addr().unwrap().port();
-        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
+        let listener =
+            axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
         tokio::spawn(async { axum::serve(listener, router).await });
         port
     })

@@ -13,19 +13,27 @@ use std::{
 };
 
 pub fn cache() -> PathBuf {
-    let user_cache = || env::var_os("XDG_CACHE_HOME").map_or(env::home_dir().unwrap().join(".cache"), PathBuf::from);
+    let user_cache = || {
+        env::var_os("XDG_CACHE_HOME").map_or(env::home_dir().unwrap().join(".cache"), PathBuf::from)
+    };
     env::var_os("FLUXHOOK_LAB").map_or_else(|| user_cache().join("fluxhook-lab"), PathBuf::from)
 }
 
 /// A program that `setup.sh` installs.
 pub fn tool(name: &str) -> Command {
     let path = cache().join("bin").join(name);
-    assert!(path.exists(), "{} is missing: run `make setup`", path.display());
+    assert!(
+        path.exists(),
+        "{} is missing: run `make setup`",
+        path.display()
+    );
     Command::new(path)
 }
 
 pub fn on_path(name: &str) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|dir| dir.join(name)).find(|path| path.is_file())
+    env::split_paths(&env::var_os("PATH")?)
+        .map(|dir| dir.join(name))
+        .find(|path| path.is_file())
 }
 
 /// Below the range from which the kernel picks, so that no outgoing connection takes it before its server starts.
@@ -38,8 +46,16 @@ pub fn free_port() -> u16 {
 /// A shell that runs `script` when our end of its input closes: statics are never dropped, and Ctrl-C drops nothing.
 fn afterwards(script: &str, argument: impl AsRef<OsStr>) -> Child {
     let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("read -r _; {script}"), "sh"]).arg(argument).process_group(0);
-    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    shell
+        .args(["-c", &format!("read -r _; {script}"), "sh"])
+        .arg(argument)
+        .process_group(0);
+    shell
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap()
 }
 
 fn end(child: &mut Child) {
@@ -54,8 +70,14 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        let dir = tempfile::Builder::new().prefix("fluxhook-").tempdir().unwrap();
-        Self { janitor: afterwards(r#"sleep 0.5; rm -rf "$1""#, dir.path()), dir }
+        let dir = tempfile::Builder::new()
+            .prefix("fluxhook-")
+            .tempdir()
+            .unwrap();
+        Self {
+            janitor: afterwards(r#"sleep 0.5; rm -rf "$1""#, dir.path()),
+            dir,
+        }
     }
 
     /// Writes a file whole, by way of a rename, and returns its path.
@@ -96,11 +118,24 @@ pub struct Process {
 impl Process {
     pub fn start(command: &mut Command) -> Self {
         let dir = Scratch::new();
-        let log = tempfile::Builder::new().append(true).tempfile_in(&*dir).unwrap();
+        let log = tempfile::Builder::new()
+            .append(true)
+            .tempfile_in(&*dir)
+            .unwrap();
         let output = || log.as_file().try_clone().unwrap();
-        let child = command.stdin(Stdio::null()).stdout(output()).stderr(output()).spawn();
-        let child = child.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
-        Self { watchdog: afterwards(r#"kill -9 "$1""#, child.id().to_string()), child, log, _dir: dir }
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(output())
+            .stderr(output())
+            .spawn();
+        let child = child
+            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        Self {
+            watchdog: afterwards(r#"kill -9 "$1""#, child.id().to_string()),
+            child,
+            log,
+            _dir: dir,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -113,7 +148,8 @@ impl Process {
 
     /// `TERM`, `KILL`, `STOP`, …
     pub fn signal(&self, name: &str) {
-        run(Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.id().to_string()])).ok();
+        run(Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.id().to_string()]))
+            .ok();
     }
 
     /// The exit status if it has ended; -1 after a signal.
@@ -131,7 +167,12 @@ impl Process {
     #[track_caller]
     pub fn until_up<T>(&mut self, what: &str, mut probe: impl FnMut(&Self) -> Option<T>) -> T {
         super::eventually(what, || {
-            assert_eq!(self.ended(), None, "ended while we waited for {what}:\n{}", self.log());
+            assert_eq!(
+                self.ended(),
+                None,
+                "ended while we waited for {what}:\n{}",
+                self.log()
+            );
             probe(self)
         })
     }
@@ -162,8 +203,13 @@ pub struct Ran {
 impl Ran {
     /// Runs a command with this standard input.
     pub fn bytes(command: &mut Command, input: Vec<u8>) -> Output {
-        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = child.unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        let child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn();
+        let mut child = child
+            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
         let mut stdin = child.stdin.take().unwrap();
         std::thread::spawn(move || stdin.write_all(&input));
         child.wait_with_output().unwrap()
@@ -173,7 +219,11 @@ impl Ran {
     pub fn with_input(command: &mut Command, input: &str) -> Self {
         let output = Self::bytes(command, input.into());
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 
     /// Its trimmed output, if it succeeded.
@@ -187,7 +237,11 @@ impl Ran {
     #[track_caller]
     pub fn expect(&self, code: i32, texts: &[&str]) {
         let output = format!("{}{}", self.stdout, self.stderr);
-        assert!(self.code == code && texts.iter().all(|text| output.contains(text)), "exit {}:\n{output}", self.code);
+        assert!(
+            self.code == code && texts.iter().all(|text| output.contains(text)),
+            "exit {}:\n{output}",
+            self.code
+        );
     }
 }
 

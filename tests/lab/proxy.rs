@@ -40,7 +40,13 @@ impl Call {
 
     /// The object's name, or a collection's plural.
     pub fn name(&self) -> &str {
-        self.path.split('?').next().unwrap().rsplit('/').next().unwrap()
+        self.path
+            .split('?')
+            .next()
+            .unwrap()
+            .rsplit('/')
+            .next()
+            .unwrap()
     }
 }
 
@@ -81,10 +87,21 @@ impl Proxy {
     pub fn start(cluster: &Cluster) -> Self {
         let (shared, dir) = (Arc::new(Shared::default()), Scratch::new());
         let (client, state) = (cluster.client.clone(), shared.clone());
-        let port = host(Router::new().fallback(move |request| forward(client.clone(), state.clone(), request)));
-        let kubeconfig =
-            dir.write("kubeconfig", kubeconfig_for(json!({"server": format!("http://127.0.0.1:{port}")}), "none"));
-        Self { kubeconfig, shared, _dir: dir }
+        let port = host(
+            Router::new().fallback(move |request| forward(client.clone(), state.clone(), request)),
+        );
+        let kubeconfig = dir.write(
+            "kubeconfig",
+            kubeconfig_for(
+                json!({"server": format!("http://127.0.0.1:{port}")}),
+                "none",
+            ),
+        );
+        Self {
+            kubeconfig,
+            shared,
+            _dir: dir,
+        }
     }
 
     /// Decides the fate of each call from now on.
@@ -118,28 +135,58 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
         time: Instant::now(),
         method: parts.method.to_string(),
         path: parts.uri.to_string(),
-        content_type: parts.headers.get("content-type").map_or("", |value| value.to_str().unwrap()).to_owned(),
+        content_type: parts
+            .headers
+            .get("content-type")
+            .map_or("", |value| value.to_str().unwrap())
+            .to_owned(),
         body: String::from_utf8_lossy(&body).into_owned(),
     };
     shared.calls.lock().push(call.clone());
     // Made before the script is asked, so that a call which is still on its way misses neither.
-    let (mended, cut) = (shared.mended.notified(), shared.cut.clone().notified_owned());
-    let fault = shared.script.lock().as_mut().map_or(Fault::None, |script| script(&call));
+    let (mended, cut) = (
+        shared.mended.notified(),
+        shared.cut.clone().notified_owned(),
+    );
+    let fault = shared
+        .script
+        .lock()
+        .as_mut()
+        .map_or(Fault::None, |script| script(&call));
     let status = |code| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "scripted fault"});
     match fault {
         Fault::None => {}
         Fault::Delay(time) => tokio::time::sleep(time).await,
         Fault::Hold => mended.await,
-        Fault::Status(code) => return (StatusCode::from_u16(code).unwrap(), status(code).to_string()).into_response(),
-        Fault::Expired => return format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)).into_response(),
+        Fault::Status(code) => {
+            return (
+                StatusCode::from_u16(code).unwrap(),
+                status(code).to_string(),
+            )
+                .into_response();
+        }
+        Fault::Expired => {
+            return format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)).into_response();
+        }
         Fault::Hang => std::future::pending().await,
-        Fault::Silent => return Body::from_stream(stream::pending::<std::io::Result<String>>()).into_response(),
+        Fault::Silent => {
+            return Body::from_stream(stream::pending::<std::io::Result<String>>()).into_response();
+        }
     }
     parts.headers.remove("host");
     parts.headers.remove("authorization");
-    let Ok(response) = client.send(Request::from_parts(parts, body.to_vec().into())).await else {
+    let Ok(response) = client
+        .send(Request::from_parts(parts, body.to_vec().into()))
+        .await
+    else {
         return StatusCode::BAD_GATEWAY.into_response();
     };
-    let cut = async move { if call.is_watch() { cut.await } else { std::future::pending().await } };
+    let cut = async move {
+        if call.is_watch() {
+            cut.await
+        } else {
+            std::future::pending().await
+        }
+    };
     response.map(|body| Body::from_stream(body.into_data_stream().take_until(cut)))
 }

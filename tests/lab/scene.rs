@@ -1,6 +1,8 @@
 //! One test's corner of a cluster: a namespace, a git server, and shorthands for what is done there.
 
-use super::{Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Repo, fluxhook, ready, requested, run, until};
+use super::{
+    Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Repo, fluxhook, ready, requested, run, until,
+};
 use serde_json::{Value, json};
 use std::{
     path::{Path, PathBuf},
@@ -15,7 +17,9 @@ pub struct Scene<'c> {
 
 /// A manifest for Flux to apply.
 pub fn config_map(name: &str, value: &str) -> String {
-    format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  value: \"{value}\"\n")
+    format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  value: \"{value}\"\n"
+    )
 }
 
 impl Scene<'static> {
@@ -32,7 +36,11 @@ impl<'c> Scene<'c> {
 
     /// In a namespace that exists.
     pub fn at(cluster: &'c Cluster, namespace: &str) -> Self {
-        Self { cluster, namespace: namespace.to_owned(), git: GitServer::start() }
+        Self {
+            cluster,
+            namespace: namespace.to_owned(),
+            git: GitServer::start(),
+        }
     }
 
     /// A repository `app` with a source of that name and, for each folder, a ConfigMap and a Kustomization of the
@@ -47,22 +55,28 @@ impl<'c> Scene<'c> {
         repo.push(&[]);
         self.source("app", &repo.url, json!({}));
         self.until_fetched("app", &commit);
-        folders.iter().for_each(|folder| self.kustomization(folder, "app", json!({})));
-        folders.iter().for_each(|folder| self.until_applied(folder, &commit));
+        folders
+            .iter()
+            .for_each(|folder| self.kustomization(folder, "app", json!({})));
+        folders
+            .iter()
+            .for_each(|folder| self.until_applied(folder, &commit));
         repo
     }
 
     /// Commits this value for each folder's ConfigMap.
     pub fn change(&self, repo: &Repo, folders: &[&str], value: &str) -> String {
         for folder in folders {
-            repo.dir.write(&format!("{folder}/map.yaml"), config_map(folder, value));
+            repo.dir
+                .write(&format!("{folder}/map.yaml"), config_map(folder, value));
         }
         repo.commit(&[])
     }
 
     /// A GitRepository on branch `main`, with an interval so long that only a request makes it fetch.
     pub fn source(&self, name: &str, url: &str, spec: Value) {
-        self.cluster.apply(GIT, &self.namespace, name, Self::source_fields(url, spec));
+        self.cluster
+            .apply(GIT, &self.namespace, name, Self::source_fields(url, spec));
     }
 
     pub fn source_fields(url: &str, spec: Value) -> Value {
@@ -71,7 +85,12 @@ impl<'c> Scene<'c> {
 
     /// A Kustomization of the folder with its name.
     pub fn kustomization(&self, name: &str, source: &str, spec: Value) {
-        self.cluster.apply(KUSTOMIZATION, &self.namespace, name, self.kustomization_fields(name, source, spec));
+        self.cluster.apply(
+            KUSTOMIZATION,
+            &self.namespace,
+            name,
+            self.kustomization_fields(name, source, spec),
+        );
     }
 
     pub fn kustomization_fields(&self, name: &str, source: &str, spec: Value) -> Value {
@@ -82,8 +101,12 @@ impl<'c> Scene<'c> {
 
     /// Changes a Kustomization's spec, and waits until Flux has had a pass at that.
     pub fn edit(&self, name: &str, spec: Value) {
-        let generation =
-            &self.cluster.patch(KUSTOMIZATION, &self.namespace, name, json!({"spec": spec}))["metadata"]["generation"];
+        let generation = &self.cluster.patch(
+            KUSTOMIZATION,
+            &self.namespace,
+            name,
+            json!({"spec": spec}),
+        )["metadata"]["generation"];
         until("Flux to see the edit", || {
             let object = self.get(KUSTOMIZATION, name);
             let ready = ready(&object);
@@ -94,11 +117,20 @@ impl<'c> Scene<'c> {
 
     /// The kubeconfig of the account `bridge`, which has whatever the Role of that name gives it.
     pub fn account(&self) -> PathBuf {
-        let Self { cluster, namespace, .. } = self;
+        let Self {
+            cluster, namespace, ..
+        } = self;
         cluster.apply("ServiceAccount", namespace, "bridge", json!({}));
-        let subjects = json!([{"kind": "ServiceAccount", "name": "bridge", "namespace": namespace}]);
-        let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "bridge"});
-        cluster.apply("RoleBinding", namespace, "bridge", json!({"subjects": subjects, "roleRef": role}));
+        let subjects =
+            json!([{"kind": "ServiceAccount", "name": "bridge", "namespace": namespace}]);
+        let role =
+            json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "bridge"});
+        cluster.apply(
+            "RoleBinding",
+            namespace,
+            "bridge",
+            json!({"subjects": subjects, "roleRef": role}),
+        );
         cluster.kubeconfig_of(namespace, "bridge")
     }
 
@@ -122,15 +154,26 @@ impl<'c> Scene<'c> {
 
     /// With this config, in which `$NS` stands for the namespace.
     pub fn bridge_with(&self, config: &str) -> Bridge {
-        let file = self.git.dir.write("config.yaml", config.replace("$NS", &self.namespace));
+        let file = self
+            .git
+            .dir
+            .write("config.yaml", config.replace("$NS", &self.namespace));
         Bridge::start(self.bridge_command().arg("--config").arg(file))
     }
 
     /// Has a bare repository announce its pushes through our own hook.
     pub fn install_hook(&self, repo: &Repo, bridge: &Bridge) {
-        run(fluxhook().arg("install-hook").arg(self.git.bare(&repo.name).join("hooks"))).ok();
-        self.git.configure(&repo.name, "fluxhook.url", &bridge.url());
-        self.git.configure(&repo.name, "fluxhook.secretFile", bridge.key_file().to_str().unwrap());
+        run(fluxhook()
+            .arg("install-hook")
+            .arg(self.git.bare(&repo.name).join("hooks")))
+        .ok();
+        self.git
+            .configure(&repo.name, "fluxhook.url", &bridge.url());
+        self.git.configure(
+            &repo.name,
+            "fluxhook.secretFile",
+            bridge.key_file().to_str().unwrap(),
+        );
     }
 
     /// Has a bare repository announce its pushes as Soft Serve does: from the `update` hook, before the ref moves.
@@ -147,7 +190,9 @@ curl -sS --noproxy '*' -H 'X-SoftServe-Event: push' -H "X-SoftServe-Signature: s
             key = super::KEY,
             url = bridge.url(),
         );
-        self.git.dir.write(&format!("{}.git/hooks/update", repo.name), script);
+        self.git
+            .dir
+            .write(&format!("{}.git/hooks/update", repo.name), script);
     }
 
     pub fn get(&self, kind: &str, name: &str) -> Value {
@@ -160,21 +205,31 @@ curl -sS --noproxy '*' -H 'X-SoftServe-Event: push' -H "X-SoftServe-Signature: s
 
     /// The value in a ConfigMap that Flux has applied.
     pub fn value(&self, name: &str) -> String {
-        self.get("ConfigMap", name)["data"]["value"].as_str().unwrap_or_default().to_owned()
+        self.get("ConfigMap", name)["data"]["value"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn revision(&self, source: &str) -> String {
-        self.get(GIT, source)["status"]["artifact"]["revision"].as_str().unwrap_or_default().to_owned()
+        self.get(GIT, source)["status"]["artifact"]["revision"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
     }
 
     #[track_caller]
     pub fn until_asked(&self, kind: &str, name: &str) {
-        until(&format!("{kind} {name} to be asked"), || self.requested(kind, name).is_some());
+        until(&format!("{kind} {name} to be asked"), || {
+            self.requested(kind, name).is_some()
+        });
     }
 
     #[track_caller]
     pub fn until_fetched(&self, source: &str, commit: &str) {
-        until(&format!("source {source} to fetch {commit}"), || self.revision(source).ends_with(commit));
+        until(&format!("source {source} to fetch {commit}"), || {
+            self.revision(source).ends_with(commit)
+        });
     }
 
     #[track_caller]
@@ -188,6 +243,8 @@ curl -sS --noproxy '*' -H 'X-SoftServe-Event: push' -H "X-SoftServe-Signature: s
 }
 
 fn with(mut base: Value, more: Value) -> Value {
-    base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+    base.as_object_mut()
+        .unwrap()
+        .extend(more.as_object().unwrap().clone());
     base
 }

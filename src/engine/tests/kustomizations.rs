@@ -14,7 +14,8 @@ impl Rig {
     }
 
     fn begin(&mut self, name: &str, commit: &str, checking_health: bool) {
-        let healthy = json!({"type": "Healthy", "status": if checking_health { "Unknown" } else { "True" }});
+        let healthy =
+            json!({"type": "Healthy", "status": if checking_health { "Unknown" } else { "True" }});
         let conditions = json!([{"type": "Ready", "status": "Unknown"}, healthy]);
         self.edit(
             KUSTOMIZATION,
@@ -25,7 +26,12 @@ impl Rig {
 
     fn apply(&mut self, name: &str, commit: &str) {
         self.begin(name, commit, false);
-        self.end_pass(KUSTOMIZATION, name, "", json!({"lastAppliedRevision": revision(commit)}));
+        self.end_pass(
+            KUSTOMIZATION,
+            name,
+            "",
+            json!({"lastAppliedRevision": revision(commit)}),
+        );
     }
 
     fn fail(&mut self, name: &str, reason: &str) {
@@ -34,14 +40,22 @@ impl Rig {
 }
 
 fn depending(name: &str, on: &str) -> Value {
-    with(kustomization(name, "app"), json!({"spec": {"dependsOn": [{"name": on}]}}))
+    with(
+        kustomization(name, "app"),
+        json!({"spec": {"dependsOn": [{"name": on}]}}),
+    )
 }
 
 #[test]
 fn an_old_success_or_failure_decides_nothing() {
-    let failed =
-        json!({"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "HealthCheckFailed"}]}});
-    let (mut rig, id) = Rig::fetched("", &[kustomization("good", "app"), with(kustomization("bad", "app"), failed)]);
+    let failed = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "HealthCheckFailed"}]}});
+    let (mut rig, id) = Rig::fetched(
+        "",
+        &[
+            kustomization("good", "app"),
+            with(kustomization("bad", "app"), failed),
+        ],
+    );
     rig.until(900);
     rig.apply("bad", "b");
     assert_eq!(rig.answer(id), "open");
@@ -54,12 +68,19 @@ fn applying_a_later_revision_supersedes_the_push() {
     let (mut rig, id) = Rig::fetched("", &[kustomization("k", "app")]);
     rig.fetch("app", "c");
     rig.apply("k", "c");
-    assert_eq!(rig.answers[&id].1.summary(), "superseded by main@ccccccc, applied in 0.0 s");
+    assert_eq!(
+        rig.answers[&id].1.summary(),
+        "superseded by main@ccccccc, applied in 0.0 s"
+    );
 }
 
 #[test]
 fn the_set_is_live_and_scoped() {
-    let objects = [kustomization("root", "app"), kustomization("pruned", "app"), kustomization("tenant/k", "app")];
+    let objects = [
+        kustomization("root", "app"),
+        kustomization("pruned", "app"),
+        kustomization("tenant/k", "app"),
+    ];
     let (mut rig, id) = Rig::fetched("senders: {s: {namespaces: [default]}}", &objects);
     rig.put(with(kustomization("child", "app"), json!({"status": null})));
     rig.engine.delete(&key(KUSTOMIZATION, "pruned"), rig.now());
@@ -67,14 +88,23 @@ fn the_set_is_live_and_scoped() {
     assert_eq!(rig.answer(id), "open");
     rig.apply("child", "b");
     assert_eq!(
-        Vec::from_iter(rig.answers[&id].1.targets.iter().map(|target| target.key.name())),
+        Vec::from_iter(
+            rig.answers[&id]
+                .1
+                .targets
+                .iter()
+                .map(|target| target.key.name())
+        ),
         ["app", "child", "root"]
     );
 }
 
 #[test]
 fn suspended_ones_are_skipped_and_if_all_are_the_push_is_ignored() {
-    let paused = with(kustomization("paused", "app"), json!({"spec": {"suspend": true}}));
+    let paused = with(
+        kustomization("paused", "app"),
+        json!({"spec": {"suspend": true}}),
+    );
     let (rig, id) = Rig::fetched("", std::slice::from_ref(&paused));
     assert_eq!(rig.answer(id), "ignored Suspended");
     let (mut rig, id) = Rig::fetched("", &[paused, kustomization("k", "app")]);
@@ -89,51 +119,85 @@ fn a_listed_one_is_asked_once_after_fluxs_own_pass() {
     rig.until(8000);
     rig.apply("k", "b");
     rig.until(60_000);
-    assert_eq!((rig.asked("k"), rig.answer(id)), (vec![8000], "applied".into()));
+    assert_eq!(
+        (rig.asked("k"), rig.answer(id)),
+        (vec![8000], "applied".into())
+    );
 }
 
 #[test]
 fn a_listed_one_is_asked_after_1_s_without_a_pass_or_30_s_without_the_commit() {
-    for (commit, asked, answer) in [("a", 1000, "applied"), ("b", 30_000, "failed CommitNotSeen")] {
+    for (commit, asked, answer) in [
+        ("a", 1000, "applied"),
+        ("b", 30_000, "failed CommitNotSeen"),
+    ] {
         let mut rig = Rig::new(LISTED, &[source("app"), kustomization("k", "app")]);
         let id = rig.wait(main("", commit));
         rig.keep_fetching("a", 60_000);
-        assert_eq!((rig.asked("k"), rig.answer(id)), (vec![asked], answer.into()));
+        assert_eq!(
+            (rig.asked("k"), rig.answer(id)),
+            (vec![asked], answer.into())
+        );
     }
 }
 
 #[test]
 fn a_listed_one_on_another_source_is_believed_once_handled() {
-    let mut rig = Rig::new(LISTED, &[source("app"), source("lib"), kustomization("k", "lib")]);
+    let mut rig = Rig::new(
+        LISTED,
+        &[source("app"), source("lib"), kustomization("k", "lib")],
+    );
     let id = rig.wait(main("a", "b"));
     rig.until(500);
     rig.fetch("app", "b");
     rig.until(9000);
     assert_eq!((rig.asked("k"), rig.answer(id)), (vec![500], "open".into()));
     rig.apply("k", "a");
-    assert_eq!((rig.answer(id), rig.asked("lib").len()), ("applied".into(), 0));
+    assert_eq!(
+        (rig.answer(id), rig.asked("lib").len()),
+        ("applied".into(), 0)
+    );
 }
 
 #[test]
 fn a_listed_one_on_an_unwatched_source_is_asked_but_proves_nothing() {
     let mut rig = Rig::new(LISTED, &[kustomization("k", "elsewhere/app")]);
     let id = rig.wait(main("a", "b"));
-    assert_eq!((rig.asked("k"), rig.answer(id)), (vec![0], "ignored SourceUnseen".into()));
+    assert_eq!(
+        (rig.asked("k"), rig.answer(id)),
+        (vec![0], "ignored SourceUnseen".into())
+    );
 }
 
 #[test]
 fn a_dependency_that_is_not_ours_to_wake_is_waited_for() {
     let on = |name, namespace, dependency| {
-        with(kustomization(name, "app"), json!({"spec": {"dependsOn": [{"namespace": namespace, "name": dependency}]}}))
+        with(
+            kustomization(name, "app"),
+            json!({"spec": {"dependsOn": [{"namespace": namespace, "name": dependency}]}}),
+        )
     };
-    let objects = [kustomization("infra/crds", "app"), on("infra/base", "infra", "crds"), on("web", "infra", "base")];
+    let objects = [
+        kustomization("infra/crds", "app"),
+        on("infra/base", "infra", "crds"),
+        on("web", "infra", "base"),
+    ];
     let (mut rig, id) = Rig::fetched("senders: {s: {namespaces: [default]}}", &objects);
-    ["infra/base", "web"].iter().for_each(|name| rig.fail(name, "DependencyNotReady"));
-    for (ms, name) in [(2000, "infra/crds"), (30_000, "infra/base"), (30_100, "web")] {
+    ["infra/base", "web"]
+        .iter()
+        .for_each(|name| rig.fail(name, "DependencyNotReady"));
+    for (ms, name) in [
+        (2000, "infra/crds"),
+        (30_000, "infra/base"),
+        (30_100, "web"),
+    ] {
         rig.until(ms);
         rig.apply(name, "b");
     }
-    assert_eq!((rig.asked("base"), rig.asked("web"), rig.answer(id)), (vec![], vec![30_000], "applied".into()));
+    assert_eq!(
+        (rig.asked("base"), rig.asked("web"), rig.answer(id)),
+        (vec![], vec![30_000], "applied".into())
+    );
 }
 
 #[test]
@@ -146,19 +210,34 @@ fn a_failed_health_check_is_final_without_asking_and_a_cancelled_one_is_not() {
     rig.begin("k", "b", true);
     rig.fail("k", "HealthCheckFailed");
     rig.until(60_000);
-    assert_eq!((rig.answer(id), rig.asked("k").len()), ("failed HealthCheckFailed".into(), 0));
+    assert_eq!(
+        (rig.answer(id), rig.asked("k").len()),
+        ("failed HealthCheckFailed".into(), 0)
+    );
 }
 
 #[test]
 fn a_dependent_waits_out_its_dependencys_health_check() {
-    let (mut rig, id) = Rig::fetched("", &[kustomization("a", "app"), depending("b", "a"), depending("c", "b")]);
+    let (mut rig, id) = Rig::fetched(
+        "",
+        &[
+            kustomization("a", "app"),
+            depending("b", "a"),
+            depending("c", "b"),
+        ],
+    );
     rig.begin("a", "b", true);
-    ["b", "c"].iter().for_each(|name| rig.fail(name, "DependencyNotReady"));
+    ["b", "c"]
+        .iter()
+        .for_each(|name| rig.fail(name, "DependencyNotReady"));
     for (ms, name) in [(50_000, "a"), (50_100, "b"), (50_200, "c")] {
         rig.until(ms);
         rig.apply(name, "b");
     }
-    assert_eq!((rig.asked("b"), rig.asked("c"), rig.answer(id)), (vec![50_000], vec![50_100], "applied".into()));
+    assert_eq!(
+        (rig.asked("b"), rig.asked("c"), rig.answer(id)),
+        (vec![50_000], vec![50_100], "applied".into())
+    );
 }
 
 #[test]
@@ -182,27 +261,44 @@ fn being_blocked_is_no_failure_while_the_dependency_moves_on_to_the_next_revisio
     rig.until(5000);
     rig.fail("b", "DependencyNotReady");
     ["a", "b"].iter().for_each(|name| rig.apply(name, "c"));
-    assert_eq!((rig.asked("b"), rig.answer(id)), (vec![5000], "superseded".into()));
+    assert_eq!(
+        (rig.asked("b"), rig.answer(id)),
+        (vec![5000], "superseded".into())
+    );
 }
 
 #[test]
 fn a_failure_is_reported_while_the_root_still_waits_for_its_health() {
-    let (mut rig, id) = Rig::fetched("", &[kustomization("root", "app"), kustomization("child", "app")]);
+    let (mut rig, id) = Rig::fetched(
+        "",
+        &[kustomization("root", "app"), kustomization("child", "app")],
+    );
     rig.begin("root", "b", true);
     rig.fail("child", "BuildFailed");
     rig.until(1000);
     rig.fail("child", "BuildFailed");
-    assert_eq!((rig.answer(id), rig.asked("root").len()), ("failed BuildFailed".into(), 0));
+    assert_eq!(
+        (rig.answer(id), rig.asked("root").len()),
+        ("failed BuildFailed".into(), 0)
+    );
 }
 
 #[test]
 fn a_failure_is_asked_about_again_if_something_changed_meanwhile() {
-    let (mut rig, id) = Rig::fetched("", &[kustomization("crds", "app"), kustomization("user", "app")]);
-    ["crds", "user"].iter().for_each(|name| rig.fail(name, "ReconciliationFailed"));
+    let (mut rig, id) = Rig::fetched(
+        "",
+        &[kustomization("crds", "app"), kustomization("user", "app")],
+    );
+    ["crds", "user"]
+        .iter()
+        .for_each(|name| rig.fail(name, "ReconciliationFailed"));
     rig.until(1000);
     rig.fail("user", "ReconciliationFailed");
     rig.apply("crds", "b");
-    assert_eq!((rig.asked("user"), rig.answer(id)), (vec![1000, 1000], "open".into()));
+    assert_eq!(
+        (rig.asked("user"), rig.answer(id)),
+        (vec![1000, 1000], "open".into())
+    );
     rig.apply("user", "b");
     assert_eq!(rig.answer(id), "applied");
 }

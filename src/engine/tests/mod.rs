@@ -37,7 +37,10 @@ struct Rig {
 impl Rig {
     fn new(config: &str, objects: &[Value]) -> Self {
         let (config, origin) = (Config::parse(config.as_bytes()).unwrap(), Instant::now());
-        let mut engine = Engine::new(origin, DateTime::from_timestamp_nanos(fastrand::i64(0..1 << 60)));
+        let mut engine = Engine::new(
+            origin,
+            DateTime::from_timestamp_nanos(fastrand::i64(0..1 << 60)),
+        );
         engine.set_debounce(config.debounce, origin);
         let (patches, progress, answers, finished) = Default::default();
         let mut rig = Self {
@@ -53,7 +56,9 @@ impl Rig {
             finished,
             ids: 0,
         };
-        objects.iter().for_each(|manifest| rig.put(manifest.clone()));
+        objects
+            .iter()
+            .for_each(|manifest| rig.put(manifest.clone()));
         rig
     }
 
@@ -89,14 +94,18 @@ impl Rig {
         let scope = self.config.scope("s").unwrap();
         let plan = route::route(&push, &scope, &self.config, self.engine.view()).unwrap();
         assert_eq!(plan.ignored, None);
-        self.engine.accept(Id(self.ids), push, scope, plan, self.now());
+        self.engine
+            .accept(Id(self.ids), push, scope, plan, self.now());
         self.poll();
         Id(self.ids)
     }
 
     /// A notice whose sender waits for ten minutes.
     fn wait(&mut self, push: Push) -> Id {
-        self.notice(Push { wait: Some(Duration::from_secs(600)), ..push })
+        self.notice(Push {
+            wait: Some(Duration::from_secs(600)),
+            ..push
+        })
     }
 
     fn poll(&mut self) {
@@ -110,23 +119,34 @@ impl Rig {
                     }
                 }
                 Action::Progress { target, .. } => {
-                    self.progress.push(format!("{} {}", target.key.name(), target.state.as_str()))
+                    self.progress
+                        .push(format!("{} {}", target.key.name(), target.state.as_str()))
                 }
-                Action::Missed { source } => self.progress.push(format!("{} missed", source.name())),
-                Action::Answer { id, report } => assert!(self.answers.insert(id, (self.ms, report)).is_none()),
-                Action::Finished { id, report } => assert!(self.finished.insert(id, report).is_none()),
+                Action::Missed { source } => {
+                    self.progress.push(format!("{} missed", source.name()))
+                }
+                Action::Answer { id, report } => {
+                    assert!(self.answers.insert(id, (self.ms, report)).is_none())
+                }
+                Action::Finished { id, report } => {
+                    assert!(self.finished.insert(id, report).is_none())
+                }
             }
         }
     }
 
     fn deadline(&self) -> Option<u64> {
-        self.engine.deadline(self.now()).map(|time| (time - self.origin).as_millis().try_into().unwrap())
+        self.engine
+            .deadline(self.now())
+            .map(|time| (time - self.origin).as_millis().try_into().unwrap())
     }
 
     /// Lets time pass, stopping at each of the engine's deadlines.
     fn until(&mut self, ms: u64) {
         for _ in 0..100_000 {
-            let Some(deadline) = self.deadline().filter(|deadline| *deadline <= ms) else { return self.ms = ms };
+            let Some(deadline) = self.deadline().filter(|deadline| *deadline <= ms) else {
+                return self.ms = ms;
+            };
             self.ms = self.ms.max(deadline);
             self.poll();
         }
@@ -139,7 +159,8 @@ impl Rig {
         let ready = if reason.is_empty() { "True" } else { "False" };
         let condition = json!({"type": "Ready", "status": ready, "reason": reason, "message": "Flux's words", "observedGeneration": metadata["generation"]});
         self.edit(kind, name, json!({"status": {"conditions": [condition]}}));
-        status["lastHandledReconcileAt"] = metadata["annotations"]["reconcile.fluxcd.io/requestedAt"].clone();
+        status["lastHandledReconcileAt"] =
+            metadata["annotations"]["reconcile.fluxcd.io/requestedAt"].clone();
         if reason.is_empty() {
             status["observedGeneration"] = metadata["generation"].clone();
         }
@@ -148,7 +169,11 @@ impl Rig {
 
     /// A source's pass finds this commit, or this whole revision.
     fn fetch(&mut self, name: &str, found: &str) {
-        let found = if found.contains('@') { found.to_owned() } else { revision(found) };
+        let found = if found.contains('@') {
+            found.to_owned()
+        } else {
+            revision(found)
+        };
         self.end_pass(GIT, name, "", json!({"artifact": {"revision": found}}));
     }
 
@@ -174,13 +199,25 @@ impl Rig {
 
     /// When this object was asked.
     fn asked(&self, name: &str) -> Vec<u64> {
-        self.patches.iter().filter(|(_, key, _)| key.name() == name).map(|(ms, ..)| *ms).collect()
+        self.patches
+            .iter()
+            .filter(|(_, key, _)| key.name() == name)
+            .map(|(ms, ..)| *ms)
+            .collect()
     }
 
     /// A wait's answer as `outcome` or `outcome Reason`; `open` if there is none yet.
     fn answer(&self, id: Id) -> String {
-        let Some((_, report)) = self.answers.get(&id) else { return "open".into() };
-        format!("{} {}", report.outcome.as_str(), report.why.as_ref().map_or("", |why| &why.reason)).trim().to_owned()
+        let Some((_, report)) = self.answers.get(&id) else {
+            return "open".into();
+        };
+        format!(
+            "{} {}",
+            report.outcome.as_str(),
+            report.why.as_ref().map_or("", |why| &why.reason)
+        )
+        .trim()
+        .to_owned()
     }
 
     fn message(&self, id: Id) -> &str {
@@ -194,5 +231,9 @@ fn main(before: &str, commit: &str) -> Push {
 }
 
 fn failure(forbidden: bool) -> Result<(), PatchError> {
-    Err(PatchError { forbidden, message: "the API server's words".into(), retry_after: None })
+    Err(PatchError {
+        forbidden,
+        message: "the API server's words".into(),
+        retry_after: None,
+    })
 }

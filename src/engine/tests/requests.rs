@@ -5,7 +5,14 @@ use std::collections::BTreeSet;
 
 /// Sources `NAME0`, `NAME1`, … of one repository.
 fn many(name: &str, count: usize) -> Vec<Value> {
-    (0..count).map(|n| with(source(name), json!({"metadata": {"name": format!("{name}{n}")}}))).collect()
+    (0..count)
+        .map(|n| {
+            with(
+                source(name),
+                json!({"metadata": {"name": format!("{name}{n}")}}),
+            )
+        })
+        .collect()
 }
 
 #[test]
@@ -17,8 +24,19 @@ fn the_first_push_goes_at_once_and_a_burst_merges_at_the_intervals_end() {
     }
     rig.until(60_000);
     assert_eq!(rig.asked("app"), [0, 1000, 2000, 9000, 10_000]);
-    assert_eq!(rig.patches.iter().map(|(.., value)| value).collect::<BTreeSet<_>>().len(), 5);
-    assert!(rig.patches.iter().all(|(.., value)| value.len() == 30 && DateTime::parse_from_rfc3339(value).is_ok()));
+    assert_eq!(
+        rig.patches
+            .iter()
+            .map(|(.., value)| value)
+            .collect::<BTreeSet<_>>()
+            .len(),
+        5
+    );
+    assert!(
+        rig.patches
+            .iter()
+            .all(|(.., value)| value.len() == 30 && DateTime::parse_from_rfc3339(value).is_ok())
+    );
 }
 
 #[test]
@@ -39,15 +57,23 @@ fn a_failed_patch_is_retried_until_it_lands_or_the_object_is_gone() {
     rig.landing = false;
     let id = rig.wait(main("a", "b"));
     for _ in 0..8 {
-        rig.engine.patched(&key(GIT, "app"), failure(false), rig.now());
+        rig.engine
+            .patched(&key(GIT, "app"), failure(false), rig.now());
         rig.poll();
         rig.until(rig.deadline().unwrap());
     }
-    assert_eq!(rig.asked("app"), [0, 100, 300, 700, 1500, 3100, 6300, 11_300, 16_300]);
-    rig.engine.patched(&key(GIT, "app"), failure(false), rig.now());
+    assert_eq!(
+        rig.asked("app"),
+        [0, 100, 300, 700, 1500, 3100, 6300, 11_300, 16_300]
+    );
+    rig.engine
+        .patched(&key(GIT, "app"), failure(false), rig.now());
     rig.engine.delete(&key(GIT, "app"), rig.now());
     rig.until(100_000);
-    assert_eq!((rig.patches.len(), rig.answer(id), rig.deadline()), (9, "ignored NotFound".into(), None));
+    assert_eq!(
+        (rig.patches.len(), rig.answer(id), rig.deadline()),
+        (9, "ignored NotFound".into(), None)
+    );
 }
 
 #[test]
@@ -55,11 +81,15 @@ fn a_403_fails_the_wait_at_once_and_the_push_goes_on() {
     let mut rig = Rig::app();
     rig.landing = false;
     let id = rig.wait(main("a", "b"));
-    rig.engine.patched(&key(GIT, "app"), failure(true), rig.now());
+    rig.engine
+        .patched(&key(GIT, "app"), failure(true), rig.now());
     rig.poll();
     assert_eq!(
         (rig.answer(id), rig.message(id)),
-        ("failed Forbidden".into(), "GitRepository default/app: the API server's words")
+        (
+            "failed Forbidden".into(),
+            "GitRepository default/app: the API server's words"
+        )
     );
     rig.landing = true;
     rig.keep_fetching("b", 1000);
@@ -73,7 +103,10 @@ fn being_overwritten_causes_no_patch_and_the_later_echo_counts() {
     rig.annotate(&key(GIT, "app"), "another replica's".into());
     rig.until(20_000);
     rig.fetch("app", "b");
-    assert_eq!((rig.asked("app"), rig.answer(id)), (vec![0], "applied".into()));
+    assert_eq!(
+        (rig.asked("app"), rig.answer(id)),
+        (vec![0], "applied".into())
+    );
 }
 
 #[test]
@@ -83,8 +116,15 @@ fn a_request_that_the_slot_has_lost_is_repeated() {
         let mut rig = Rig::new("", &[with(source("app"), annotated.clone())]);
         let id = rig.wait(main("", ""));
         rig.annotate(&key(GIT, "app"), value);
-        rig.edit(GIT, "app", json!({"status": {"lastHandledReconcileAt": "running"}}));
-        assert_eq!((rig.asked("app"), rig.answer(id)), (vec![0, 0], "open".into()));
+        rig.edit(
+            GIT,
+            "app",
+            json!({"status": {"lastHandledReconcileAt": "running"}}),
+        );
+        assert_eq!(
+            (rig.asked("app"), rig.answer(id)),
+            (vec![0, 0], "open".into())
+        );
     }
 }
 
@@ -94,23 +134,43 @@ fn a_manifest_that_resets_the_annotation_causes_no_loop() {
     rig.notice(main("", ""));
     let (app, first) = (key(GIT, "app"), rig.patches[0].2.clone());
     rig.annotate(&app, Value::Null);
-    rig.edit(GIT, "app", json!({"status": {"lastHandledReconcileAt": first}}));
+    rig.edit(
+        GIT,
+        "app",
+        json!({"status": {"lastHandledReconcileAt": first}}),
+    );
     rig.annotate(&app, Value::Null);
     assert_eq!((rig.patches.len(), rig.deadline()), (2, None));
 }
 
 #[test]
 fn a_relist_repeats_open_requests_and_forgets_what_has_vanished() {
-    let mut rig = Rig::new("", &[source("app"), source("gone"), source("other/app2"), kustomization("k", "app")]);
+    let mut rig = Rig::new(
+        "",
+        &[
+            source("app"),
+            source("gone"),
+            source("other/app2"),
+            kustomization("k", "app"),
+        ],
+    );
     rig.notice(main("a", "b"));
-    let feed = Feed { kind: GIT, namespace: Some("default".into()) };
+    let feed = Feed {
+        kind: GIT,
+        namespace: Some("default".into()),
+    };
     rig.engine.listing(&feed);
     rig.edit(GIT, "app", json!({}));
     rig.engine.listed(&feed, rig.now());
     rig.poll();
-    let left =
-        Kind::ALL.into_iter().flat_map(|kind| rig.engine.view().list(kind, None)).map(|object| object.key.name());
-    assert_eq!((Vec::from_iter(left), rig.asked("app")), (vec!["app", "app2", "k"], vec![0, 0]));
+    let left = Kind::ALL
+        .into_iter()
+        .flat_map(|kind| rig.engine.view().list(kind, None))
+        .map(|object| object.key.name());
+    assert_eq!(
+        (Vec::from_iter(left), rig.asked("app")),
+        (vec!["app", "app2", "k"], vec![0, 0])
+    );
 }
 
 #[test]
@@ -120,9 +180,13 @@ fn a_large_repository_takes_turns_with_a_small_one() {
     rig.notice(push("big", "", "", ""));
     rig.notice(main("a", "b"));
     assert_eq!(rig.patches.len(), limits::PATCHES);
-    rig.engine.patched(&rig.patches[0].1.clone(), Ok(()), rig.now());
+    rig.engine
+        .patched(&rig.patches[0].1.clone(), Ok(()), rig.now());
     rig.poll();
-    assert_eq!((rig.patches.len(), rig.asked("app").len()), (limits::PATCHES + 1, 1));
+    assert_eq!(
+        (rig.patches.len(), rig.asked("app").len()),
+        (limits::PATCHES + 1, 1)
+    );
 }
 
 #[test]
@@ -142,34 +206,60 @@ fn a_flood_is_merged_without_starving_itself_or_another_push() {
     let outcomes = [quiet, first, Id(1500), Id(rig.ids)].map(|id| rig.finished[&id].outcome);
     assert_eq!(
         (outcomes, rig.finished.len()),
-        ([Outcome::Applied, Outcome::Superseded, Outcome::Merged, Outcome::Applied], 3000)
+        (
+            [
+                Outcome::Applied,
+                Outcome::Superseded,
+                Outcome::Merged,
+                Outcome::Applied
+            ],
+            3000
+        )
     );
 }
 
 #[test]
 fn a_push_that_a_flood_over_many_repositories_crowds_out_is_caught_up_on() {
     let others = Vec::from_iter((0..limits::PUSHES).map(|n| format!("other{n}")));
-    let mut rig = Rig::new("", &Vec::from_iter(others.iter().map(|name| source(name)).chain([source("app")])));
+    let mut rig = Rig::new(
+        "",
+        &Vec::from_iter(
+            others
+                .iter()
+                .map(|name| source(name))
+                .chain([source("app")]),
+        ),
+    );
     let id = rig.notice(main("a", "b"));
     rig.until(500);
-    others.iter().for_each(|name| _ = rig.notice(push(name, "", "", "")));
-    assert_eq!((rig.engine.open_pushes(), rig.finished[&id].outcome), (limits::PUSHES, Outcome::Merged));
+    others
+        .iter()
+        .for_each(|name| _ = rig.notice(push(name, "", "", "")));
+    assert_eq!(
+        (rig.engine.open_pushes(), rig.finished[&id].outcome),
+        (limits::PUSHES, Outcome::Merged)
+    );
     assert_eq!(rig.asked("app"), [0, 500]);
 }
 
 #[test]
 fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
     let mut rig = Rig::new("", &[many("old", 3), many("big", 20)].concat());
-    rig.engine.catch_up((0..3).map(|n| key(GIT, &format!("old{n}"))));
+    rig.engine
+        .catch_up((0..3).map(|n| key(GIT, &format!("old{n}"))));
     rig.until(10);
     rig.fetch("old0", "a");
     rig.until(1000);
     rig.landing = false;
     rig.notice(push("big", "", "", ""));
     rig.until(5000);
-    assert_eq!([rig.asked("old0"), rig.asked("old1"), rig.asked("old2")], [vec![0], vec![50], vec![]]);
+    assert_eq!(
+        [rig.asked("old0"), rig.asked("old1"), rig.asked("old2")],
+        [vec![0], vec![50], vec![]]
+    );
     for n in 2..22 {
-        rig.engine.patched(&rig.patches[n].1.clone(), Ok(()), rig.now());
+        rig.engine
+            .patched(&rig.patches[n].1.clone(), Ok(()), rig.now());
         rig.poll();
     }
     assert_eq!(rig.patches.last().unwrap().1.name(), "old2");
@@ -178,7 +268,8 @@ fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
 #[test]
 fn catch_up_reports_only_what_it_found_itself() {
     let mut rig = Rig::new("", &[source("app"), source("moved"), source("still")]);
-    rig.engine.catch_up(["app", "moved", "still"].map(|name| key(GIT, name)));
+    rig.engine
+        .catch_up(["app", "moved", "still"].map(|name| key(GIT, name)));
     rig.until(5000);
     rig.notice(main("a", "b"));
     [("app", "b"), ("moved", "b"), ("still", "a"), ("still", "b")]
@@ -191,7 +282,8 @@ fn catch_up_reports_only_what_it_found_itself() {
 fn hung_catch_up_leaves_connections_for_a_push() {
     let mut rig = Rig::new("", &[many("old", 20), vec![source("app")]].concat());
     rig.landing = false;
-    rig.engine.catch_up((0..20).map(|n| key(GIT, &format!("old{n}"))));
+    rig.engine
+        .catch_up((0..20).map(|n| key(GIT, &format!("old{n}"))));
     rig.until(9000);
     rig.notice(main("a", "b"));
     assert_eq!(rig.asked("app"), [9000]);
@@ -205,7 +297,10 @@ fn the_drain_sends_what_is_debounced_and_follows_it_until_fetched() {
     rig.notice(main("a", "b"));
     rig.engine.drain(rig.now());
     rig.keep_fetching("a", 250);
-    assert_eq!((rig.asked("app"), rig.engine.is_drained()), (vec![0, 100, 200], false));
+    assert_eq!(
+        (rig.asked("app"), rig.engine.is_drained()),
+        (vec![0, 100, 200], false)
+    );
     rig.keep_fetching("b", 1000);
     assert!(rig.engine.is_drained());
 }
@@ -218,5 +313,8 @@ fn a_poke_is_answered_when_handled_or_after_a_minute() {
     rig.keep_fetching("", 59_999);
     assert_eq!([rig.answer(Id(1)), rig.answer(Id(2))], ["handled", "open"]);
     rig.until(60_000);
-    assert_eq!((rig.answer(Id(2)), rig.patches.len()), ("timeout Timeout".into(), 2));
+    assert_eq!(
+        (rig.answer(Id(2)), rig.patches.len()),
+        ("timeout Timeout".into(), 2)
+    );
 }

@@ -66,12 +66,20 @@ impl<'r> World<'r> {
         let objects = [
             source("app"),
             kustomization("a", "app"),
-            with(kustomization("b", "app"), json!({"spec": {"dependsOn": [{"name": "a"}]}})),
+            with(
+                kustomization("b", "app"),
+                json!({"spec": {"dependsOn": [{"name": "a"}]}}),
+            ),
         ];
         let listed = "repositories: {app: [{kind: Kustomization, namespace: default, name: a}]}";
         let config = if rng.bool() { listed } else { "" };
-        let replicas = [(); 2].map(|()| Rig { landing: false, ..Rig::new(config, &objects) });
-        let applied = NAMES.map(|(kind, name)| (key(kind, name), revision("a"))).into();
+        let replicas = [(); 2].map(|()| Rig {
+            landing: false,
+            ..Rig::new(config, &objects)
+        });
+        let applied = NAMES
+            .map(|(kind, name)| (key(kind, name), revision("a")))
+            .into();
         let (events, pushes, running, queued, notices) = Default::default();
         let objects = replicas[0].objects.clone();
         Self {
@@ -106,22 +114,41 @@ impl<'r> World<'r> {
         let (mut ms, mut tips) = (0, vec!["a".to_owned()]);
         for push in 0..self.rng.usize(1..8) {
             let (before, early) = (tips[tips.len() - 1].clone(), self.rng.bool());
-            let forced = self.rng.choice(&tips).filter(|old| **old != before && self.rng.u8(..4) == 0).cloned();
+            let forced = self
+                .rng
+                .choice(&tips)
+                .filter(|old| **old != before && self.rng.u8(..4) == 0)
+                .cloned();
             // Git turns down a forbidden force push before any hook runs, so only new commits are announced in vain.
             let landed = !early || forced.is_some() || self.rng.u8(..6) > 0;
-            let commit = forced.unwrap_or_else(|| format!("{}{push}", if self.rng.u8(..5) == 0 { 'f' } else { 'c' }));
+            let commit = forced.unwrap_or_else(|| {
+                format!("{}{push}", if self.rng.u8(..5) == 0 { 'f' } else { 'c' })
+            });
             let gap = self.rng.choice([50, 500, 5000]).unwrap();
             let announced = ms + self.rng.u64(1..gap);
             ms = announced + if early { self.rng.u64(1..2000) } else { 0 };
-            self.pushes.push(Pushed { before, commit: commit.clone(), place: tips.len(), landed });
+            self.pushes.push(Pushed {
+                before,
+                commit: commit.clone(),
+                place: tips.len(),
+                landed,
+            });
             if landed {
                 self.at(ms, Event::MoveRef(commit.clone()));
                 tips.push(commit);
             }
             // Notices that follow their push are late, so out of order; any may come twice.
             for copy in 0..self.rng.choice([1, 1, 2]).unwrap() {
-                let time = if early && copy == 0 { announced } else { ms + self.rng.u64(1..4000) };
-                let notice = Event::Notice { replica: self.rng.usize(..2), push, wait: self.rng.bool() };
+                let time = if early && copy == 0 {
+                    announced
+                } else {
+                    ms + self.rng.u64(1..4000)
+                };
+                let notice = Event::Notice {
+                    replica: self.rng.usize(..2),
+                    push,
+                    wait: self.rng.bool(),
+                };
                 self.at(time, notice);
             }
         }
@@ -131,7 +158,15 @@ impl<'r> World<'r> {
     fn run(&mut self) {
         for _ in 0..20_000 {
             let deadline = self.replicas.iter().filter_map(Rig::deadline).min();
-            let Some(next) = self.events.keys().next().map(|(ms, _)| *ms).into_iter().chain(deadline).min() else {
+            let Some(next) = self
+                .events
+                .keys()
+                .next()
+                .map(|(ms, _)| *ms)
+                .into_iter()
+                .chain(deadline)
+                .min()
+            else {
                 return;
             };
             self.ms = self.ms.max(next);
@@ -142,16 +177,31 @@ impl<'r> World<'r> {
                     BTreeSet::from_iter(self.replicas[replica].finished.keys().copied()),
                 )
             });
-            if let Some(event) = self.events.first_entry().filter(|entry| entry.key().0 <= self.ms) {
+            if let Some(event) = self
+                .events
+                .first_entry()
+                .filter(|entry| entry.key().0 <= self.ms)
+            {
                 let event = event.remove();
                 self.handle(event);
             }
             for (replica, (patches, finished)) in seen.into_iter().enumerate() {
                 self.replicas[replica].poll();
                 for (_, key, value) in self.replicas[replica].patches.split_at(patches).1.to_vec() {
-                    self.after(30, Event::Patch { replica, key, value });
+                    self.after(
+                        30,
+                        Event::Patch {
+                            replica,
+                            key,
+                            value,
+                        },
+                    );
                 }
-                for (id, report) in self.replicas[replica].finished.iter().filter(|(id, _)| !finished.contains(id)) {
+                for (id, report) in self.replicas[replica]
+                    .finished
+                    .iter()
+                    .filter(|(id, _)| !finished.contains(id))
+                {
                     self.judge(&self.pushes[self.notices[replica][id].0], report);
                 }
             }
@@ -162,15 +212,35 @@ impl<'r> World<'r> {
     fn handle(&mut self, event: Event) {
         match event {
             Event::MoveRef(commit) => self.history.push(commit),
-            Event::Notice { replica, push, wait } => {
+            Event::Notice {
+                replica,
+                push,
+                wait,
+            } => {
                 let notice = main(&self.pushes[push].before, &self.pushes[push].commit);
-                let id = if wait { self.replicas[replica].wait(notice) } else { self.replicas[replica].notice(notice) };
+                let id = if wait {
+                    self.replicas[replica].wait(notice)
+                } else {
+                    self.replicas[replica].notice(notice)
+                };
                 self.notices[replica].insert(id, (push, wait));
             }
-            Event::Patch { replica, key, value } => {
+            Event::Patch {
+                replica,
+                key,
+                value,
+            } => {
                 // A call that fails may have landed all the same.
-                let (lands, ok) =
-                    self.rng.choice([(false, false), (true, false), (true, true), (true, true), (true, true)]).unwrap();
+                let (lands, ok) = self
+                    .rng
+                    .choice([
+                        (false, false),
+                        (true, false),
+                        (true, true),
+                        (true, true),
+                        (true, true),
+                    ])
+                    .unwrap();
                 if lands {
                     self.store(&key, json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": value}}}));
                     self.enqueue(&key);
@@ -179,7 +249,8 @@ impl<'r> World<'r> {
             }
             Event::Patched { replica, key, ok } => {
                 let rig = &mut self.replicas[replica];
-                rig.engine.patched(&key, if ok { Ok(()) } else { failure(false) }, rig.now());
+                rig.engine
+                    .patched(&key, if ok { Ok(()) } else { failure(false) }, rig.now());
             }
             Event::Watch { replica, object } => {
                 let rig = &mut self.replicas[replica];
@@ -188,11 +259,16 @@ impl<'r> World<'r> {
             Event::BeginPass(key) => self.pass(&key),
             Event::Write(key, status, last) => {
                 let old = self.revision();
-                self.applied
-                    .extend(status["lastAppliedRevision"].as_str().map(|applied| (key.clone(), applied.to_owned())));
+                self.applied.extend(
+                    status["lastAppliedRevision"]
+                        .as_str()
+                        .map(|applied| (key.clone(), applied.to_owned())),
+                );
                 self.store(&key, json!({"status": status}));
                 if self.revision() != old {
-                    NAMES[1..].iter().for_each(|(kind, name)| self.enqueue(&super::key(*kind, name)));
+                    NAMES[1..]
+                        .iter()
+                        .for_each(|(kind, name)| self.enqueue(&super::key(*kind, name)));
                 }
                 if last && self.running.remove(&key) && self.queued.remove(&key) {
                     self.enqueue(&key);
@@ -211,7 +287,13 @@ impl<'r> World<'r> {
         self.objects.insert(key.clone(), manifest);
         for replica in 0..2 {
             self.watched[replica] = self.watched[replica].max(self.ms + self.rng.u64(..40));
-            self.at(self.watched[replica], Event::Watch { replica, object: object.clone() });
+            self.at(
+                self.watched[replica],
+                Event::Watch {
+                    replica,
+                    object: object.clone(),
+                },
+            );
         }
     }
 
@@ -227,18 +309,34 @@ impl<'r> World<'r> {
         self.queued.remove(key);
         self.running.insert(key.clone());
         let ready = |status, reason| json!({"conditions": [{"type": "Ready", "status": status, "reason": reason}]});
-        let (source, dependency) = (self.revision(), &self.objects[&super::key(KUSTOMIZATION, "a")]["status"]);
-        let blocked = dependency["conditions"][0]["status"] != "True" || dependency["lastAppliedRevision"] != source;
-        let running = with(ready("Unknown", ""), json!({"lastAttemptedRevision": source}));
+        let (source, dependency) = (
+            self.revision(),
+            &self.objects[&super::key(KUSTOMIZATION, "a")]["status"],
+        );
+        let blocked = dependency["conditions"][0]["status"] != "True"
+            || dependency["lastAppliedRevision"] != source;
+        let running = with(
+            ready("Unknown", ""),
+            json!({"lastAttemptedRevision": source}),
+        );
         let (mut writes, mut last) = match key.name() {
-            "app" => {
-                (vec![ready("True", "")], json!({"artifact": {"revision": revision(self.history.last().unwrap())}}))
-            }
+            "app" => (
+                vec![ready("True", "")],
+                json!({"artifact": {"revision": revision(self.history.last().unwrap())}}),
+            ),
             "b" if blocked => (vec![ready("False", "DependencyNotReady")], json!({})),
-            _ if is_broken(source.as_str().unwrap()) => (vec![running, ready("False", "BuildFailed")], json!({})),
-            _ => (vec![running, ready("True", "")], json!({"lastAppliedRevision": source})),
+            _ if is_broken(source.as_str().unwrap()) => {
+                (vec![running, ready("False", "BuildFailed")], json!({}))
+            }
+            _ => (
+                vec![running, ready("True", "")],
+                json!({"lastAppliedRevision": source}),
+            ),
         };
-        last["lastHandledReconcileAt"] = self.objects[key].pointer(TOKEN).cloned().unwrap_or_default();
+        last["lastHandledReconcileAt"] = self.objects[key]
+            .pointer(TOKEN)
+            .cloned()
+            .unwrap_or_default();
         writes.push(last);
         let (mut ms, count) = (self.ms, writes.len());
         for (n, status) in writes.into_iter().enumerate() {
@@ -250,16 +348,26 @@ impl<'r> World<'r> {
 
     /// Checks an outcome against what has really happened by now.
     fn judge(&self, push: &Pushed, report: &Report) {
-        let since: Vec<String> = self.history.iter().skip(push.place).map(|commit| revision(commit)).collect();
+        let since: Vec<String> = self
+            .history
+            .iter()
+            .skip(push.place)
+            .map(|commit| revision(commit))
+            .collect();
         let is_live = |revision: &String| {
-            ["a", "b"].iter().all(|name| self.applied.contains(&(key(KUSTOMIZATION, name), revision.clone())))
+            ["a", "b"].iter().all(|name| {
+                self.applied
+                    .contains(&(key(KUSTOMIZATION, name), revision.clone()))
+            })
         };
-        let text = |revision: &Option<_>| serde_json::from_value::<String>(json!(revision)).unwrap();
+        let text =
+            |revision: &Option<_>| serde_json::from_value::<String>(json!(revision)).unwrap();
         let truthful = match (report.outcome, report.why.as_ref().map(|why| &*why.reason)) {
             (Outcome::Applied, _) => is_live(&revision(&push.commit)),
             (Outcome::Superseded, _) => report.targets.iter().all(|target| {
                 let at = text(&target.revision);
-                let really = target.key.kind == GIT || self.applied.contains(&(target.key.clone(), at.clone()));
+                let really = target.key.kind == GIT
+                    || self.applied.contains(&(target.key.clone(), at.clone()));
                 really && (since.contains(&at) || at == revision(&push.commit))
             }),
             (Outcome::Failed, Some("BuildFailed" | "DependencyNotReady")) => {
@@ -270,7 +378,11 @@ impl<'r> World<'r> {
             (Outcome::Failed, Some("CommitNotSeen")) => !push.landed || since.len() > 1,
             (outcome, _) => outcome == Outcome::Merged,
         };
-        assert!(truthful, "{}..{} at {} ms, of {:?}: {report:?}", push.before, push.commit, self.ms, self.history);
+        assert!(
+            truthful,
+            "{}..{} at {} ms, of {:?}: {report:?}",
+            push.before, push.commit, self.ms, self.history
+        );
     }
 }
 
@@ -285,9 +397,15 @@ fn every_push_ends_the_last_is_fetched_no_wait_lies_and_requests_stay_bounded() 
         let tip = revision(&world.plan());
         world.run();
         assert_eq!(world.revision(), tip);
-        assert!(is_broken(&tip) || world.objects[&key(KUSTOMIZATION, "b")]["status"]["lastAppliedRevision"] == tip);
+        assert!(
+            is_broken(&tip)
+                || world.objects[&key(KUSTOMIZATION, "b")]["status"]["lastAppliedRevision"] == tip
+        );
         for (rig, notices) in world.replicas.iter().zip(&world.notices) {
-            assert_eq!(Vec::from_iter(rig.finished.keys()), Vec::from_iter(notices.keys()));
+            assert_eq!(
+                Vec::from_iter(rig.finished.keys()),
+                Vec::from_iter(notices.keys())
+            );
             for (id, _) in notices.iter().filter(|(_, (_, waits))| *waits) {
                 assert_eq!(rig.answers[id].1, rig.finished[id]);
             }

@@ -3,7 +3,10 @@
 use super::*;
 
 fn following(reference: Value, revision: &str) -> Rig {
-    let mut source = with(source("app"), json!({"status": {"artifact": {"revision": revision}}}));
+    let mut source = with(
+        source("app"),
+        json!({"status": {"artifact": {"revision": revision}}}),
+    );
     source["spec"]["ref"] = reference;
     Rig::new("", &[source])
 }
@@ -17,20 +20,39 @@ fn a_commit_that_never_comes_is_asked_for_with_backoff_and_then_fails() {
     let mut rig = Rig::app();
     let id = rig.wait(main("a", "b"));
     rig.keep_fetching("a", 600_000);
-    assert_eq!(rig.asked("app"), [0, 100, 300, 700, 1500, 3100, 6300, 11_300, 16_300, 21_300, 26_300, 31_300]);
-    assert_eq!((rig.answer(id), rig.deadline()), ("failed CommitNotSeen".into(), None));
+    assert_eq!(
+        rig.asked("app"),
+        [
+            0, 100, 300, 700, 1500, 3100, 6300, 11_300, 16_300, 21_300, 26_300, 31_300
+        ]
+    );
+    assert_eq!(
+        (rig.answer(id), rig.deadline()),
+        ("failed CommitNotSeen".into(), None)
+    );
     assert!(rig.message(id).contains("commit not seen"));
 }
 
 #[test]
 fn an_unproven_commit_is_never_a_success_at_the_old_revision() {
-    for (push, found) in
-        [(main("", "b"), "a"), (main("c", "b"), "a"), (main("0", "b"), "a"), (main("a", "b"), ""), (main("", ""), "")]
-    {
+    for (push, found) in [
+        (main("", "b"), "a"),
+        (main("c", "b"), "a"),
+        (main("0", "b"), "a"),
+        (main("a", "b"), ""),
+        (main("", ""), ""),
+    ] {
         let mut rig = Rig::app();
         let id = rig.wait(push);
         rig.keep_fetching(found, 40_000);
-        assert_eq!(rig.answer(id), if found.is_empty() { "failed GitOperationFailed" } else { "failed CommitNotSeen" });
+        assert_eq!(
+            rig.answer(id),
+            if found.is_empty() {
+                "failed GitOperationFailed"
+            } else {
+                "failed CommitNotSeen"
+            }
+        );
     }
 }
 
@@ -43,7 +65,10 @@ fn a_source_left_with_an_error_is_asked_every_30_s_until_it_recovers_or_30_min_a
     assert_eq!(rig.asked("app")[11..], [31_300, 61_300, 91_300, 121_300]);
     rig.notice(main("b", "c"));
     rig.keep_fetching("", 9_000_000);
-    assert_eq!((rig.asked("app").last(), rig.deadline()), (Some(&2_401_300), None));
+    assert_eq!(
+        (rig.asked("app").last(), rig.deadline()),
+        (Some(&2_401_300), None)
+    );
 }
 
 #[test]
@@ -53,10 +78,22 @@ fn superseded_needs_evidence() {
         (&[][..], None, main("a", "b"), "c", "superseded"),
         (&["b", "c"], None, main("", "b"), "c", "superseded"),
         (&["c"], None, main("a", "b"), "c", "superseded"),
-        (&["c"], Some(main("b", "c")), main("", "b"), "c", "superseded"),
+        (
+            &["c"],
+            Some(main("b", "c")),
+            main("", "b"),
+            "c",
+            "superseded",
+        ),
         (&["c"], None, main("", "b"), "c", "failed CommitNotSeen"),
         (&[], None, main("b", "c"), "b", "failed CommitNotSeen"),
-        (&["b"], Some(main("a", "b")), main("b", "a"), "b", "failed CommitNotSeen"),
+        (
+            &["b"],
+            Some(main("a", "b")),
+            main("b", "a"),
+            "b",
+            "failed CommitNotSeen",
+        ),
     ] {
         let mut rig = Rig::app();
         shown.iter().for_each(|commit| rig.fetch("app", commit));
@@ -102,9 +139,16 @@ fn a_commit_that_is_already_there_counts_only_after_a_request() {
 #[test]
 fn of_many_refs_the_sources_own_is_followed() {
     let mut rig = Rig::app();
-    let updates =
-        [push("", "dev", "b", "a"), main("a", "b"), push("", "x", "b", "a")].map(|mut push| push.updates.remove(0));
-    let id = rig.wait(Push { updates: updates.iter().cycle().take(99).cloned().collect(), ..main("", "") });
+    let updates = [
+        push("", "dev", "b", "a"),
+        main("a", "b"),
+        push("", "x", "b", "a"),
+    ]
+    .map(|mut push| push.updates.remove(0));
+    let id = rig.wait(Push {
+        updates: updates.iter().cycle().take(99).cloned().collect(),
+        ..main("", "")
+    });
     rig.keep_fetching("a", 1000);
     assert_eq!(rig.answer(id), "open");
     rig.keep_fetching("b", 2000);
@@ -116,12 +160,18 @@ fn a_deletion_is_asked_for_once() {
     let mut rig = Rig::app();
     let id = rig.wait(main("a", "0"));
     rig.keep_fetching("", 600_000);
-    assert_eq!((rig.asked("app"), rig.answer(id)), (vec![0], "ignored RefDeleted".into()));
+    assert_eq!(
+        (rig.asked("app"), rig.answer(id)),
+        (vec![0], "ignored RefDeleted".into())
+    );
 }
 
 #[test]
 fn a_semver_source_must_name_the_tag_even_at_the_same_commit() {
-    for (after_1_s, answer) in [(tag("v2", "a"), "applied"), (tag("v1", "a"), "ignored NotSelected")] {
+    for (after_1_s, answer) in [
+        (tag("v2", "a"), "applied"),
+        (tag("v1", "a"), "ignored NotSelected"),
+    ] {
         let mut rig = following(json!({"semver": "*"}), &tag("v1", "a"));
         let id = rig.wait(push("app", "refs/tags/v2", "0", "a"));
         rig.keep_fetching(&tag("v1", "a"), 1000);
@@ -133,7 +183,11 @@ fn a_semver_source_must_name_the_tag_even_at_the_same_commit() {
 
 #[test]
 fn a_tag_known_only_by_its_own_id_is_fetched_when_new_or_moved() {
-    for (before, found, answer) in [("0", "a", "applied"), ("e", "b", "applied"), ("e", "a", "open")] {
+    for (before, found, answer) in [
+        ("0", "a", "applied"),
+        ("e", "b", "applied"),
+        ("e", "a", "open"),
+    ] {
         let mut rig = following(json!({"tag": "v1"}), &tag("v1", "a"));
         let mut push = push("app", "refs/tags/v1", before, "f");
         push.updates[0].unpeeled = true;
@@ -157,7 +211,13 @@ fn a_tag_that_moves_back_is_not_superseded_by_where_it_was() {
 fn a_failing_includer_gets_the_same_backoff_and_nursing() {
     let mut rig = Rig::new(
         "",
-        &[source("lib"), with(source("app"), json!({"spec": {"include": [{"repository": {"name": "lib"}}]}}))],
+        &[
+            source("lib"),
+            with(
+                source("app"),
+                json!({"spec": {"include": [{"repository": {"name": "lib"}}]}}),
+            ),
+        ],
     );
     let id = rig.wait(push("lib", "main", "a", "b"));
     rig.fetch("lib", "b");
@@ -170,9 +230,10 @@ fn a_failing_includer_gets_the_same_backoff_and_nursing() {
 
 #[test]
 fn a_source_that_is_suspended_or_pointed_elsewhere_proves_nothing() {
-    for (spec, answer) in
-        [(json!({"suspend": true}), "ignored Suspended"), (json!({"ref": {"branch": "dev"}}), "ignored SourceChanged")]
-    {
+    for (spec, answer) in [
+        (json!({"suspend": true}), "ignored Suspended"),
+        (json!({"ref": {"branch": "dev"}}), "ignored SourceChanged"),
+    ] {
         let mut rig = Rig::app();
         let id = rig.wait(main("", ""));
         rig.edit(GIT, "app", json!({"spec": spec}));
@@ -183,9 +244,18 @@ fn a_source_that_is_suspended_or_pointed_elsewhere_proves_nothing() {
 
 #[test]
 fn includes_are_asked_in_turn_and_cycles_end() {
-    let including = |name, other| with(source(name), json!({"spec": {"include": [{"repository": {"name": other}}]}}));
-    let objects =
-        [including("app", "top"), including("mid", "app"), including("top", "mid"), including("foreign", "app")];
+    let including = |name, other| {
+        with(
+            source(name),
+            json!({"spec": {"include": [{"repository": {"name": other}}]}}),
+        )
+    };
+    let objects = [
+        including("app", "top"),
+        including("mid", "app"),
+        including("top", "mid"),
+        including("foreign", "app"),
+    ];
     let mut rig = Rig::new("senders: {s: {repositories: [app, mid, top]}}", &objects);
     let id = rig.wait(main("a", "b"));
     for (ms, name, found) in [(10, "app", "b"), (20, "mid", "a"), (30, "top", "a")] {
@@ -193,7 +263,10 @@ fn includes_are_asked_in_turn_and_cycles_end() {
         assert_eq!(rig.answer(id), "open");
         rig.fetch(name, found);
     }
-    assert_eq!(["app", "mid", "top", "foreign"].map(|name| rig.asked(name)), [vec![0], vec![10], vec![20], vec![]]);
+    assert_eq!(
+        ["app", "mid", "top", "foreign"].map(|name| rig.asked(name)),
+        [vec![0], vec![10], vec![20], vec![]]
+    );
     assert_eq!(
         (rig.answer(id), rig.answers[&id].1.revision.clone()),
         ("applied".into(), Some((&*revision("b")).into()))
@@ -203,9 +276,18 @@ fn includes_are_asked_in_turn_and_cycles_end() {
 #[test]
 fn a_timeout_names_what_is_outstanding_and_nothing_is_followed_for_ever() {
     let mut rig = Rig::app();
-    let id = rig.notice(Push { wait: Some(Duration::from_secs(2)), ..main("a", "b") });
+    let id = rig.notice(Push {
+        wait: Some(Duration::from_secs(2)),
+        ..main("a", "b")
+    });
     rig.keep_fetching("", 2000);
-    assert_eq!(rig.message(id), "still outstanding: GitRepository default/app pending: Flux's words");
+    assert_eq!(
+        rig.message(id),
+        "still outstanding: GitRepository default/app pending: Flux's words"
+    );
     rig.until(3_600_000);
-    assert_eq!((rig.finished[&id].outcome, rig.deadline()), (Outcome::Timeout, None));
+    assert_eq!(
+        (rig.finished[&id].outcome, rig.deadline()),
+        (Outcome::Timeout, None)
+    );
 }

@@ -5,36 +5,64 @@ use super::*;
 /// Replays a trace with these notices. Where it shows request `rN`, the engine must have sent its Nth patch to that
 /// object by then, and it may send no others.
 fn replay(name: &str, notices: &[(u64, Push)]) -> Rig {
-    let text = std::fs::read_to_string(format!("{}/tests/traces/{name}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let text = std::fs::read_to_string(format!(
+        "{}/tests/traces/{name}.jsonl",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap();
     let mut rig = Rig::new("", &[]);
     rig.landing = false;
     let (mut notices, mut landed) = (notices.iter().peekable(), 0);
-    for line in text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()) {
+    for line in text
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
         let ms = line["ms"].as_u64();
         while let Some((at, push)) = notices.next_if(|(at, _)| Some(*at) <= ms) {
             rig.until(*at);
             rig.wait(push.clone());
         }
         rig.until(ms.unwrap_or_default());
-        let key = key(serde_json::from_value(line["kind"].clone()).unwrap(), line["name"].as_str().unwrap());
+        let key = key(
+            serde_json::from_value(line["kind"].clone()).unwrap(),
+            line["name"].as_str().unwrap(),
+        );
         let number = |token: &Value| token.as_str()?.strip_prefix('r')?.parse::<usize>().ok();
         if let Some(n) = number(&line["requestedAt"]).filter(|n| *n > landed) {
-            assert_eq!(rig.patches.get(n - 1).map(|(_, key, _)| key), Some(&key), "{name}: r{n} at {ms:?} ms");
+            assert_eq!(
+                rig.patches.get(n - 1).map(|(_, key, _)| key),
+                Some(&key),
+                "{name}: r{n} at {ms:?} ms"
+            );
             rig.engine.patched(&key, Ok(()), rig.now());
             landed = n;
         }
-        let ours = |token: &Value| number(token).map_or(token.clone(), |n| rig.patches[n - 1].2.clone().into());
+        let ours = |token: &Value| {
+            number(token).map_or(token.clone(), |n| rig.patches[n - 1].2.clone().into())
+        };
         let annotations = json!({"reconcile.fluxcd.io/requestedAt": ours(&line["requestedAt"])});
         let metadata = json!({"namespace": "default", "name": key.name(), "generation": line["generation"], "annotations": annotations});
-        let spec = line.get("spec").unwrap_or_else(|| &rig.objects[&key]["spec"]).clone();
-        let spec = with(spec, json!({"url": format!("http://git.test/{}.git", key.name())}));
+        let spec = line
+            .get("spec")
+            .unwrap_or_else(|| &rig.objects[&key]["spec"])
+            .clone();
+        let spec = with(
+            spec,
+            json!({"url": format!("http://git.test/{}.git", key.name())}),
+        );
         let status = with(
             line["status"].clone(),
             json!({"lastHandledReconcileAt": ours(&line["status"]["lastHandledReconcileAt"])}),
         );
-        rig.put(json!({"kind": line["kind"], "metadata": metadata, "spec": spec, "status": status}));
+        rig.put(
+            json!({"kind": line["kind"], "metadata": metadata, "spec": spec, "status": status}),
+        );
     }
-    assert_eq!(rig.patches.len(), landed, "{name}: more requests than the trace has");
+    assert_eq!(
+        rig.patches.len(),
+        landed,
+        "{name}: more requests than the trace has"
+    );
     rig
 }
 
@@ -57,15 +85,31 @@ fn each_trace_ends_as_it_should_and_no_sooner() {
     ] {
         let rig = replay(name, &[(0, push)]);
         assert_eq!(final_answer(&rig), answer, "{name}");
-        assert!(answer != "applied" || !rig.progress.iter().any(|step| step.ends_with("failed")), "{name}");
+        assert!(
+            answer != "applied" || !rig.progress.iter().any(|step| step.ends_with("failed")),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_dependent_is_woken_when_its_dependency_has_the_revision_and_not_before() {
     let rig = replay("chain", &[(0, main("a", "b"))]);
-    assert_eq!((final_answer(&rig), rig.asked("b")), ("applied".into(), vec![190]));
-    assert_eq!(rig.progress, ["app fetched", "a applying", "b waiting", "a applied", "b applying", "b applied"]);
+    assert_eq!(
+        (final_answer(&rig), rig.asked("b")),
+        ("applied".into(), vec![190])
+    );
+    assert_eq!(
+        rig.progress,
+        [
+            "app fetched",
+            "a applying",
+            "b waiting",
+            "a applied",
+            "b applying",
+            "b applied"
+        ]
+    );
 }
 
 #[test]
@@ -73,15 +117,33 @@ fn a_failed_dependency_is_blamed_rather_than_its_dependent() {
     let rig = replay("dependency-fails", &[(0, main("a", "b"))]);
     assert_eq!(final_answer(&rig), "failed BuildFailed");
     assert!(
-        rig.message(Id(1)).starts_with("Kustomization default/a at main@bbbbbbb: failed to decode Kubernetes YAML")
+        rig.message(Id(1)).starts_with(
+            "Kustomization default/a at main@bbbbbbb: failed to decode Kubernetes YAML"
+        )
     );
-    let reasons = rig.answers[&Id(1)].1.targets.iter().filter_map(|target| Some(&*target.why.as_ref()?.reason));
-    assert_eq!(Vec::from_iter(reasons), ["BuildFailed", "DependencyNotReady"]);
+    let reasons = rig.answers[&Id(1)]
+        .1
+        .targets
+        .iter()
+        .filter_map(|target| Some(&*target.why.as_ref()?.reason));
+    assert_eq!(
+        Vec::from_iter(reasons),
+        ["BuildFailed", "DependencyNotReady"]
+    );
 }
 
 #[test]
 fn a_good_commit_is_not_blamed_for_the_broken_one_behind_it() {
-    let rig = replay("overtaken-by-broken", &[(0, main("a", "b")), (2054, main("b", "c"))]);
-    assert_eq!((rig.answer(Id(1)), rig.answers[&Id(1)].0), ("applied".into(), 5468));
-    assert_eq!((rig.answer(Id(2)), rig.answers[&Id(2)].0), ("failed BuildFailed".into(), 6584));
+    let rig = replay(
+        "overtaken-by-broken",
+        &[(0, main("a", "b")), (2054, main("b", "c"))],
+    );
+    assert_eq!(
+        (rig.answer(Id(1)), rig.answers[&Id(1)].0),
+        ("applied".into(), 5468)
+    );
+    assert_eq!(
+        (rig.answer(Id(2)), rig.answers[&Id(2)].0),
+        ("failed BuildFailed".into(), 6584)
+    );
 }

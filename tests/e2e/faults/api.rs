@@ -25,8 +25,12 @@ fn a_push_while_the_api_server_is_dead_lands_when_it_is_back() {
     let scene = Scene::at(&cluster, &namespace);
     scene.until_asked(GIT, "app");
     source(&scene, "new");
-    until("the new source to be seen", || reach(&bridge, "new") == ["new pending"]);
-    until("the watch to be healthy", || bridge.metric(SOURCE_WATCH) == 1.0);
+    until("the new source to be seen", || {
+        reach(&bridge, "new") == ["new pending"]
+    });
+    until("the watch to be healthy", || {
+        bridge.metric(SOURCE_WATCH) == 1.0
+    });
 }
 
 #[test]
@@ -34,13 +38,32 @@ fn a_patch_that_is_refused_or_hangs_is_retried_until_it_lands() {
     let scene = without_flux("refused");
     source(&scene, "app");
     let (proxy, bridge) = proxied(&scene);
-    let mut faults = [Fault::Status(429), Fault::Status(500), Fault::Status(503), Fault::Hang].into_iter();
-    proxy.script(move |call| if call.is_patch() { faults.next().unwrap_or(Fault::None) } else { Fault::None });
+    let mut faults = [
+        Fault::Status(429),
+        Fault::Status(500),
+        Fault::Status(503),
+        Fault::Hang,
+    ]
+    .into_iter();
+    proxy.script(move |call| {
+        if call.is_patch() {
+            faults.next().unwrap_or(Fault::None)
+        } else {
+            Fault::None
+        }
+    });
 
     announce(&bridge, "app");
     bridge.until_logged("annotated, after earlier failures");
-    assert!(proxy.patches()[4].body.contains(&scene.requested(GIT, "app").unwrap()));
-    assert_eq!(bridge.metric(r#"patches_total{kind="GitRepository",result="error""#), 4.0);
+    assert!(
+        proxy.patches()[4]
+            .body
+            .contains(&scene.requested(GIT, "app").unwrap())
+    );
+    assert_eq!(
+        bridge.metric(r#"patches_total{kind="GitRepository",result="error""#),
+        4.0
+    );
 }
 
 #[test]
@@ -57,7 +80,11 @@ fn a_push_during_an_outage_of_20_s_is_applied_after_it() {
     proxy.mend();
     assert_eq!(bridge.outcome(&reply)["outcome"], "applied");
     assert_eq!(scene.value("web"), "2");
-    assert!(proxy.patches().len() < 30, "no backoff: {} patches", proxy.patches().len());
+    assert!(
+        proxy.patches().len() < 30,
+        "no backoff: {} patches",
+        proxy.patches().len()
+    );
 }
 
 #[test]
@@ -66,7 +93,10 @@ fn a_list_that_hangs_is_given_up_and_made_again() {
     source(&scene, "app");
     let proxy = Proxy::start(scene.cluster);
     let mut once = Some(Fault::Hang);
-    proxy.script(move |call| once.take_if(|_| call.name() == "gitrepositories").unwrap_or(Fault::None));
+    proxy.script(move |call| {
+        once.take_if(|_| call.name() == "gitrepositories")
+            .unwrap_or(Fault::None)
+    });
 
     let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
     bridge.until_logged("no answer in 10 s");
@@ -78,15 +108,25 @@ fn a_watch_that_is_never_answered_is_given_up_and_what_it_hid_is_caught_up_on() 
     let scene = without_flux("hung-watch");
     let proxy = Proxy::start(scene.cluster);
     let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
-    proxy.script(|call| if call.is_watch() { Fault::Hang } else { Fault::None });
+    proxy.script(|call| {
+        if call.is_watch() {
+            Fault::Hang
+        } else {
+            Fault::None
+        }
+    });
     proxy.end_watches();
 
     source(&scene, "new");
     bridge.until_logged("no answer in 10 s");
-    until("the watches to count as broken", || bridge.metric("watch_healthy{") == 0.0);
+    until("the watches to count as broken", || {
+        bridge.metric("watch_healthy{") == 0.0
+    });
     proxy.mend();
     scene.until_asked(GIT, "new");
-    until("the watches to be healthy", || bridge.metric("watch_healthy{") == 2.0);
+    until("the watches to be healthy", || {
+        bridge.metric("watch_healthy{") == 2.0
+    });
 }
 
 #[test]
@@ -95,13 +135,22 @@ fn a_watch_that_falls_silent_is_given_up_and_what_it_hid_is_caught_up_on() {
     let proxy = Proxy::start(scene.cluster);
     let mut once = Some(Fault::Silent);
     proxy.script(move |call| {
-        once.take_if(|_| call.is_watch() && call.name() == "gitrepositories").unwrap_or(Fault::None)
+        once.take_if(|_| call.is_watch() && call.name() == "gitrepositories")
+            .unwrap_or(Fault::None)
     });
     let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
 
     source(&scene, "new");
     scene.until_asked(GIT, "new");
-    assert_eq!(bridge.process.log().matches("a watch has fallen silent").count(), 1, "the quiet one is just renewed");
+    assert_eq!(
+        bridge
+            .process
+            .log()
+            .matches("a watch has fallen silent")
+            .count(),
+        1,
+        "the quiet one is just renewed"
+    );
 }
 
 #[test]
@@ -113,20 +162,35 @@ fn after_an_expired_watch_a_removed_source_is_gone_and_an_added_one_is_caught_up
     let bridge = Bridge::start(&mut scene.serve(&proxy.kubeconfig));
     scene.until_asked(GIT, "removed");
     let calls = proxy.calls().len();
-    proxy.script(|call| if call.is_watch() { Fault::Expired } else { Fault::Hold });
+    proxy.script(|call| {
+        if call.is_watch() {
+            Fault::Expired
+        } else {
+            Fault::Hold
+        }
+    });
     proxy.end_watches();
-    until("the relist", || proxy.calls()[calls..].iter().any(|c| c.name() == "gitrepositories" && !c.is_watch()));
+    until("the relist", || {
+        proxy.calls()[calls..]
+            .iter()
+            .any(|c| c.name() == "gitrepositories" && !c.is_watch())
+    });
 
     scene.cluster.delete(GIT, &scene.namespace, "removed");
     source(&scene, "added");
-    bridge.post(json!({"repository": "added"})).expect(200, &["ignored"]);
+    bridge
+        .post(json!({"repository": "added"}))
+        .expect(200, &["ignored"]);
     proxy.mend();
 
     scene.until_asked(GIT, "added");
     assert_eq!(reach(&bridge, "added"), ["added pending"]);
     assert_eq!(reach(&bridge, "kept"), ["kept pending"]);
     assert_eq!(reach(&bridge, "removed"), [""; 0]);
-    assert!(!bridge.process.log().contains("410"), "an expired watch is no error");
+    assert!(
+        !bridge.process.log().contains("410"),
+        "an expired watch is no error"
+    );
 }
 
 #[test]
@@ -135,8 +199,14 @@ fn a_watch_that_ends_is_resumed_without_a_list() {
     let (proxy, bridge) = proxied(&scene);
     for name in ["first", "second"] {
         source(&scene, name);
-        until("the new source to be seen", || !reach(&bridge, name).is_empty());
+        until("the new source to be seen", || {
+            !reach(&bridge, name).is_empty()
+        });
         proxy.end_watches();
     }
-    assert_eq!(proxy.calls().iter().filter(|call| !call.is_watch()).count(), 2, "one list of each kind");
+    assert_eq!(
+        proxy.calls().iter().filter(|call| !call.is_watch()).count(),
+        2,
+        "one list of each kind"
+    );
 }

@@ -11,16 +11,28 @@ use std::{
 const IN_FLIGHT: usize = 8;
 
 fn hold_patches(proxy: &Proxy) {
-    proxy.script(|call| if call.is_patch() { Fault::Hold } else { Fault::None });
+    proxy.script(|call| {
+        if call.is_patch() {
+            Fault::Hold
+        } else {
+            Fault::None
+        }
+    });
 }
 
 fn until_sent(bridge: &Bridge) {
-    until("every request to land", || bridge.metric("queue_depth") == 0.0);
+    until("every request to land", || {
+        bridge.metric("queue_depth") == 0.0
+    });
 }
 
 /// How many patches went out before the first to this object.
 fn place(proxy: &Proxy, name: &str) -> usize {
-    proxy.patches().iter().position(|call| call.name() == name).unwrap()
+    proxy
+        .patches()
+        .iter()
+        .position(|call| call.name() == name)
+        .unwrap()
 }
 
 #[test]
@@ -36,7 +48,14 @@ fn a_push_while_a_patch_is_in_flight_gets_a_patch_of_its_own() {
 
     until_sent(&bridge);
     let value = scene.requested(GIT, "app").unwrap();
-    assert_eq!(proxy.patches().iter().map(|call| call.body.contains(&value)).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(
+        proxy
+            .patches()
+            .iter()
+            .map(|call| call.body.contains(&value))
+            .collect::<Vec<_>>(),
+        [false, true]
+    );
 }
 
 #[test]
@@ -54,10 +73,16 @@ fn twenty_pushes_to_100_sources_ask_each_once_or_twice_and_last_after_the_last_p
 
     until_sent(&bridge);
     let mut by_source: BTreeMap<String, Vec<Call>> = BTreeMap::new();
-    proxy.patches().into_iter().for_each(|call| by_source.entry(call.name().into()).or_default().push(call));
+    proxy
+        .patches()
+        .into_iter()
+        .for_each(|call| by_source.entry(call.name().into()).or_default().push(call));
     assert_eq!((by_source.len(), asked(&scene)), (100, 100));
     for calls in by_source.values() {
-        assert!(calls.len() <= 2 && calls.last().unwrap().time > last_push, "{calls:?}");
+        assert!(
+            calls.len() <= 2 && calls.last().unwrap().time > last_push,
+            "{calls:?}"
+        );
     }
 }
 
@@ -68,7 +93,10 @@ fn a_push_to_1500_sources_is_answered_briefly_before_any_is_asked() {
     let (proxy, bridge) = proxied(&scene);
     hold_patches(&proxy);
     let reply = announce(&bridge, "app");
-    assert_eq!((reply.targets().len(), &reply.json["omitted"]), (100, &1400.into()));
+    assert_eq!(
+        (reply.targets().len(), &reply.json["omitted"]),
+        (100, &1400.into())
+    );
     assert_eq!(bridge.metric("queue_depth"), 1500.0);
     proxy.mend();
 
@@ -89,7 +117,11 @@ fn a_busy_repository_does_not_starve_another() {
     proxy.script(|_| Fault::Delay(Duration::from_millis(200)));
 
     scene.until_asked(GIT, "quiet");
-    assert!(place(&proxy, "quiet") < 4 * IN_FLIGHT, "it came after {} others", place(&proxy, "quiet"));
+    assert!(
+        place(&proxy, "quiet") < 4 * IN_FLIGHT,
+        "it came after {} others",
+        place(&proxy, "quiet")
+    );
 }
 
 #[test]
@@ -104,5 +136,9 @@ fn catch_up_is_paced_and_a_real_push_goes_ahead_of_it() {
 
     announce(&bridge, "pushed");
     scene.until_asked(GIT, "pushed");
-    assert!(place(&proxy, "pushed") < 50, "it came after {} others", place(&proxy, "pushed"));
+    assert!(
+        place(&proxy, "pushed") < 50,
+        "it came after {} others",
+        place(&proxy, "pushed")
+    );
 }

@@ -1,7 +1,9 @@
 //! A bridge that is stopped, killed or replaced.
 
 use super::{announce, asked, commit, proxied, push, source, waiting, without_flux};
-use crate::lab::{Bridge, GIT, KEY, Process, Proxy, Scene, fluxhook, free_port, pause, send, until};
+use crate::lab::{
+    Bridge, GIT, KEY, Process, Proxy, Scene, fluxhook, free_port, pause, send, until,
+};
 use serde_json::json;
 use std::thread;
 
@@ -10,7 +12,9 @@ fn sigterm_sends_a_debounced_request_before_the_exit() {
     let scene = Scene::new("debounced");
     let repo = scene.app(&["web"]);
     let mut bridge = scene.bridge_with("debounce: 10m");
-    bridge.post(waiting(push(&scene, &repo, "2").1)).expect(200, &["applied"]);
+    bridge
+        .post(waiting(push(&scene, &repo, "2").1))
+        .expect(200, &["applied"]);
     let (commit, notice) = push(&scene, &repo, "3");
     bridge.post(notice).expect(202, &[]);
     assert_eq!(bridge.metric("queue_depth"), 1.0);
@@ -29,7 +33,12 @@ fn sigterm_goes_on_asking_for_a_commit_that_was_announced_early() {
     bridge.post(notice).expect(202, &[]);
 
     bridge.process.signal("TERM");
-    until("new requests to be refused", || bridge.post(json!({"repository": "app", "dryRun": true})).status == 503);
+    until("new requests to be refused", || {
+        bridge
+            .post(json!({"repository": "app", "dryRun": true}))
+            .status
+            == 503
+    });
     bridge.admin("/readyz").expect(503, &["stopping"]);
     repo.push(&[]);
     assert_eq!(bridge.process.wait(), 0);
@@ -41,21 +50,40 @@ fn sigterm_answers_waits_with_503_and_notify_takes_its_wait_to_the_next_bridge()
     let scene = Scene::new("handover");
     let repo = scene.app(&["web"]);
     let mut command = fluxhook();
-    command.args(["serve", "--bind=127.0.0.1", "--admin-port=0", "--no-catch-up", "--namespace", &scene.namespace]);
+    command.args([
+        "serve",
+        "--bind=127.0.0.1",
+        "--admin-port=0",
+        "--no-catch-up",
+        "--namespace",
+        &scene.namespace,
+    ]);
     command.arg(format!("--port={}", free_port()));
-    command.env("KUBECONFIG", &scene.cluster.kubeconfig).env("FLUXHOOK_SECRET", KEY);
+    command
+        .env("KUBECONFIG", &scene.cluster.kubeconfig)
+        .env("FLUXHOOK_SECRET", KEY);
     let mut old = Bridge::start(&mut command);
 
     // The waits stay open because the commit is not pushed yet.
     let (commit, notice) = commit(&scene, &repo, "2");
-    let mut notify = Process::start(&mut old.notify_command(&["--repository=app", "--commit", &commit, "--wait"]));
+    let mut notify = Process::start(&mut old.notify_command(&[
+        "--repository=app",
+        "--commit",
+        &commit,
+        "--wait",
+    ]));
     let reply = thread::scope(|scope| {
         let wait = scope.spawn(|| old.post(waiting(notice)));
         until("both to wait", || old.metric("waiters") == 2.0);
         old.process.signal("TERM");
         wait.join().unwrap()
     });
-    assert!(reply.expect(503, &["stopping"]).headers.contains("retry-after: 1"));
+    assert!(
+        reply
+            .expect(503, &["stopping"])
+            .headers
+            .contains("retry-after: 1")
+    );
     repo.push(&[]);
     assert_eq!(old.process.wait(), 0);
 
@@ -73,7 +101,9 @@ fn after_sigkill_the_next_start_asks_each_source_once_and_the_lost_push_is_appli
     scene.source("suspended", &repo.url, json!({"suspend": true}));
     scene.until_fetched("other", &repo.head());
     let mut bridge = scene.bridge_with("debounce: 10m");
-    bridge.post(waiting(push(&scene, &repo, "2").1)).expect(200, &["applied"]);
+    bridge
+        .post(waiting(push(&scene, &repo, "2").1))
+        .expect(200, &["applied"]);
     let (commit, notice) = push(&scene, &repo, "3");
     bridge.post(notice).expect(202, &[]);
     bridge.process.signal("KILL");
@@ -84,7 +114,14 @@ fn after_sigkill_the_next_start_asks_each_source_once_and_the_lost_push_is_appli
     scene.until_applied("web", &commit);
     scene.until_fetched("other", &commit);
     until("catch-up to end", || bridge.metric("queue_depth") == 0.0);
-    assert_eq!(proxy.patches().iter().map(|call| call.name()).collect::<Vec<_>>(), ["app", "other"]);
+    assert_eq!(
+        proxy
+            .patches()
+            .iter()
+            .map(|call| call.name())
+            .collect::<Vec<_>>(),
+        ["app", "other"]
+    );
 }
 
 #[test]
@@ -110,10 +147,15 @@ fn a_rolling_restart_of_two_replicas_under_pushes_fails_none() {
         old.process.signal("TERM");
         // A Service that is slow to notice: pushes go to both in turn, until the old one takes no more.
         let (value, refused) = loop {
-            other.post(push(&scene, &repo, &values.next().unwrap()).1).expect(202, &[]);
+            other
+                .post(push(&scene, &repo, &values.next().unwrap()).1)
+                .expect(202, &[]);
             let value = values.next().unwrap();
             let (_, notice) = push(&scene, &repo, &value);
-            match send(old.port, &Bridge::signed(KEY, notice.to_string().as_bytes())) {
+            match send(
+                old.port,
+                &Bridge::signed(KEY, notice.to_string().as_bytes()),
+            ) {
                 Ok(reply) if reply.status != 503 => _ = reply.expect(202, &[]),
                 _ => break (value, notice),
             }
@@ -122,9 +164,14 @@ fn a_rolling_restart_of_two_replicas_under_pushes_fails_none() {
         other.post(waiting(refused)).expect(200, &["applied"]);
         assert_eq!(scene.value("web"), value);
         assert_eq!(old.process.wait(), 0);
-        until("the other's pushes to end", || other.metric("open_pushes") == 0.0);
+        until("the other's pushes to end", || {
+            other.metric("open_pushes") == 0.0
+        });
         for log in [old.process.log(), other.process.log()] {
-            assert!(!log.contains(r#"outcome="failed""#) && !log.contains("work left"), "{log}");
+            assert!(
+                !log.contains(r#"outcome="failed""#) && !log.contains("work left"),
+                "{log}"
+            );
         }
         replicas.push(scene.bridge());
     }

@@ -16,25 +16,50 @@ fn cargo_install_from_the_package_and_from_git_gives_a_binary_that_deploys_a_pus
     let (home, sources) = (cargo_home(&kept), emptied(kept.join("sources")));
     let cargo = |dir: &Path| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(dir).env("CARGO_HOME", &home).env("CARGO_TARGET_DIR", kept.join("target"));
+        cargo
+            .current_dir(dir)
+            .env("CARGO_HOME", &home)
+            .env("CARGO_TARGET_DIR", kept.join("target"));
         cargo.env("CARGO_INCREMENTAL", "0");
         cargo
     };
     let install = |source: &[&str]| {
         let root = Scratch::new();
-        run(cargo(&root).args(["install", "--debug", "--offline", "--locked", "--root=."]).args(source)).ok();
+        run(cargo(&root)
+            .args(["install", "--debug", "--offline", "--locked", "--root=."])
+            .args(source))
+        .ok();
         deploys_a_push(&root);
     };
 
-    run(cargo(checkout()).args(["package", "--allow-dirty", "--no-verify", "--offline", "--locked"])).ok();
-    let package = kept.join(format!("target/package/fluxhook-{}.crate", env!("CARGO_PKG_VERSION")));
+    run(cargo(checkout()).args([
+        "package",
+        "--allow-dirty",
+        "--no-verify",
+        "--offline",
+        "--locked",
+    ]))
+    .ok();
+    let package = kept.join(format!(
+        "target/package/fluxhook-{}.crate",
+        env!("CARGO_PKG_VERSION")
+    ));
     // -m: with the package's fixed file times, cargo would take the last run's build for fresh.
-    run(Command::new("tar").current_dir(&sources).arg("-xzmf").arg(package).arg("--strip-components=1")).ok();
+    run(Command::new("tar")
+        .current_dir(&sources)
+        .arg("-xzmf")
+        .arg(package)
+        .arg("--strip-components=1"))
+    .ok();
     install(&["--path", sources.to_str().unwrap()]);
 
-    let url = format!("file://{}", snapshot(emptied(kept.join("repository"))).display());
+    let url = format!(
+        "file://{}",
+        snapshot(emptied(kept.join("repository"))).display()
+    );
     // Offline, cargo clones not even a local URL. Asked for a crate that is not there, it clones and does no more.
-    run(cargo(&kept).args(["install", "--git", &url, "absent"])).expect(101, &["could not find `absent`"]);
+    run(cargo(&kept).args(["install", "--git", &url, "absent"]))
+        .expect(101, &["could not find `absent`"]);
     install(&["--git", &url]);
 }
 
@@ -46,7 +71,8 @@ fn emptied(dir: PathBuf) -> PathBuf {
 
 /// One with the user's settings and downloaded crates, so that our clones do not pile up in theirs.
 fn cargo_home(kept: &Path) -> PathBuf {
-    let users = env::var_os("CARGO_HOME").map_or(env::home_dir().unwrap().join(".cargo"), PathBuf::from);
+    let users =
+        env::var_os("CARGO_HOME").map_or(env::home_dir().unwrap().join(".cargo"), PathBuf::from);
     let home = emptied(kept.join("home"));
     for name in ["registry", "config.toml"] {
         symlink(users.join(name), home.join(name)).unwrap();
@@ -74,12 +100,20 @@ fn deploys_a_push(root: &Path) {
     };
     let scene = Scene::inside(&CLUSTER, "cargo");
     let (repo, usual) = (app(&scene), scene.bridge_command());
-    let variables = usual.get_envs().filter_map(|(name, value)| Some((name, value?)));
+    let variables = usual
+        .get_envs()
+        .filter_map(|(name, value)| Some((name, value?)));
     let bridge = Bridge::start(installed().args(usual.get_args()).envs(variables));
-    run(installed().arg("install-hook").arg(scene.git.bare(&repo.name).join("hooks"))).ok();
+    run(installed()
+        .arg("install-hook")
+        .arg(scene.git.bare(&repo.name).join("hooks")))
+    .ok();
     scene.change(&repo, &["web"], "2");
     let mut push = repo.push_command(&["-o", "wait=80s"]);
-    run(push.env("FLUXHOOK_URL", bridge.url()).env("FLUXHOOK_SECRET_FILE", bridge.key_file())).expect(0, &["applied"]);
+    run(push
+        .env("FLUXHOOK_URL", bridge.url())
+        .env("FLUXHOOK_SECRET_FILE", bridge.key_file()))
+    .expect(0, &["applied"]);
     assert_eq!(scene.value("web"), "2");
     bridge.admin("/").expect(200, &[&repo.name]);
 }

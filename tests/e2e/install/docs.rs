@@ -20,9 +20,19 @@ func main() {
 #[test]
 fn the_go_sample_tells_an_applied_commit_from_a_broken_one() {
     let dir = Scratch::new();
-    dir.write("notify.go", sample("migrating.md", "go", "func Notify").replace("package deploy", "package main"));
+    dir.write(
+        "notify.go",
+        sample("migrating.md", "go", "func Notify").replace("package deploy", "package main"),
+    );
     dir.write("main.go", MAIN);
-    run(Command::new("go").current_dir(&*dir).args(["build", "-o", "notify", "main.go", "notify.go"])).ok();
+    run(Command::new("go").current_dir(&*dir).args([
+        "build",
+        "-o",
+        "notify",
+        "main.go",
+        "notify.go",
+    ]))
+    .ok();
 
     let scene = Scene::inside(&CLUSTER, "go");
     let (repo, bridge) = (app(&scene), scene.bridge());

@@ -27,7 +27,13 @@ fn app(scene: &Scene) -> Repo {
 fn push_goes_through(scene: &Scene, repo: &Repo, bridge: &Bridge, key: &str) {
     let commit = scene.change(repo, &["web"], "2");
     repo.push(&[]);
-    let mut notify = bridge.notify_command(&["--repository", &repo.name, "--commit", &commit, "--wait=80s"]);
+    let mut notify = bridge.notify_command(&[
+        "--repository",
+        &repo.name,
+        "--commit",
+        &commit,
+        "--wait=80s",
+    ]);
     run(notify.env("FLUXHOOK_SECRET", key)).expect(0, &["applied"]);
     assert_eq!(scene.value("web"), "2");
 }
@@ -44,10 +50,14 @@ fn items(list: &Value) -> &[Value] {
 
 #[track_caller]
 fn find<'a>(list: &'a [Value], field: &str, wanted: &str) -> &'a Value {
-    list.iter().find(|item| item[field] == wanted).unwrap_or_else(|| panic!("no {field} {wanted} in {list:?}"))
+    list.iter()
+        .find(|item| item[field] == wanted)
+        .unwrap_or_else(|| panic!("no {field} {wanted} in {list:?}"))
 }
 
 #[track_caller]
 fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+    value
+        .as_str()
+        .unwrap_or_else(|| panic!("{value} is not a string"))
 }
