@@ -3,19 +3,19 @@
 //! This library is internal: it exists for the binary and its tests, and may change in any release. The stable
 //! interface is the command line, the HTTP routes, the config, the chart's values and the metrics.
 
+mod api;
 mod bridge;
 pub mod cli;
-mod client;
-mod cluster;
 mod config;
 mod engine;
-mod flux;
 mod git;
 mod history;
 mod http;
+mod k8s;
 mod limits;
 mod mapping;
 mod metrics;
+mod model;
 mod push;
 mod refusal;
 mod report;

@@ -1,8 +1,8 @@
 //! Which repository reaches which objects: the table in `check` and on the status page.
 
 use crate::{
-    cluster::{Kind, Object, View},
     config::{Config, Scope},
+    model::{Kind, Object, View},
     push::Push,
     report::{State, Target},
     route,

@@ -1,7 +1,7 @@
 //! The Prometheus metrics. No label comes from a request: senders are named by their key files.
 
 use crate::{
-    cluster::Kind,
+    model::Kind,
     refusal::Cause,
     report::{Outcome, Report},
 };

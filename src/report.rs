@@ -1,9 +1,9 @@
 //! What we tell a sender: the reply, and the lines of a streamed one. `notify` reads the same types back.
 
 use crate::{
-    cluster::{Failure, Key},
     git::Revision,
     limits,
+    model::{Failure, Key},
 };
 use serde::{Deserialize, Serialize};
 use std::{borrow::Cow, sync::Arc, time::Duration};

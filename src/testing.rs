@@ -1,9 +1,9 @@
 //! What the unit tests share.
 
 use crate::{
-    cluster::{Key, Kind, Object},
-    flux::{Seen, Wire},
     git::{Commit, Ref},
+    k8s::{Seen, Wire},
+    model::{Key, Kind, Object},
     push::{Push, Update},
 };
 use fastrand::Rng;

@@ -2,9 +2,9 @@
 
 use super::{Bridge, State};
 use crate::{
-    cluster::Key,
     engine::Action,
-    flux::{Cluster, Events},
+    k8s::{Cluster, Events},
+    model::Key,
     report::{Id, Line, Outcome, Report, millis},
 };
 use std::{sync::Arc, time::Instant};

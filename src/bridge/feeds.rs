@@ -2,9 +2,9 @@
 
 use super::{Bridge, State};
 use crate::{
-    cluster::{Feed, Key},
     config::{Config, KeySource, reload},
-    flux::{Change, Cluster, ConfigMapName, Seen},
+    k8s::{Change, Cluster, ConfigMapName, Seen},
+    model::{Feed, Key},
 };
 use std::{collections::BTreeSet, ops::ControlFlow, path::PathBuf, sync::Arc, time::Instant};
 use tracing::{error, info, warn};

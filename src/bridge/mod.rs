@@ -13,9 +13,9 @@ pub use state::{Phase, State};
 pub use wait::Wait;
 
 use crate::{
-    cluster::{Feed, Key},
     config::Scope,
     metrics::Metrics,
+    model::{Feed, Key},
     push::Push,
     refusal::{Cause, Refusal},
     report::{Id, Outcome, Report, State as TargetState, Target},

@@ -2,11 +2,11 @@
 
 use super::{FeedState, wait};
 use crate::{
-    cluster::{Feed, Key},
     config::{Config, reload::Settings},
     engine::Engine,
     history::{Call, Entry, History},
     limits,
+    model::{Feed, Key},
     refusal::{Cause, Refusal},
     report::{Id, Outcome, Report},
     route,

@@ -2,10 +2,11 @@
 
 use super::{Failure, say, setup::Setup};
 use crate::{
-    cluster::{Feed, View},
     config::{Config, Keys, Pick},
-    flux::{Cluster, Permission, Seen},
-    mapping, route,
+    k8s::{Cluster, Permission, Seen},
+    mapping,
+    model::{Feed, View},
+    route,
 };
 use std::{collections::BTreeSet, ops::ControlFlow};
 

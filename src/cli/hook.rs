@@ -4,7 +4,7 @@ use super::{
     Failure, say,
     sending::{self, Destination},
 };
-use crate::{client::Step, git, limits, webhook::plain::wait_time};
+use crate::{api::client::Step, git, limits, webhook::plain::wait_time};
 use rustix::event::{PollFd, PollFlags, poll};
 use serde::Serialize;
 use serde_json::json;

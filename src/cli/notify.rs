@@ -5,7 +5,7 @@ use super::{
     sending::{self, Destination},
     warn,
 };
-use crate::{client::Step, git::Commit, webhook::plain::wait_time};
+use crate::{api::client::Step, git::Commit, webhook::plain::wait_time};
 use serde_json::json;
 use std::time::Duration;
 

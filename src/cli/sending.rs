@@ -2,7 +2,7 @@
 
 use super::Failure;
 use crate::{
-    client::{Endpoint, Step},
+    api::client::{Endpoint, Step},
     config::Secret,
     report::{Line, Outcome, Report, State, Target, seconds},
 };

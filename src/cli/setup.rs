@@ -1,9 +1,9 @@
 //! The flags that `serve` and `check` share: where the cluster, the config and the keys are.
 
 use crate::{
-    cluster::{Feed, is_name},
     config::{Config, KeySource, Keys, Secret},
-    flux::{Cluster, ConfigMapName},
+    k8s::{Cluster, ConfigMapName},
+    model::{Feed, is_name},
 };
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use std::path::{Path, PathBuf};

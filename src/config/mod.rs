@@ -8,7 +8,7 @@ mod yaml;
 pub use keys::{KeySource, Keys, Secret, SenderKey};
 pub use scope::Scope;
 
-use crate::{cluster::Kind, limits};
+use crate::{limits, model::Kind};
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc, time::Duration};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,6 +1,6 @@
 //! What one sender's key may reach.
 
-use crate::cluster::{Key, Object, View};
+use crate::model::{Key, Object, View};
 use wildmatch::WildMatch;
 
 /// An absent list allows everything, an empty one nothing.

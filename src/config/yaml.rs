@@ -2,8 +2,9 @@
 
 use super::{Config, Pick, Scope, Selector};
 use crate::{
-    cluster::{Kind, is_name},
-    git, text,
+    git,
+    model::{Kind, is_name},
+    text,
 };
 use serde::Deserialize;
 use serde_saphyr::{Spanned, UserMessageFormatter};

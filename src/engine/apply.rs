@@ -6,8 +6,8 @@ use super::{
     remember,
 };
 use crate::{
-    cluster::{Key, Object, View},
     git::Revision,
+    model::{Key, Object, View},
     report::{State, Target, Why},
 };
 use std::{

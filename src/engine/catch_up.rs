@@ -1,7 +1,7 @@
 //! Asking sources once for pushes that we may have missed, without ever getting ahead of a real one.
 
 use super::requests::Requests;
-use crate::cluster::{Key, View};
+use crate::model::{Key, View};
 use std::{
     collections::BTreeSet,
     time::{Duration, Instant},

@@ -1,6 +1,6 @@
 //! Flux's `dependsOn`, as seen from outside.
 
-use crate::cluster::{Object, View};
+use crate::model::{Object, View};
 use std::collections::BTreeSet;
 
 /// If an object waits for dependencies that are all ready by Flux's rule: when the last of them changed.

@@ -4,7 +4,7 @@
 //! slot had at its start. So any value that the slot took at or after ours proves a pass that began after our patch.
 
 use super::remember;
-use crate::cluster::{Digest, Object};
+use crate::model::{Digest, Object};
 use std::collections::VecDeque;
 
 /// Orders wishes for a request. A patch covers every ticket issued before it is sent.

@@ -5,8 +5,8 @@ use super::{
     lineage::Lineage,
 };
 use crate::{
-    cluster::{Follows, Object, Ready},
     git::{Commit, Ref, Revision},
+    model::{Follows, Object, Ready},
     push::Update,
     report::{Id, Why},
     route::Expect,

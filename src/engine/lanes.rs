@@ -1,7 +1,7 @@
 //! Bounding the pushes that we follow. A lane is the pushes with the same targets and scope, any of which does the
 //! others' work; so a flood fills only its own lane, and never has to be refused.
 
-use crate::{cluster::Digest, limits, report::Id};
+use crate::{limits, model::Digest, report::Id};
 use std::collections::BTreeMap;
 
 pub type Lane = Digest;

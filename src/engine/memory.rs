@@ -4,7 +4,7 @@ use super::{
     lineage::Lineage,
     requests::{Group, Requests, backoff},
 };
-use crate::cluster::{Key, Object};
+use crate::model::{Key, Object};
 use std::time::{Duration, Instant};
 
 /// How often a source that was left with an error is asked: each failure has doubled Flux's own pause.

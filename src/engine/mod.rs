@@ -23,10 +23,10 @@ pub use requests::PatchError;
 pub use throttle::Throttle;
 
 use crate::{
-    cluster::{Digest, Feed, Follows, Key, Kind, Object, View},
     config::Scope,
     git::Location,
     limits,
+    model::{Digest, Feed, Follows, Key, Kind, Object, View},
     push::Push,
     report::{Id, Outcome, Report, Target},
     route::{Expect, Plan},

@@ -6,8 +6,8 @@ use super::{
     throttle::Throttle,
 };
 use crate::{
-    cluster::{Digest, Key, Object},
     limits,
+    model::{Digest, Key, Object},
 };
 use chrono::{DateTime, SecondsFormat, Utc};
 use std::{

@@ -9,10 +9,10 @@ use super::{
     requests::Requests,
 };
 use crate::{
-    cluster::{Key, Kind, Object, View},
     config::Scope,
     git::Revision,
     limits,
+    model::{Key, Kind, Object, View},
     push::Push,
     report::{Id, Outcome, Report, State, Target, Why, millis},
     route::{Expect, Plan},

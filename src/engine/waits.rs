@@ -6,7 +6,7 @@ use super::{
     rollout::Rollout,
 };
 use crate::{
-    cluster::{Key, View},
+    model::{Key, View},
     report::{Id, Outcome, Report, State, Target, Why},
 };
 use std::{

@@ -2,8 +2,8 @@
 
 use super::{Public, reply, server::Peer};
 use crate::{
-    cluster::{Key, Kind, is_name},
     history::Call,
+    model::{Key, Kind, is_name},
     refusal::Cause,
     report::Outcome,
 };

@@ -2,8 +2,8 @@
 
 use super::Router;
 use crate::{
-    cluster::Kind,
     config::{Scope, Selector},
+    model::Kind,
     report::Why,
 };
 

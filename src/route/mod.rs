@@ -8,9 +8,9 @@ pub use plan::{Expect, Plan};
 pub use reach::{in_reach, missed, repositories};
 
 use crate::{
-    cluster::{Follows, Key, Kind, Labels, Object, Source, View},
     config::{Config, Pick, Scope, Selector},
     git::Ref,
+    model::{Follows, Key, Kind, Labels, Object, Source, View},
     push::Push,
     report::{Target, Why},
 };

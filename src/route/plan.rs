@@ -1,8 +1,8 @@
 //! What routing hands to the engine.
 
 use crate::{
-    cluster::Key,
     limits,
+    model::Key,
     push::Update,
     report::{State, Target, Why},
 };

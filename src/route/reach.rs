@@ -2,8 +2,8 @@
 
 use super::{Expect, Plan, route};
 use crate::{
-    cluster::{Key, Kind, Object, View},
     config::{Config, Scope},
+    model::{Key, Kind, Object, View},
     push::Push,
 };
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! The permissions that we use, and asking the API server whether we have them.
 
 use super::{Cluster, ConfigMapName, call, objects};
-use crate::cluster::{Feed, Kind};
+use crate::model::{Feed, Kind};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };

@@ -1,7 +1,7 @@
 //! Watches that survive anything, and say what is wrong meanwhile.
 
 use super::{CallError, Cluster, Permission, Seen, call};
-use crate::{cluster::Feed, limits};
+use crate::{limits, model::Feed};
 use futures_util::StreamExt;
 use kube::{
     Api, Resource, ResourceExt,

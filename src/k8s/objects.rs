@@ -1,11 +1,12 @@
 //! Flux's objects as they come over the wire, reduced to the fields that we use.
 
 use crate::{
-    cluster::{
+    git::{Location, Ref, Revision},
+    limits,
+    model::{
         Digest, Failure, Follows, Key, Kind, Kustomization, Labels, Object, Ready, Source, Spec,
     },
-    git::{Location, Ref, Revision},
-    limits, text,
+    text,
 };
 use kube::{Resource, api::ObjectMeta, core::DynamicResourceScope};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};

@@ -1,7 +1,7 @@
 //! The config from a ConfigMap.
 
 use super::{Change, Cluster, Permission, watch};
-use crate::{cluster::is_name, config::Config};
+use crate::{config::Config, model::is_name};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
 use std::{fmt, ops::ControlFlow, str::FromStr};

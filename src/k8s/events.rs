@@ -2,9 +2,9 @@
 
 use super::{Cluster, MANAGER, Permission, call, objects::Wire};
 use crate::{
-    cluster::{Key, View},
     engine::Throttle,
     limits,
+    model::{Key, View},
     report::{Outcome, Report, State},
     text,
 };

@@ -15,9 +15,10 @@ pub use objects::Wire;
 pub use watch::Change;
 
 use crate::{
-    cluster::{Feed, Key},
     engine::PatchError,
-    limits, text,
+    limits,
+    model::{Feed, Key},
+    text,
 };
 use kube::{
     Api, Client,

@@ -1,0 +1,3 @@
+//! The wire: notices, replies, and the client that sends them.
+
+pub mod client;
