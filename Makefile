@@ -2,17 +2,33 @@
 LAB := $(or $(FLUXHOOK_LAB),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fluxhook-lab)
 CARGO_TEST := cargo test --locked
 
-.PHONY: demo test test-soft-serve lint bench setup
+.PHONY: demo test truth test-generator test-pods test-soft-serve lint bench setup
 
-# `make demo KEEP=1` stays up, so that you can push for yourself.
+# `make demo KEEP=1` stays up, so that you can push for yourself. HELM=1 shows a release.
 demo:
-	@tests/lab/setup.sh cluster
-	@KEEP=$(KEEP) $(CARGO_TEST) --test demo
+	@tests/lab/setup.sh cluster $(if $(filter-out 0,$(HELM)),helm)
+	@KEEP=$(KEEP) HELM=$(HELM) $(CARGO_TEST) --test demo
 
 # The end-to-end tests mostly wait, so more of them run at once than there are cores.
 test: setup
 	$(CARGO_TEST)
 	$(CARGO_TEST) --test e2e -- --test-threads=4
+	VERDICTS=30 $(CARGO_TEST) --test truth
+
+# Compares verdicts with the cluster. `make truth VERDICTS=100 SEED=7` changes the run.
+truth:
+	@tests/lab/setup.sh cluster helm
+	VERDICTS=$(or $(VERDICTS),1000) SEED=$(SEED) $(CARGO_TEST) --test truth
+
+# Needs `source-watcher` on PATH.
+test-generator:
+	@tests/lab/setup.sh cluster helm
+	$(CARGO_TEST) --test generator
+
+# Linux only, as root: the chart on a real kubelet.
+test-pods:
+	@tests/lab/setup.sh cluster helm tools
+	tests/pods/run.sh
 
 # Needs `soft` on PATH.
 test-soft-serve:
@@ -23,8 +39,8 @@ lint: export PATH := $(LAB)/bin:$(PATH)
 lint:
 	@tests/lab/setup.sh tools
 	cargo fmt --check
-	cargo clippy --locked --all-targets --test e2e --test soft_serve --test demo -- --deny warnings
-	env shellcheck .ci/run tests/lab/setup.sh deploy/render.sh
+	cargo clippy --locked --all-targets --test e2e --test soft_serve --test demo --test truth --test generator --test pods -- --deny warnings
+	env shellcheck $$(git ls-files '*.sh') .ci/run
 	env actionlint .github/workflows/*.yml
 	for values in charts/fluxhook/values.yaml charts/fluxhook/ci/*.yaml; do helm lint --quiet --strict charts/fluxhook -f $$values || exit; done
 	deploy/render.sh --check
@@ -32,8 +48,8 @@ lint:
 
 # Compares with Flux's Receiver if `notification-controller` is on PATH. `make bench ONLY=chain,flood` picks parts.
 bench:
-	@tests/lab/setup.sh cluster
+	@tests/lab/setup.sh cluster helm
 	ONLY=$(ONLY) cargo bench --locked --bench bench
 
 setup:
-	@tests/lab/setup.sh cluster tools browser
+	@tests/lab/setup.sh cluster helm tools browser

@@ -16,10 +16,12 @@ mod limits;
 mod mapping;
 mod metrics;
 mod model;
+mod news;
 mod push;
 mod refusal;
 mod report;
 mod route;
+mod sinks;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -1,22 +1,42 @@
 //! What every sender's notice is read into.
 
-use crate::git::{Commit, Ref};
+use crate::{
+    api::{OldFailures, Only},
+    git::{Commit, Ref},
+};
 use std::time::Duration;
 
 /// A push to one repository.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Push {
+    pub medium: Medium,
+    /// Its path on the git server or in the registry, or its name in the config.
     pub repository: String,
     /// Further names of the repository: the paths of its clone URLs.
     pub aliases: Vec<String>,
     /// Whether the git host ignores letter case in names.
     pub any_case: bool,
-    /// The git server that the notice is about, in lower case.
+    /// The git server or registry that the notice is about, in lower case.
     pub host: Option<String>,
     /// Never empty.
     pub updates: Vec<Update>,
     pub wait: Option<Duration>,
     pub dry_run: bool,
+    /// The sender is known to speak only after the ref has moved.
+    pub landed: bool,
+    /// If not empty, only these objects decide the outcome.
+    pub only: Vec<Only>,
+    /// `None` leaves it to the config.
+    pub old_failures: Option<OldFailures>,
+}
+
+/// What was pushed to. To a registry, an [`Update`] has the tag as its ref and the digest's hex
+/// digits as its commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Medium {
+    #[default]
+    Git,
+    Registry,
 }
 
 impl Push {

@@ -6,82 +6,9 @@ use crate::{
     model::{Failure, Key},
 };
 use serde::{Deserialize, Serialize};
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-/// The media type that asks for a wait's progress as it happens.
-pub const NDJSON: &str = "application/x-ndjson";
-
-/// Defines an enum together with the one spelling that JSON, logs, metrics and pages share.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)* }) => {
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        pub enum $name { $($(#[$variant_doc])* #[serde(rename = $word)] $variant,)* }
-
-        impl $name {
-            pub fn as_str(self) -> &'static str {
-                match self { $(Self::$variant => $word,)* }
-            }
-        }
-    };
-}
-
-words! {
-    /// How a request ended, or how far it has come.
-    Outcome {
-        Accepted = "accepted",
-        Ignored = "ignored",
-        DryRun = "dry-run",
-        Applied = "applied",
-        Superseded = "superseded",
-        Failed = "failed",
-        Timeout = "timeout",
-        /// In history only: other pushes to the same targets carry this one on.
-        Merged = "merged",
-        /// On a legacy route: Flux has handled the request.
-        Handled = "handled",
-        /// In history only: answered with an error.
-        Refused = "refused",
-    }
-}
-
-impl Outcome {
-    pub fn is_success(self) -> bool {
-        matches!(self, Self::Applied | Self::Superseded)
-    }
-}
-
-words! {
-    /// Where one target stands, in the order of a reply: what needs attention comes first.
-    State {
-        Failed = "failed",
-        Waiting = "waiting",
-        Checking = "checking",
-        Applying = "applying",
-        Pending = "pending",
-        Fetched = "fetched",
-        Applied = "applied",
-        /// On a legacy route: Flux has handled the request, with whatever result.
-        Handled = "handled",
-        Skipped = "skipped",
-    }
-}
-
-/// A stable code and its prose.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Why {
-    pub reason: Cow<'static, str>,
-    pub message: String,
-}
-
-impl Why {
-    pub fn new(reason: impl Into<Cow<'static, str>>, message: impl Into<String>) -> Self {
-        Self {
-            reason: reason.into(),
-            message: message.into(),
-        }
-    }
-}
+pub use crate::api::{NDJSON, Outcome, State, Why, millis, seconds};
 
 /// Flux's own reason and words.
 impl From<&Failure> for Why {
@@ -287,14 +214,6 @@ impl Report {
             ..self
         }
     }
-}
-
-pub fn seconds(millis: u64) -> String {
-    format!("{:.1} s", Duration::from_millis(millis).as_secs_f64())
-}
-
-pub fn millis(time: Duration) -> u64 {
-    u64::try_from(time.as_millis()).unwrap_or(u64::MAX)
 }
 
 /// Names a request in its reply, the logs and the history. Later requests to one replica have greater ids.

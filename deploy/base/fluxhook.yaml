@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -18,7 +18,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   config.yaml: |
     {}
@@ -30,7 +30,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories]
@@ -49,7 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -67,7 +67,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -82,7 +82,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -100,7 +100,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   type: ClusterIP
   selector:
@@ -119,7 +119,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 1
   # Senders do not retry, so the new pod is ready before the old one stops.
@@ -149,7 +149,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: fluxhook
-          image: "fluxhook:0.1.0"
+          image: "fluxhook:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

@@ -1,3 +1,11 @@
-//! The wire: notices, replies, and the client that sends them.
+//! The wire: notices, replies, and the client that sends them. Nothing here knows the model.
 
+mod choice;
 pub mod client;
+mod reply;
+
+pub use choice::{OldFailures, Only};
+pub use reply::{
+    BLOCKED_REASONS, Counts, Line, Live, NDJSON, Outcome, Reply, State, Target, Why, Word, millis,
+    seconds,
+};

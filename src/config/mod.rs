@@ -3,12 +3,13 @@
 mod keys;
 pub mod reload;
 mod scope;
+pub mod statuses;
 mod yaml;
 
 pub use keys::{KeySource, Keys, Secret, SenderKey};
-pub use scope::Scope;
+pub use scope::{Others, Scope};
 
-use crate::{limits, model::Kind};
+use crate::{api::OldFailures, limits, model::Kind};
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc, time::Duration};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -17,6 +18,9 @@ pub struct Config {
     pub repositories: BTreeMap<String, Vec<Selector>>,
     pub discovery: bool,
     pub debounce: Duration,
+    /// For a notice that does not say, and for Events and commit statuses.
+    pub old_failures: OldFailures,
+    pub statuses: statuses::Statuses,
     /// If present, only these senders' keys count.
     pub senders: Option<BTreeMap<String, Arc<Scope>>>,
 }
@@ -41,6 +45,8 @@ impl Default for Config {
             repositories: BTreeMap::new(),
             discovery: true,
             debounce: Duration::from_secs(1),
+            old_failures: OldFailures::default(),
+            statuses: statuses::Statuses::default(),
             senders: None,
         }
     }

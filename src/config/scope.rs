@@ -1,6 +1,6 @@
 //! What one sender's key may reach.
 
-use crate::model::{Key, Object, View};
+use crate::model::{Object, View};
 use wildmatch::WildMatch;
 
 /// An absent list allows everything, an empty one nothing.
@@ -10,6 +10,17 @@ pub struct Scope {
     pub hosts: Option<Vec<String>>,
     pub repositories: Option<Vec<String>>,
     pub namespaces: Option<Vec<String>>,
+    pub others: Others,
+}
+
+/// What a push to a repository or host outside the scope gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
+pub enum Others {
+    /// 403.
+    #[default]
+    Refuse,
+    /// An explained 200, for a git host that switches off a hook which is often refused.
+    Ignore,
 }
 
 impl Scope {
@@ -21,8 +32,8 @@ impl Scope {
         allows(self.repositories.as_deref(), name, any_case)
     }
 
-    pub fn has_namespace(&self, key: &Key) -> bool {
-        allows(self.namespaces.as_deref(), key.namespace(), false)
+    pub fn has_namespace(&self, namespace: &str) -> bool {
+        allows(self.namespaces.as_deref(), namespace, false)
     }
 
     /// Whether an object is in an allowed namespace and takes its content from an allowed git server.
@@ -32,7 +43,7 @@ impl Scope {
                 .source()
                 .or_else(|| view.get(object.inputs().first()?)?.source())
         };
-        self.has_namespace(&object.key)
+        self.has_namespace(object.key.namespace())
             && (self.hosts.is_none()
                 || source().is_none_or(|source| self.has_host(&source.location.host)))
     }

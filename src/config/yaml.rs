@@ -188,6 +188,7 @@ fn scope(sender: Sender, name: &str) -> Result<Arc<Scope>, String> {
         namespaces: list(sender.namespaces, "namespaces", |name| {
             name.trim().to_owned()
         })?,
+        others: super::Others::default(),
     }))
 }
 

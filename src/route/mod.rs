@@ -165,7 +165,7 @@ impl<'a> Router<'a> {
             let picked = select(selector, self.view);
             if let (Pick::Name(name), []) = (&selector.pick, &*picked) {
                 let key = Key::new(selector.kind, &selector.namespace, name);
-                if self.scope.has_namespace(&key)
+                if self.scope.has_namespace(key.namespace())
                     && plan.skipped.iter().all(|target| target.key != key)
                 {
                     plan.skipped.push(Target::not_found(&key));

@@ -1,0 +1,113 @@
+//! What a notice may say about which objects decide its outcome.
+
+use serde::{Deserialize, Serialize};
+use std::{fmt, str::FromStr};
+use strum::{Display, EnumString};
+use wildmatch::WildMatch;
+
+/// What becomes of an object that was failing before the push, and is not seen to change.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub enum OldFailures {
+    /// It fails the push.
+    #[default]
+    Fail,
+    /// It is a warning, and is not waited for.
+    Warn,
+}
+
+/// One entry of `only`: `NAME`, `NAMESPACE/NAME` or `KIND/NAMESPACE/NAME`, with `*`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Only {
+    text: String,
+    kind: WildMatch,
+    namespace: WildMatch,
+    name: WildMatch,
+}
+
+impl Only {
+    pub fn matches(&self, kind: &str, namespace: &str, name: &str) -> bool {
+        self.name.matches(name) && self.namespace.matches(namespace) && self.matches_kind(kind)
+    }
+
+    /// Letter case does not count in a kind.
+    pub fn matches_kind(&self, kind: &str) -> bool {
+        self.kind.matches(kind)
+    }
+
+    pub fn has_wildcard(&self) -> bool {
+        self.text.contains('*')
+    }
+}
+
+impl FromStr for Only {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let wrong = |problem: &str| format!("{:?} {problem}", crate::text::clip(text, 100));
+        let (kind, namespace, name) = match *text.split('/').collect::<Vec<_>>() {
+            [name] => ("*", "*", name),
+            [namespace, name] => ("*", namespace, name),
+            [kind, namespace, name] => (kind, namespace, name),
+            _ => return Err(wrong("is not NAME, NAMESPACE/NAME or KIND/NAMESPACE/NAME")),
+        };
+        if [kind, namespace, name].contains(&"") {
+            return Err(wrong("is not NAME, NAMESPACE/NAME or KIND/NAMESPACE/NAME"));
+        }
+        let fits = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.' | '*');
+        if !namespace.chars().chain(name.chars()).all(fits) {
+            return Err(wrong(
+                "can match nothing: a namespace or name has lower-case letters, digits, `-` and `.`",
+            ));
+        }
+        Ok(Self {
+            text: text.to_owned(),
+            kind: WildMatch::new_case_insensitive(kind),
+            namespace: WildMatch::new(namespace),
+            name: WildMatch::new(name),
+        })
+    }
+}
+
+impl fmt::Display for Only {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selector_names_as_much_as_it_has_parts() {
+        for (text, matches) in [
+            ("web", true),
+            ("we", false),
+            ("w*", true),
+            ("apps/web", true),
+            ("other/web", false),
+            ("helmrelease/apps/*", true),
+            ("Kustomization/*/web", false),
+        ] {
+            let only: Only = text.parse().unwrap();
+            assert_eq!(
+                only.matches("HelmRelease", "apps", "web"),
+                matches,
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_wrong_selector_is_named() {
+        for text in ["", "a//b", "a/b/c/d", "apps/", "HelmRelease/web", "a,b"] {
+            let error = text.parse::<Only>().unwrap_err();
+            assert!(error.starts_with(&format!("{text:?} ")), "{error}");
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The one stream by which outcomes leave the engine for the sinks.
+
+use crate::{
+    git::{Commit, Location, Revision},
+    model::Key,
+    report::{Id, Report},
+};
+
+#[derive(Debug)]
+pub enum News {
+    /// A push is followed no longer.
+    Push {
+        report: Report,
+        /// The sources that never got its commit, so that no rollout speaks of them.
+        unfetched: Vec<Key>,
+    },
+    Rollout(RolloutNews),
+}
+
+/// Something has happened to the rollout of one revision of one source.
+#[derive(Debug)]
+pub struct RolloutNews {
+    /// The history entry that shows it: a push's, or its own.
+    pub id: Id,
+    pub cause: Cause,
+    pub audience: Audience,
+    pub source: Key,
+    pub location: Location,
+    pub revision: Revision,
+    pub step: Step,
+}
+
+/// How the source came to have the revision.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cause {
+    /// A notice to this replica, whose push has the history entry.
+    Notice,
+    CatchUp,
+    /// Flux's own interval, a legacy call, another replica or an earlier process.
+    Unannounced,
+}
+
+/// Who a verdict is for. Each gets its own news, as each may see other objects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Audience {
+    /// The log, the metrics, the history and Events: every object counts.
+    Operator,
+    /// The source's entry in the config's `statuses`, through that entry's scope.
+    Forge,
+}
+
+#[derive(Debug)]
+pub enum Step {
+    Started,
+    /// `applied`, `superseded`, `failed`, `timeout`, `ignored` or `merged`. It may come again for
+    /// the same revision with another outcome, as when Flux mends a failure.
+    Ended(Report),
+    /// The rollout was over before this process began. It is no news to the operator.
+    Found(Report),
+    /// This announced commit is known to lie before the revision, and the source never showed it.
+    Overtook(Commit),
+}

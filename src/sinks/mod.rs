@@ -1,0 +1,3 @@
+//! The places that an outcome goes. None can delay the engine.
+
+pub mod statuses;

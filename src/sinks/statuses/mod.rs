@@ -1,0 +1,1 @@
+//! One status on each commit, in the forge that hosts it.

@@ -1,0 +1,1 @@
+//! Odd input and surroundings.

@@ -1,0 +1,1 @@
+//! Helm releases and their charts, on the real controllers.

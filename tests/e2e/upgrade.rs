@@ -1,0 +1,1 @@
+//! Beside the released 0.1.0.

@@ -1,0 +1,1 @@
+//! `make test-generator`: ArtifactGenerators on the real source-watcher.

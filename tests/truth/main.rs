@@ -1,0 +1,3 @@
+//! `make truth`: verdicts compared with the cluster.
+
+fn main() {}
