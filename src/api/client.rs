@@ -1,12 +1,7 @@
 //! Sending a signed notice to a bridge, for `notify` and `hook`.
 
-use crate::{
-    config::Secret,
-    limits,
-    report::{Line, NDJSON, Report},
-    text,
-    webhook::signature,
-};
+use super::{Line, NDJSON, Reply};
+use crate::{config::Secret, limits, text, webhook::signature};
 use axum::body::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::{Request, Response, StatusCode, Uri, body::Incoming, header};
@@ -49,7 +44,7 @@ impl Endpoint {
         wait: Option<Duration>,
         patience: Duration,
         mut tell: impl FnMut(Step),
-    ) -> Result<Report, String> {
+    ) -> Result<Reply, String> {
         let deadline = Instant::now() + wait.unwrap_or(patience);
         let cutoff = deadline + wait.map_or(Duration::ZERO, |_| GRACE);
         let (mut pause, mut last) = (Duration::from_millis(100), String::new());
@@ -75,7 +70,7 @@ impl Endpoint {
         }
     }
 
-    async fn attempt(&self, notice: &Value, tell: &mut impl FnMut(Step)) -> Result<Report, Error> {
+    async fn attempt(&self, notice: &Value, tell: &mut impl FnMut(Step)) -> Result<Reply, Error> {
         let response = timeout(SILENCE, self.post(notice.to_string()))
             .await
             .map_err(|_| self.broken("no answer"))??;
@@ -160,7 +155,7 @@ impl Endpoint {
         })
     }
 
-    fn read_reply(&self, status: StatusCode, body: &[u8]) -> Result<Report, Error> {
+    fn read_reply(&self, status: StatusCode, body: &[u8]) -> Result<Reply, Error> {
         let reply: Value = serde_json::from_slice(body).unwrap_or_default();
         let why = match reply["error"].as_str() {
             Some(error) if status == StatusCode::UNAUTHORIZED => {

@@ -2,9 +2,12 @@
 
 mod choice;
 pub mod client;
+mod paths;
 mod reply;
+mod words;
 
 pub use choice::{OldFailures, Only};
+pub use paths::without_temporary_paths;
 pub use reply::{
     BLOCKED_REASONS, Counts, Line, Live, NDJSON, Outcome, Reply, State, Target, Why, Word, millis,
     seconds,

@@ -2,9 +2,12 @@
 
 use super::Failure;
 use crate::{
-    api::client::{Endpoint, Step},
+    api::{
+        Line, Outcome, Reply, State, Target, Word,
+        client::{Endpoint, Step},
+        seconds,
+    },
     config::Secret,
-    report::{Line, Outcome, Report, State, Target, seconds},
 };
 use hyper::Uri;
 use std::path::PathBuf;
@@ -72,22 +75,24 @@ pub fn progress(step: Step) -> Option<String> {
     }
 }
 
-pub fn headline(report: &Report) -> String {
+pub fn headline(report: &Reply) -> String {
     format!("fluxhook: {} {}", report.repository, report.summary())
 }
 
 /// The headline, then the targets that it and the progress lines have not covered.
-pub fn conclusion(report: &Report) -> Vec<String> {
+pub fn conclusion(report: &Reply) -> Vec<String> {
     let followed = report.elapsed_ms.is_some();
     let untold = report
         .targets
         .iter()
         .filter(|target| !followed || target.state == State::Failed)
-        .filter(|target| report.why.is_none() || target.blame() != report.why);
+        .filter(|target| !is_blamed(target, report));
     let omitted =
         (report.omitted > 0 && !followed).then(|| format!("  and {} more", report.omitted));
-    let line = |target: &Target| match (report.outcome, target.state) {
-        (Outcome::DryRun, State::Pending) => format!("  {} would be asked", target.key),
+    let line = |target: &Target| match (&report.outcome, &target.state) {
+        (Word::Known(Outcome::DryRun), Word::Known(State::Pending)) => {
+            format!("  {} would be asked", target.title())
+        }
         _ => format!("  {target}"),
     };
     std::iter::once(headline(report))
@@ -96,9 +101,22 @@ pub fn conclusion(report: &Report) -> Vec<String> {
         .collect()
 }
 
+/// Whether the reason for the whole push is this target's.
+fn is_blamed(target: &Target, reply: &Reply) -> bool {
+    let (Some(own), Some(whole)) = (&target.why, &reply.why) else {
+        return false;
+    };
+    let rest = whole.message.strip_prefix(&target.title());
+    rest.is_some_and(|rest| rest.starts_with([' ', ':']) && rest.ends_with(&own.message))
+}
+
 /// Whoever waited wanted the commit live, so for them nothing else is a success.
-pub fn status(report: &Report, waited: bool) -> Result<(), Failure> {
-    if !waited || report.outcome.is_success() || report.outcome == Outcome::DryRun {
+pub fn status(report: &Reply, waited: bool) -> Result<(), Failure> {
+    let is_success = matches!(
+        report.outcome,
+        Word::Known(Outcome::Applied | Outcome::Superseded | Outcome::DryRun)
+    );
+    if !waited || is_success {
         Ok(())
     } else {
         Err(Failure::Reported)
