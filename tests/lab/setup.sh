@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
-# Installs the pinned programs that the tests, the demo and the benchmark run, into a cache outside the checkout.
-#   setup.sh cluster   kube-apiserver, kubectl, etcd, source-controller, kustomize-controller, Flux's CRDs
+# Installs the pinned programs that the tests, the demo and the benchmark run, into a cache outside
+# the checkout.
+#   setup.sh cluster   kube-apiserver, kubectl, etcd, source-controller, kustomize-controller, CRDs
+#   setup.sh helm      helm-controller and its CRD
 #   setup.sh tools     helm, kustomize, gitea, promtool, shellcheck, actionlint
 #   setup.sh browser   checks for the browser that the status page's test drives
 # Each part is skipped when the cache already holds it.
@@ -55,6 +57,22 @@ go_part() {
   echo "$pins" >"$cache/go.pins"
 }
 
+# A module of its own, because helm-controller does not compile against the others' libraries.
+helm_part() {
+  local pins module
+  pins=$(cat "$here/helm-tools/go.mod" "$here/helm-tools/go.sum" | cksum)
+  current helm "$pins" && return
+  say "building helm-controller into $cache/bin (once: about 5 minutes)"
+  cd "$here/helm-tools"
+  export GOTOOLCHAIN=go1.27.3
+  GOBIN=$cache/bin go install tool
+  module=$(go list -m -f '{{.Dir}}' github.com/fluxcd/helm-controller)
+  rm -rf "$cache/helm-crds"
+  mkdir "$cache/helm-crds"
+  install -m 644 "$module"/config/crd/bases/*.yaml "$cache/helm-crds"
+  echo "$pins" >"$cache/helm.pins"
+}
+
 # conda-forge's prometheus lacks promtool, so this is the one on PATH or, unpacked into the cache, Debian's.
 promtool_part() {
   [ -x "$cache/bin/promtool" ] && return
@@ -100,6 +118,7 @@ for part in "$@"; do
     conda_part kubernetes "kube-apiserver kubectl" kubernetes-server=1.34.3 kubernetes-client=1.34.3
     go_part
     ;;
+  helm) helm_part ;;
   tools)
     conda_part tools "helm kustomize gitea shellcheck actionlint" \
       kubernetes-helm=4.2.0 kustomize=5.8.1 gitea=1.25.5 shellcheck=0.11.0 actionlint=1.7.12
@@ -107,7 +126,7 @@ for part in "$@"; do
     ;;
   browser) browser ;;
   *)
-    say "unknown part '$part': choose cluster, tools or browser"
+    say "unknown part '$part': choose cluster, helm, tools or browser"
     exit 2
     ;;
   esac
