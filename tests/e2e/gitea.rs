@@ -2,89 +2,6 @@
 
 use crate::lab::*;
 use serde_json::{Value, json};
-use std::process::Command;
-
-const USER: &str = "dev:not-a-real-password";
-
-struct Gitea {
-    _process: Process,
-    url: String,
-    _dir: Scratch,
-}
-
-impl Gitea {
-    fn start() -> Self {
-        let (dir, port) = (Scratch::new(), free_port());
-        let config = dir.write(
-            "app.ini",
-            format!(
-                "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true
-[server]
-HTTP_ADDR = 127.0.0.1
-HTTP_PORT = {port}
-ROOT_URL = http://127.0.0.1:{port}/
-DISABLE_SSH = true
-OFFLINE_MODE = true
-[database]
-DB_TYPE = sqlite3
-[security]
-INSTALL_LOCK = true
-[webhook]
-ALLOWED_HOST_LIST = loopback
-[cron.update_checker]
-ENABLED = false
-"
-            ),
-        );
-        let gitea = |args: &[&str]| {
-            let mut command = tool("gitea");
-            command
-                .env("HOME", &*dir)
-                .arg("--work-path")
-                .arg(&*dir)
-                .arg("--config")
-                .arg(&config)
-                .args(args);
-            command
-        };
-        let (name, password) = USER.split_once(':').unwrap();
-        run(&mut gitea(&["migrate"])).ok();
-        run(gitea(&[
-            "admin",
-            "user",
-            "create",
-            "--admin",
-            "--email=dev@example.test",
-        ])
-        .args(["--username", name, "--password", password]))
-        .ok();
-        let mut process = Process::start(&mut gitea(&["web"]));
-        process.until_up("Gitea", |_| {
-            send(port, &request("GET /api/healthz", &[], b"")).ok()
-        });
-        Self {
-            _process: process,
-            url: format!("http://{USER}@127.0.0.1:{port}"),
-            _dir: dir,
-        }
-    }
-
-    fn post(&self, path: &str, body: Value) -> Value {
-        let mut curl = Command::new("curl");
-        curl.args([
-            "-sS",
-            "--fail-with-body",
-            "--noproxy",
-            "*",
-            "-H",
-            "Content-Type: application/json",
-            "-d",
-            &body.to_string(),
-        ]);
-        serde_json::from_str(&run(curl.arg(format!("{}/api/v1/{path}", self.url))).ok())
-            .unwrap_or_default()
-    }
-}
 
 #[test]
 fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
@@ -95,12 +12,9 @@ fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
         json!({"name": "App", "default_branch": "main"}),
     );
     // Flux spells the name in lower case.
-    let fetch_url = format!(
-        "{}/team/app.git",
-        gitea.url.replace(&format!("{USER}@"), "")
-    );
+    let fetch_url = format!("{}/team/app.git", gitea.url());
     let repo = scene.deploy(
-        Repo::new("App", &format!("{}/Team/App.git", gitea.url), &fetch_url),
+        Repo::new("App", &gitea.push_url("Team/App"), &fetch_url),
         &["web"],
     );
     scene.source("tags", &fetch_url, json!({"ref": {"semver": "*"}}));

@@ -39,8 +39,11 @@ impl Reply {
         let length = headers
             .lines()
             .find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
+        let status = head.split(' ').nth(1)?.parse().ok()?;
         let mut body = String::new();
-        if headers.contains("transfer-encoding: chunked") {
+        if status == 204 {
+            // It has no body, and no length either.
+        } else if headers.contains("transfer-encoding: chunked") {
             while !rest.starts_with("0\r\n") {
                 let (size, after) = rest.split_once("\r\n")?;
                 let size = usize::from_str_radix(size, 16).ok()?;
@@ -54,7 +57,7 @@ impl Reply {
         }
         let json = serde_json::from_str(&body).unwrap_or_default();
         Some(Self {
-            status: head.split(' ').nth(1)?.parse().ok()?,
+            status,
             headers,
             body,
             json,

@@ -8,6 +8,7 @@
 mod bridge;
 mod cluster;
 mod git;
+mod gitea;
 mod http;
 mod process;
 mod proxy;
@@ -17,6 +18,7 @@ mod soft;
 pub use bridge::{Bridge, KEY, fluxhook, signature};
 pub use cluster::{Cluster, GIT, KUSTOMIZATION, ready, requested};
 pub use git::{GitServer, Repo};
+pub use gitea::Gitea;
 pub use http::{Reply, is_answered, request, send};
 pub use process::{Process, Ran, Scratch, free_port, on_path, run, tool};
 pub use proxy::{Call, Fault, Proxy};
