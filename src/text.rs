@@ -27,6 +27,12 @@ pub fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+/// The number of the line that holds the byte at `offset`. A line ends with LF, CRLF or CR.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    let before = &text[..offset];
+    1 + before.matches(['\r', '\n']).count() - before.matches("\r\n").count()
+}
+
 /// Decodes `%XX` escapes in place, so that a large form needs no second buffer, and returns the new length.
 pub fn percent_decode(bytes: &mut [u8]) -> usize {
     let (mut read, mut written) = (0, 0);

@@ -67,13 +67,12 @@ impl Config {
 
     /// As [`Config::read`], while we run. A failed write leaves an empty file, which must not drop every scope.
     pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
-        if *current != Self::default() && path.metadata().is_ok_and(|file| file.len() == 0) {
-            return Err(format!(
-                "config {}: it is empty; for the defaults, write {{}}",
-                path.display()
-            ));
+        let in_file = |why: String| format!("config {}: {why}", path.display());
+        let bytes = read_file(path).map_err(in_file)?;
+        if bytes.is_empty() && *current != Self::default() {
+            return Err(in_file("it is empty; for the defaults, write {}".into()));
         }
-        Self::read(path)
+        Self::parse(&bytes).map_err(in_file)
     }
 
     /// What a sender may reach; `None` if its keys do not count.
@@ -111,7 +110,8 @@ impl std::fmt::Display for Selector {
     }
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+/// Reads a config, key or token file, of at most [`limits::FILE`] bytes.
+pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::new();
     let read = File::open(path)
         .and_then(|file| file.take(limits::FILE as u64 + 1).read_to_end(&mut bytes));

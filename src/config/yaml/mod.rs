@@ -1,0 +1,191 @@
+//! The grammar of `config.yaml`.
+
+mod document;
+#[cfg(test)]
+mod tests;
+
+pub(super) use document::{Limit, at, limit, present};
+
+use super::{Config, Others, Pick, Scope, Selector};
+use crate::{
+    api::OldFailures,
+    git,
+    model::{Kind, is_name},
+    text,
+};
+use document::Named;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+/// Longer, and a push would outlive the time for which it is followed.
+const LONGEST_DEBOUNCE: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default, rename_all = "camelCase")]
+struct File {
+    repositories: Option<Named<Entries>>,
+    discovery: Option<bool>,
+    debounce: Option<Spanned<String>>,
+    old_failures: Option<Spanned<String>>,
+    #[serde(deserialize_with = "present")]
+    senders: Limit<Named<Option<Sender>>>,
+}
+
+type Entries = Spanned<Option<Vec<Spanned<Entry>>>>;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Entry {
+    kind: Spanned<String>,
+    namespace: Spanned<String>,
+    name: Option<Spanned<String>>,
+    match_labels: Option<Named<String>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Sender {
+    #[serde(deserialize_with = "present")]
+    hosts: Limit<Vec<String>>,
+    #[serde(deserialize_with = "present")]
+    repositories: Limit<Vec<String>>,
+    #[serde(deserialize_with = "present")]
+    namespaces: Limit<Vec<String>>,
+    others: Option<Spanned<String>>,
+}
+
+pub fn parse(text: &str) -> Result<Config, String> {
+    let file: File = document::read(text)?;
+    let mut config = Config::default();
+    if let Some(written) = file.repositories {
+        config.repositories = repositories(written)?;
+    }
+    if let Some(discovery) = file.discovery {
+        config.discovery = discovery;
+    }
+    if let Some(written) = file.debounce {
+        config.debounce = debounce(&written)?;
+    }
+    if let Some(written) = file.old_failures {
+        config.old_failures = old_failures(&written)?;
+    }
+    if let Some(written) = limit(file.senders, "senders")? {
+        config.senders = Some(senders(written)?);
+    }
+    Ok(config)
+}
+
+fn debounce(written: &Spanned<String>) -> Result<Duration, String> {
+    match humantime::parse_duration(written.value.trim()) {
+        Ok(time) if time <= LONGEST_DEBOUNCE => Ok(time),
+        _ => Err(at(
+            written,
+            "debounce",
+            "expected a time from 0s to 10m, such as 500ms",
+        )),
+    }
+}
+
+fn old_failures(written: &Spanned<String>) -> Result<OldFailures, String> {
+    let parsed = written.value.trim().parse();
+    parsed.map_err(|_| at(written, "oldFailures", "expected fail or warn"))
+}
+
+fn repositories(written: Named<Entries>) -> Result<BTreeMap<String, Vec<Selector>>, String> {
+    let mut repositories = BTreeMap::new();
+    for (spelling, entries) in written.0 {
+        let key = format!("repositories.{}", text::printable(&spelling));
+        let name = git::repository_name(&spelling);
+        if repositories.contains_key(name) {
+            let problem = "listed twice: `.git` and outer slashes are not part of a name";
+            return Err(at(&entries, &key, problem));
+        }
+        let mut selectors = Vec::new();
+        for (index, entry) in entries.value.iter().flatten().enumerate() {
+            selectors.push(selector(entry, &format!("{key}[{index}]"))?);
+        }
+        repositories.insert(name.to_owned(), selectors);
+    }
+    Ok(repositories)
+}
+
+fn selector(entry: &Spanned<Entry>, key: &str) -> Result<Selector, String> {
+    let fields = &entry.value;
+    let kind = kind(&fields.kind, &format!("{key}.kind"))?;
+    let pick = match (&fields.name, &fields.match_labels) {
+        (Some(name), None) => Pick::Name(object_name(name, &format!("{key}.name"))?),
+        (None, Some(labels)) => Pick::Labels(labels.0.clone()),
+        _ => return Err(at(entry, key, "give either `name` or `matchLabels`")),
+    };
+    Ok(Selector {
+        kind,
+        namespace: object_name(&fields.namespace, &format!("{key}.namespace"))?,
+        pick,
+    })
+}
+
+fn kind(written: &Spanned<String>, key: &str) -> Result<Kind, String> {
+    let name = written.value.trim();
+    let known = Kind::ALL
+        .into_iter()
+        .find(|known| known.as_str().eq_ignore_ascii_case(name));
+    known.ok_or_else(|| at(written, key, "expected GitRepository or Kustomization"))
+}
+
+fn object_name(written: &Spanned<String>, key: &str) -> Result<String, String> {
+    let name = written.value.trim();
+    if !is_name(name) {
+        let problem = "expected a Kubernetes name: lower-case letters, digits, `-` and `.`";
+        return Err(at(written, key, problem));
+    }
+    Ok(name.to_owned())
+}
+
+fn senders(written: Named<Option<Sender>>) -> Result<BTreeMap<String, Arc<Scope>>, String> {
+    let mut scopes = BTreeMap::new();
+    for (name, sender) in written.0 {
+        let key = format!("senders.{}", text::printable(&name));
+        let scope = scope(sender.unwrap_or_default(), &key)?;
+        scopes.insert(name, Arc::new(scope));
+    }
+    Ok(scopes)
+}
+
+fn scope(sender: Sender, key: &str) -> Result<Scope, String> {
+    let repository = |name: &str| git::repository_name(name).to_owned();
+    let namespace = |name: &str| name.trim().to_owned();
+    Ok(Scope {
+        hosts: patterns(sender.hosts, &format!("{key}.hosts"), git::host_name)?,
+        repositories: patterns(
+            sender.repositories,
+            &format!("{key}.repositories"),
+            repository,
+        )?,
+        namespaces: patterns(sender.namespaces, &format!("{key}.namespaces"), namespace)?,
+        others: others(sender.others, &format!("{key}.others"))?,
+    })
+}
+
+/// One list of a scope, each item spelt as `clean` spells it.
+pub(super) fn patterns(
+    written: Limit<Vec<String>>,
+    key: &str,
+    clean: fn(&str) -> String,
+) -> Result<Option<Vec<String>>, String> {
+    let Some(items) = limit(written, key)? else {
+        return Ok(None);
+    };
+    Ok(Some(items.iter().map(|item| clean(item)).collect()))
+}
+
+fn others(written: Option<Spanned<String>>, key: &str) -> Result<Others, String> {
+    let Some(written) = written else {
+        return Ok(Others::default());
+    };
+    match written.value.trim().to_ascii_lowercase().as_str() {
+        "refuse" => Ok(Others::Refuse),
+        "ignore" => Ok(Others::Ignore),
+        _ => Err(at(&written, key, "expected refuse or ignore")),
+    }
+}
