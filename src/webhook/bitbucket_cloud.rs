@@ -18,6 +18,7 @@ pub const FORMAT: Format = Format {
         let event = header(headers, "x-event-key");
         event == "repo:push" || (!event.is_empty() && headers.contains_key("x-hook-uuid"))
     },
+    delivery_headers: &["x-request-uuid"],
     proofs: |headers| Ok(vec![Proof::hmac(headers, "X-Hub-Signature")?]),
     signed_part: None,
     parse,

@@ -11,6 +11,7 @@ use serde::Deserialize;
 pub const FORMAT: Format = Format {
     name: "Bitbucket Data Center",
     recognises: |headers| headers.contains_key("x-event-key"),
+    delivery_headers: &["x-request-id"],
     proofs,
     signed_part: None,
     parse,

@@ -14,6 +14,7 @@ use serde::Deserialize;
 pub const FORMAT: Format = Format {
     name: "GitHub",
     recognises: |headers| headers.contains_key("x-github-event"),
+    delivery_headers: &["x-github-delivery"],
     proofs,
     signed_part: None,
     parse: |headers, mut body| {

@@ -10,6 +10,7 @@ use serde::Deserialize;
 pub const FORMAT: Format = Format {
     name: "GitLab",
     recognises: |headers| headers.contains_key("x-gitlab-event"),
+    delivery_headers: &["webhook-id", "idempotency-key", "x-gitlab-event-uuid"],
     proofs,
     signed_part: None,
     parse,

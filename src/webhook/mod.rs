@@ -13,7 +13,7 @@ mod soft_serve;
 #[cfg(test)]
 mod tests;
 
-use crate::{config::SenderKey, push::Push, report::Why};
+use crate::{config::SenderKey, push::Push, report::Why, text};
 use hyper::HeaderMap;
 use signature::Proof;
 
@@ -29,10 +29,15 @@ const FORMATS: &[&Format] = &[
     &bitbucket_data_center::FORMAT,
 ];
 
+/// Characters shown of an event's name or a delivery's id.
+const LONGEST_WORD: usize = 64;
+
 /// How one kind of sender speaks.
 pub struct Format {
     pub name: &'static str,
     recognises: fn(&HeaderMap) -> bool,
+    /// The headers that may hold the id under which the sender lists this delivery, best first.
+    delivery_headers: &'static [&'static str],
     /// The proofs that the headers carry, any of which is enough. An error says what is missing or malformed.
     /// None at all marks a ping that the host never signs, which is answered without being read.
     proofs: fn(&HeaderMap) -> Result<Vec<Proof>, String>,
@@ -59,7 +64,7 @@ impl Notice {
     }
 
     fn other_event(event: &str) -> Self {
-        let event = crate::text::clip(event, 64);
+        let event = text::clip(event, LONGEST_WORD);
         Self::Other(Why::new(
             "OtherEvent",
             format!("event {event:?} is not a push, so nothing was asked"),
@@ -74,6 +79,17 @@ impl Format {
             .copied()
             .find(|format| (format.recognises)(headers))
             .unwrap_or(&plain::FORMAT)
+    }
+
+    /// The sender's own id for a request, by which people find it in the sender's log. Anyone can
+    /// make one up: it is for display only.
+    pub fn delivery(&self, headers: &HeaderMap) -> Option<String> {
+        let mut ids = self
+            .delivery_headers
+            .iter()
+            .map(|name| header(headers, name));
+        let id = ids.find(|id| !id.is_empty())?;
+        Some(text::printable(&text::clip(id, LONGEST_WORD)).into_owned())
     }
 
     /// Needs no body, so an unsigned request is refused before its body is read.

@@ -295,7 +295,7 @@ pub fn push<'t>(
     })
 }
 
-/// A push from a forge, where names are the same in any letter case.
+/// A push from a forge, which speaks after the ref has moved and ignores letter case in names.
 pub fn from_forge(push: Push) -> Notice {
     if push.updates.is_empty() {
         return Notice::Other(Why::new(
@@ -305,6 +305,7 @@ pub fn from_forge(push: Push) -> Notice {
     }
     Notice::Push(Push {
         any_case: true,
+        landed: true,
         ..push
     })
 }

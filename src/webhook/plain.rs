@@ -2,12 +2,13 @@
 
 use super::{
     Format, Notice, Proof,
-    payload::{self, Refs, Text},
+    payload::{self, First, Refs, Text},
 };
 use crate::{
-    git::{self, Ref},
+    api::{OldFailures, Only},
+    git::{self, Commit, Location, Ref},
     limits,
-    push::{Push, Update},
+    push::{Medium, Push, Update},
 };
 use hyper::HeaderMap;
 use serde::Deserialize;
@@ -16,10 +17,18 @@ use std::time::Duration;
 pub const FORMAT: Format = Format {
     name: "plain",
     recognises: |_| true,
+    delivery_headers: &["webhook-id"],
     proofs,
     signed_part: None,
     parse,
 };
+
+/// Entries in `only`, which a waiter holds for as long as it waits.
+const SELECTORS: usize = 32;
+/// Room for a kind and for the longest namespace and name that Kubernetes allows.
+const LONGEST_SELECTOR: usize = 350;
+/// From the OCI distribution specification.
+const LONGEST_TAG: usize = 128;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -30,7 +39,11 @@ struct Payload {
     before: Text,
     refs: Refs<Moved>,
     host: Text,
+    digest: Text,
     wait: Text,
+    only: First<Text, SELECTORS>,
+    #[serde(rename = "oldFailures", alias = "old_failures", alias = "old-failures")]
+    old_failures: Text,
     // Unknown fields are ignored, but a misspelt dry run must not become a real one.
     #[serde(
         rename = "dryRun",
@@ -61,57 +74,134 @@ fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
 }
 
 fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
-    let Payload {
-        repository,
-        r#ref,
-        commit,
-        before,
-        refs,
-        host,
-        wait,
-        dry_run,
-    } = payload::json(&body)?;
-    let single = update(&Moved {
-        r#ref,
-        commit,
-        before,
-    })?;
-    let updates = match (refs.items.is_empty(), single == Update::default()) {
-        (true, _) => vec![single],
-        (false, true) => refs.updates(update)?,
-        (false, false) => return Err("give either `refs`, or `ref`, `commit` and `before`".into()),
+    let notice: Payload = payload::json(&body)?;
+    let push = if notice.repository.starts_with("oci://") {
+        to_registry(&notice)?
+    } else {
+        to_git(&notice)?
     };
+    let wait = notice.wait.given().map(wait_time).transpose();
     Ok(Notice::Push(Push {
-        host: host.given().map(git::host_name),
-        wait: wait
-            .given()
-            .map(wait_time)
-            .transpose()
-            .map_err(|why| format!("`wait` {why}"))?,
-        dry_run: dry_run.unwrap_or_default(),
-        ..payload::push(("repository", &repository), [], updates)?
+        wait: wait.map_err(|why| format!("`wait` {why}"))?,
+        dry_run: notice.dry_run.unwrap_or_default(),
+        only: only(&notice.only)?,
+        old_failures: old_failures(&notice.old_failures)?,
+        ..push
     }))
 }
 
-fn update(moved: &Moved) -> Result<Update, String> {
-    let reference = moved.r#ref.given().map(Ref::parse);
+fn to_git(notice: &Payload) -> Result<Push, String> {
+    if notice.digest.given().is_some() {
+        return Err("`digest` needs a `repository` that starts with oci://".into());
+    }
+    let single = update(&notice.r#ref, &notice.before, &notice.commit)?;
+    let updates = if notice.refs.items.is_empty() {
+        vec![single]
+    } else if single == Update::default() {
+        let read = |moved: &Moved| update(&moved.r#ref, &moved.before, &moved.commit);
+        notice.refs.updates(read)?
+    } else {
+        return Err("give either `refs`, or `ref`, `commit` and `before`".into());
+    };
+    Ok(Push {
+        host: notice.host.given().map(git::host_name),
+        ..payload::push(("repository", &notice.repository), [], updates)?
+    })
+}
+
+fn update(reference: &Text, before: &Text, commit: &Text) -> Result<Update, String> {
     Ok(Update {
-        reference,
-        before: moved.before.commit("before")?,
-        commit: moved.commit.commit("commit")?,
+        reference: reference.given().map(Ref::parse),
+        before: before.commit("before")?,
+        commit: commit.commit("commit")?,
         unpeeled: false,
     })
 }
 
+fn to_registry(notice: &Payload) -> Result<Push, String> {
+    let has_commits = notice.commit.given().is_some() || notice.before.given().is_some();
+    if has_commits || !notice.refs.items.is_empty() {
+        return Err(
+            "an oci:// repository takes `ref` and `digest`, not `commit`, `before` or `refs`"
+                .into(),
+        );
+    }
+    let location = match Location::parse(&notice.repository) {
+        Some(location) if !location.host.is_empty() => location,
+        _ => return Err("`repository` must be oci://HOST/PATH".into()),
+    };
+    if location.path.contains([':', '@']) {
+        return Err(
+            "`repository` must be oci://HOST/PATH alone: give the tag as `ref`, and the digest as \
+             `digest`"
+                .into(),
+        );
+    }
+    if let Some(host) = notice.host.given()
+        && git::host_name(host) != *location.host
+    {
+        return Err("`host` differs from the host of the oci:// repository: leave it out".into());
+    }
+    let update = Update {
+        reference: notice.r#ref.given().map(tag).transpose()?,
+        commit: notice.digest.given().map(digest).transpose()?,
+        ..Update::default()
+    };
+    Ok(Push {
+        medium: Medium::Registry,
+        repository: location.path.into(),
+        host: Some(location.host.into()),
+        updates: vec![update],
+        ..Push::default()
+    })
+}
+
+fn tag(text: &str) -> Result<Ref, String> {
+    let fits = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-');
+    if text.len() > LONGEST_TAG || !text.chars().all(fits) {
+        return Err(format!(
+            "`ref` must be the artifact's tag: at most {LONGEST_TAG} letters, digits, `_`, `.` \
+             and `-`"
+        ));
+    }
+    Ok(Ref::Tag(text.into()))
+}
+
+/// All zeros are refused, as they would read as a deletion.
+fn digest(text: &str) -> Result<Commit, String> {
+    match text.strip_prefix("sha256:").and_then(Commit::parse) {
+        Some(digest) if digest.as_str().len() == 64 && !digest.is_zero() => Ok(digest),
+        _ => Err("`digest` must be sha256: and the artifact's 64 hex digits".into()),
+    }
+}
+
+fn only(selectors: &First<Text, SELECTORS>) -> Result<Vec<Only>, String> {
+    if selectors.more {
+        return Err(format!("`only` may have at most {SELECTORS} entries"));
+    }
+    let read = |selector: &Text| {
+        if selector.len() > LONGEST_SELECTOR {
+            return Err(format!(
+                "an entry of `only` may have at most {LONGEST_SELECTOR} bytes"
+            ));
+        }
+        selector.parse().map_err(|why| format!("`only`: {why}"))
+    };
+    selectors.items.iter().map(read).collect()
+}
+
+fn old_failures(word: &Text) -> Result<Option<OldFailures>, String> {
+    let parsed = word.given().map(str::parse).transpose();
+    parsed.map_err(|_| "`oldFailures` must be fail or warn".into())
+}
+
 /// Reads how long to wait, in a notice or on the command line.
 pub fn wait_time(text: &str) -> Result<Duration, String> {
-    let time = humantime::parse_duration(text)
-        .ok()
-        .filter(|time| !time.is_zero() && *time <= limits::FOLLOW);
-    time.ok_or_else(|| {
-        format!(
+    match humantime::parse_duration(text) {
+        Ok(time) if !time.is_zero() && time <= limits::FOLLOW => Ok(time),
+        _ => Err(format!(
             "must be a time such as 90s or 2m, and at most {}",
             humantime::format_duration(limits::FOLLOW)
-        )
-    })
+        )),
+    }
 }

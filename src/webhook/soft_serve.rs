@@ -12,6 +12,7 @@ pub const FORMAT: Format = Format {
     recognises: |headers| {
         headers.contains_key("x-softserve-event") || headers.contains_key("x-softserve-signature")
     },
+    delivery_headers: &["x-softserve-delivery"],
     proofs: |headers| Ok(vec![Proof::hmac(headers, "X-SoftServe-Signature")?]),
     signed_part: None,
     parse,
