@@ -24,16 +24,9 @@ COPY Cargo.toml Cargo.lock ./
 COPY src src
 # Cargo refuses a manifest whose test targets are missing, even when it builds none of them.
 COPY tests tests
+COPY deploy/static deploy/static
 
-# Static, because the same file runs as a hook inside other images. From 2.34 on, glibc has its
-# files and dns lookups built in, so the binary also resolves names on Alpine.
-RUN set -eu; \
-    cpu=$(cat /target-cpu); \
-    triple=$cpu-unknown-linux-gnu; \
-    cc=$cpu-linux-gnu-gcc; \
-    TARGET_CC=$cc RUSTFLAGS="-C target-feature=+crt-static" \
-        cargo build --release --locked --target "$triple" --config "target.$triple.linker='$cc'"; \
-    cp "target/$triple/release/fluxhook" /fluxhook
+RUN CPU=$(cat /target-cpu) deploy/static/build.sh /fluxhook
 
 FROM scratch
 LABEL org.opencontainers.image.title="fluxhook" \
