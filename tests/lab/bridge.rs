@@ -13,7 +13,12 @@ pub const KEY: &str = "fluxhook-test-secret-0123456789abcdef";
 
 /// The binary, with none of our own environment's settings and no way to the user's own cluster.
 pub fn fluxhook() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fluxhook"));
+    fluxhook_at(Path::new(env!("CARGO_BIN_EXE_fluxhook")))
+}
+
+/// The same for another binary, such as an earlier release.
+pub fn fluxhook_at(binary: &Path) -> Command {
+    let mut command = Command::new(binary);
     command
         .env_clear()
         .env("PATH", std::env::var_os("PATH").unwrap())
@@ -37,13 +42,20 @@ pub struct Bridge {
     pub process: Process,
     pub port: u16,
     pub admin_port: u16,
+    /// How it was started.
+    command: Command,
     dir: Scratch,
 }
 
 impl Bridge {
     /// `fluxhook serve` on new loopback ports, with [`KEY`] as sender `default`.
     pub fn command(kubeconfig: &Path) -> Command {
-        let mut command = fluxhook();
+        Self::command_of(Path::new(fluxhook().get_program()), kubeconfig)
+    }
+
+    /// The same for another binary.
+    pub fn command_of(binary: &Path, kubeconfig: &Path) -> Command {
+        let mut command = fluxhook_at(binary);
         command.args(["serve", "--bind=127.0.0.1", "--port=0", "--admin-port=0"]);
         command
             .env("KUBECONFIG", kubeconfig)
@@ -54,11 +66,30 @@ impl Bridge {
     /// Starts it, and waits until it is ready.
     pub fn start(command: &mut Command) -> Self {
         let mut bridge = Self::launch(command);
-        let (port, probe) = (bridge.admin_port, request("GET /readyz", &[], b""));
-        bridge.process.until_up("fluxhook to be ready", |_| {
-            send(port, &probe).ok().filter(|reply| reply.status == 200)
-        });
+        bridge.until_ready();
         bridge
+    }
+
+    /// Kills it if it still runs, and starts it as before, on the same ports and with a new log.
+    pub fn restart(&mut self) {
+        let binary = PathBuf::from(self.command.get_program());
+        self.restart_as(&binary);
+    }
+
+    /// The same, with another binary in its place.
+    pub fn restart_as(&mut self, binary: &Path) {
+        self.process.kill();
+        self.command = on_ports(&self.command, binary, self.port, self.admin_port);
+        self.process = Process::start(&mut self.command);
+        self.until_ready();
+    }
+
+    fn until_ready(&mut self) {
+        let probe = request("GET /readyz", &[], b"");
+        self.process.until_up("fluxhook to be ready", |_| {
+            let reply = send(self.admin_port, &probe).ok()?;
+            (reply.status == 200).then_some(())
+        });
     }
 
     /// Starts it, and waits only until it listens.
@@ -81,6 +112,7 @@ impl Bridge {
             process,
             port,
             admin_port,
+            command: on_ports(command, Path::new(command.get_program()), port, admin_port),
             dir,
         }
     }
@@ -166,6 +198,25 @@ impl Bridge {
             self.process.log().contains(text)
         });
     }
+}
+
+/// A copy of a `serve` command that asks for these ports, where the original asks for any.
+fn on_ports(original: &Command, binary: &Path, port: u16, admin_port: u16) -> Command {
+    let mut command = fluxhook_at(binary);
+    for argument in original.get_args() {
+        match argument.to_str() {
+            Some("--port=0") => command.arg(format!("--port={port}")),
+            Some("--admin-port=0") => command.arg(format!("--admin-port={admin_port}")),
+            _ => command.arg(argument),
+        };
+    }
+    for (name, value) in original.get_envs() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+    command
 }
 
 impl Drop for Bridge {

@@ -1,40 +1,29 @@
-//! etcd, kube-apiserver and Flux's controllers. No kubelet runs, so no pod ever starts.
+//! etcd and kube-apiserver. No kubelet runs, so no pod ever starts.
 
-use super::{
-    Process, RUNTIME, Ran, Scratch, free_port, process::cache, request, run, send, tool, until,
-};
+use super::{Process, RUNTIME, Ran, Scratch, free_port, kinds, run, tool, until};
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use std::{
     path::{Path, PathBuf},
     process::Command,
-    sync::LazyLock,
 };
 
-pub const GIT: &str = "GitRepository";
-pub const KUSTOMIZATION: &str = "Kustomization";
 const TOKEN: &str = "lab-admin-token";
 
 pub struct Cluster {
     pub client: kube::Client,
     /// An administrator's.
     pub kubeconfig: PathBuf,
-    controllers: Vec<Process>,
+    pub(super) controllers: Vec<Process>,
     apiserver: Option<Process>,
     _etcd: Process,
     etcd_port: u16,
     port: u16,
-    dir: Scratch,
+    pub(super) dir: Scratch,
 }
 
 impl Cluster {
-    /// The one cluster with Flux that tests share, each in namespaces of its own.
-    pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::with_crds().with_flux());
-        &SHARED
-    }
-
     /// An API server that knows nothing of Flux.
     pub fn bare() -> Self {
         let (dir, port, etcd_port) = (Scratch::new(), free_port(), free_port());
@@ -92,13 +81,6 @@ impl Cluster {
         }
     }
 
-    /// With Flux's CRDs, but nothing that acts on them.
-    pub fn with_crds() -> Self {
-        let cluster = Self::bare();
-        cluster.install_crds(&Self::flux_crds());
-        cluster
-    }
-
     pub fn install_crds(&self, path: &Path) {
         run(self
             .kubectl()
@@ -112,52 +94,6 @@ impl Cluster {
             .code
                 == 0
         });
-    }
-
-    /// Flux's CRDs, as its controllers ship them.
-    pub fn flux_crds() -> PathBuf {
-        cache().join("crds")
-    }
-
-    /// Starts source-controller and kustomize-controller, with their default flags but for addresses.
-    pub fn with_flux(mut self) -> Self {
-        let storage = format!("127.0.0.1:{}", free_port());
-        std::fs::create_dir(self.dir.join("storage")).unwrap();
-        let mut source = tool("source-controller");
-        source
-            .args([
-                "--storage-addr",
-                &storage,
-                "--storage-adv-addr",
-                &storage,
-                "--storage-path",
-            ])
-            .arg(self.dir.join("storage"));
-        self.controllers = [source, tool("kustomize-controller")]
-            .map(|command| self.controller(command))
-            .into();
-        self
-    }
-
-    /// Starts one of Flux's controllers.
-    pub fn controller(&self, mut command: Command) -> Process {
-        let health = free_port();
-        command
-            .env("KUBECONFIG", &self.kubeconfig)
-            .env("RUNTIME_NAMESPACE", "default")
-            .env("TMPDIR", &*self.dir);
-        let mut process = Process::start(
-            command
-                .arg("--metrics-addr=0")
-                .arg(format!("--health-addr=127.0.0.1:{health}")),
-        );
-        let probe = request("GET /readyz", &[], b"");
-        process.until_up("a Flux controller", |_| {
-            send(health, &probe)
-                .ok()
-                .filter(|reply| reply.status == 200)
-        });
-        process
     }
 
     pub fn kill_apiserver(&mut self) {
@@ -231,7 +167,7 @@ impl Cluster {
             fields["apiVersion"],
             fields["kind"],
             fields["metadata"]["name"],
-        ) = (group(kind).into(), kind.into(), name.into());
+        ) = (kinds::api_version(kind).into(), kind.into(), name.into());
         let path = format!(
             "{}?fieldManager=lab&force=true",
             Self::path(kind, namespace, name)
@@ -313,16 +249,7 @@ impl Cluster {
 
     /// An object's URL path; with no name, its collection's.
     pub fn path(kind: &str, namespace: &str, name: &str) -> String {
-        let plural = format!("{}s", kind.to_lowercase()).replace("ys", "ies");
-        let root = if group(kind) == "v1" { "api" } else { "apis" };
-        let namespace = if namespace.is_empty() {
-            String::new()
-        } else {
-            format!("/namespaces/{namespace}")
-        };
-        format!("/{root}/{}{namespace}/{plural}/{name}", group(kind))
-            .trim_end_matches('/')
-            .to_owned()
+        kinds::path(kind, namespace, name)
     }
 }
 
@@ -344,17 +271,6 @@ pub fn ready(object: &Value) -> Value {
         .cloned()
         .next_back()
         .unwrap_or_default()
-}
-
-fn group(kind: &str) -> &'static str {
-    match kind {
-        GIT => "source.toolkit.fluxcd.io/v1",
-        KUSTOMIZATION => "kustomize.toolkit.fluxcd.io/v1",
-        "Receiver" => "notification.toolkit.fluxcd.io/v1",
-        "Deployment" => "apps/v1",
-        "Role" | "RoleBinding" => "rbac.authorization.k8s.io/v1",
-        _ => "v1",
-    }
 }
 
 #[track_caller]

@@ -1,6 +1,6 @@
 //! Real git: bare repositories served by `git http-backend`, and a working copy to push from.
 
-use super::{Ran, Scratch, host, run};
+use super::{Manifest, Ran, Scratch, host, run};
 use axum::{
     Router,
     body::to_bytes,
@@ -155,6 +155,16 @@ impl Repo {
 
     pub fn head(&self) -> String {
         self.git(&["rev-parse", "HEAD"])
+    }
+
+    /// Writes a manifest into a folder, over any with its kind and name.
+    pub fn put(&self, folder: &str, manifest: &Manifest) {
+        self.dir.write(&manifest.path_in(folder), manifest.text());
+    }
+
+    /// Removes a file or a folder.
+    pub fn remove(&self, path: &str) {
+        self.git(&["rm", "-r", "--force", path]);
     }
 
     /// Writes these files, commits everything, and returns the commit.

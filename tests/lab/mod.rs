@@ -6,24 +6,36 @@
 )]
 
 mod bridge;
+mod chart;
 mod cluster;
+mod controllers;
 mod git;
 mod gitea;
 mod http;
+mod kinds;
+mod manifest;
 mod process;
 mod proxy;
 mod scene;
 mod soft;
+mod stores;
 
-pub use bridge::{Bridge, KEY, fluxhook, signature};
-pub use cluster::{Cluster, GIT, KUSTOMIZATION, ready, requested};
+pub use bridge::{Bridge, KEY, fluxhook, fluxhook_at, signature};
+pub use chart::{Chart, TEMPLATE_ERROR};
+pub use cluster::{Cluster, ready, requested};
 pub use git::{GitServer, Repo};
 pub use gitea::Gitea;
 pub use http::{Reply, is_answered, request, send};
-pub use process::{Process, Ran, Scratch, free_port, on_path, run, tool};
+pub use kinds::{
+    ARTIFACT, BUCKET, CHART, FLUX_KINDS, GENERATOR, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI,
+    RELEASE,
+};
+pub use manifest::Manifest;
+pub use process::{Process, Ran, Scratch, cache, free_port, on_path, run, tool};
 pub use proxy::{Call, Fault, Proxy};
 pub use scene::{Scene, config_map};
 pub use soft::SoftServe;
+pub use stores::{Bucket, ChartIndex, Registry};
 
 use std::{
     sync::LazyLock,

@@ -152,6 +152,12 @@ impl Process {
             .ok();
     }
 
+    /// Ends it at once, and waits until it has gone.
+    pub fn kill(&mut self) {
+        end(&mut self.watchdog);
+        end(&mut self.child);
+    }
+
     /// The exit status if it has ended; -1 after a signal.
     pub fn ended(&mut self) -> Option<i32> {
         let status = self.child.try_wait().unwrap()?;
@@ -187,8 +193,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        end(&mut self.watchdog);
-        end(&mut self.child);
+        self.kill();
     }
 }
 

@@ -1,7 +1,8 @@
 //! One test's corner of a cluster: a namespace, a git server, and shorthands for what is done there.
 
 use super::{
-    Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Repo, fluxhook, ready, requested, run, until,
+    Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Manifest, Repo, fluxhook, ready, requested,
+    run, until,
 };
 use serde_json::{Value, json};
 use std::{
@@ -26,6 +27,11 @@ impl Scene<'static> {
     /// In the shared cluster.
     pub fn new(name: &str) -> Self {
         Self::inside(Cluster::shared(), name)
+    }
+
+    /// In the shared cluster that has helm-controller.
+    pub fn with_helm(name: &str) -> Self {
+        Self::inside(Cluster::shared_with_helm(), name)
     }
 }
 
@@ -193,6 +199,25 @@ curl -sS --noproxy '*' -H 'X-SoftServe-Event: push' -H "X-SoftServe-Signature: s
         self.git
             .dir
             .write(&format!("{}.git/hooks/update", repo.name), script);
+    }
+
+    /// Creates or updates an object directly, not by way of git.
+    #[track_caller]
+    pub fn apply(&self, manifest: &Manifest) {
+        let fields = manifest.0.clone();
+        self.cluster
+            .apply(manifest.kind(), &self.namespace, manifest.name(), fields);
+    }
+
+    /// Waits until an object is Ready at its present generation.
+    #[track_caller]
+    pub fn until_ready(&self, kind: &str, name: &str) {
+        until(&format!("{kind} {name} to be Ready"), || {
+            let object = self.get(kind, name);
+            let ready = ready(&object);
+            ready["status"] == "True"
+                && ready["observedGeneration"] == object["metadata"]["generation"]
+        });
     }
 
     pub fn get(&self, kind: &str, name: &str) -> Value {

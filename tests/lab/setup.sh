@@ -106,6 +106,7 @@ browser() {
 need cargo "install Rust 1.95 or later from https://rustup.rs"
 need git "install it with your package manager"
 need openssl "install it with your package manager"
+need tar "install it with your package manager"
 need curl "install it with your package manager"
 need go "install Go 1.21 or later from https://go.dev/dl (it fetches the toolchain that Flux needs by itself)"
 command -v mamba >/dev/null || command -v conda >/dev/null ||

@@ -1,0 +1,130 @@
+//! Flux's controllers and their CRDs. Each runs with its default flags, but for addresses.
+
+use super::{Cluster, Process, free_port, on_path, process::cache, request, send, tool};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::LazyLock,
+};
+
+const GENERATOR_CRD: &str = "source.extensions.fluxcd.io_artifactgenerators.yaml";
+
+impl Cluster {
+    /// The cluster with Flux that tests share, each in namespaces of its own. It has no Helm.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Cluster> = LazyLock::new(|| Cluster::with_crds().with_flux());
+        &SHARED
+    }
+
+    /// The same for the tests that need helm-controller.
+    pub fn shared_with_helm() -> &'static Self {
+        static SHARED: LazyLock<Cluster> =
+            LazyLock::new(|| Cluster::with_crds().with_flux().with_helm());
+        &SHARED
+    }
+
+    /// With the CRDs of sources and Kustomizations, but nothing that acts on them.
+    pub fn with_crds() -> Self {
+        let cluster = Self::bare();
+        cluster.install_crds(&Self::flux_crds());
+        cluster
+    }
+
+    /// The folder with the CRDs of source-controller and kustomize-controller.
+    pub fn flux_crds() -> PathBuf {
+        cache().join("crds")
+    }
+
+    /// The file with helm-controller's CRD.
+    pub fn helm_crd() -> PathBuf {
+        let file = cache().join("helm-crds/helm.toolkit.fluxcd.io_helmreleases.yaml");
+        assert!(file.exists(), "{file:?} is missing: run `make setup`");
+        file
+    }
+
+    /// Starts source-controller and kustomize-controller.
+    pub fn with_flux(mut self) -> Self {
+        self.run_with_storage(tool("source-controller"), "sources");
+        self.run(tool("kustomize-controller"));
+        self
+    }
+
+    /// In place of [`Self::with_flux`]: those two, and the source-watcher that is on PATH.
+    pub fn with_flux_and_generators(mut self) -> Self {
+        let program = source_watcher();
+        self.install_crds(&generator_crd(&program));
+        self.run_with_storage(tool("source-controller"), "sources");
+        self.run_with_storage(Command::new(program), "artifacts");
+        let mut kustomize = tool("kustomize-controller");
+        kustomize.arg("--feature-gates=ExternalArtifact=true");
+        self.run(kustomize);
+        self
+    }
+
+    /// Installs the HelmRelease CRD, and starts helm-controller.
+    pub fn with_helm(mut self) -> Self {
+        let helm = self.start_helm();
+        self.controllers.push(helm);
+        self
+    }
+
+    /// The same, for as long as the caller keeps the process.
+    pub fn start_helm(&self) -> Process {
+        self.install_crds(&Self::helm_crd());
+        self.controller(tool("helm-controller"))
+    }
+
+    /// Starts one of Flux's controllers.
+    pub fn controller(&self, mut command: Command) -> Process {
+        let health = free_port();
+        command
+            .env("KUBECONFIG", &self.kubeconfig)
+            .env("RUNTIME_NAMESPACE", "default")
+            .env("TMPDIR", &*self.dir)
+            .arg("--metrics-addr=0")
+            .arg(format!("--health-addr=127.0.0.1:{health}"));
+        let mut process = Process::start(&mut command);
+        let probe = request("GET /readyz", &[], b"");
+        process.until_up("a Flux controller", |_| {
+            let reply = send(health, &probe).ok()?;
+            (reply.status == 200).then_some(())
+        });
+        process
+    }
+
+    fn run(&mut self, command: Command) {
+        let process = self.controller(command);
+        self.controllers.push(process);
+    }
+
+    /// For a controller that serves artifacts.
+    fn run_with_storage(&mut self, mut command: Command, folder: &str) {
+        let address = format!("127.0.0.1:{}", free_port());
+        let storage = self.dir.join(folder);
+        std::fs::create_dir(&storage).unwrap();
+        command.args(["--storage-addr", &address, "--storage-adv-addr", &address]);
+        command.arg("--storage-path").arg(storage);
+        self.run(command);
+    }
+}
+
+fn source_watcher() -> PathBuf {
+    on_path("source-watcher").expect(
+        "source-watcher is not on PATH: build 2.2.1 or later from \
+         https://github.com/fluxcd/source-watcher",
+    )
+}
+
+fn generator_crd(program: &Path) -> PathBuf {
+    let file = match env::var_os("SOURCE_WATCHER_CRD") {
+        Some(file) => PathBuf::from(file),
+        None => program.with_file_name(GENERATOR_CRD),
+    };
+    assert!(
+        file.exists(),
+        "{file:?} is missing: copy config/crd/bases/{GENERATOR_CRD} from source-watcher's \
+         repository to there, or name that file in SOURCE_WATCHER_CRD"
+    );
+    file
+}
