@@ -12,6 +12,7 @@ mod git;
 mod history;
 mod http;
 mod k8s;
+mod kinds;
 mod limits;
 mod mapping;
 mod metrics;
