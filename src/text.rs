@@ -1,29 +1,25 @@
 //! Text from outside: files as people save them, and strings on their way to a terminal.
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use std::{borrow::Cow, error::Error};
 
 /// Decodes a text file: UTF-8, or UTF-16 as Windows tools write it, without its byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let (pairs, rest) = bytes.as_chunks::<2>();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units)
-            .ok()
-            .filter(|_| rest.is_empty())
-            .ok_or("it is not valid UTF-16".to_owned())
+    // A byte order mark decides. Without one, this is the rule that YAML prescribes.
+    let unmarked = match bytes {
+        [1..=0x7f, 0, ..] => UTF_16LE,
+        [0, 1..=0x7f, ..] => UTF_16BE,
+        _ => UTF_8,
     };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes)?,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes)?,
-        _ => String::from_utf8(bytes.to_vec()).map_err(|error| {
-            let line = 1 + bytes
-                .iter()
-                .take(error.utf8_error().valid_up_to())
-                .filter(|&&byte| byte == b'\n')
-                .count();
-            format!("line {line}: not valid UTF-8; save the file as UTF-8")
-        })?,
-    };
+    let (text, encoding, is_malformed) = unmarked.decode(bytes);
+    if is_malformed {
+        let offset = text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default();
+        return Err(format!(
+            "line {}: not valid {}; save the file as UTF-8",
+            line_at(&text, offset),
+            encoding.name()
+        ));
+    }
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -33,22 +29,8 @@ pub fn line_at(text: &str, offset: usize) -> usize {
     1 + before.matches(['\r', '\n']).count() - before.matches("\r\n").count()
 }
 
-/// Decodes `%XX` escapes in place, so that a large form needs no second buffer, and returns the new length.
-pub fn percent_decode(bytes: &mut [u8]) -> usize {
-    let (mut read, mut written) = (0, 0);
-    while let Some(&byte) = bytes.get(read) {
-        let mut decoded = [byte];
-        let digits = bytes.get(read + 1..read + 3).filter(|_| byte == b'%');
-        let escaped =
-            digits.is_some_and(|digits| hex::decode_to_slice(digits, &mut decoded).is_ok());
-        bytes[written] = decoded[0];
-        read += if escaped { 3 } else { 1 };
-        written += 1;
-    }
-    written
-}
-
-/// Whether a character could move a terminal's cursor, start a new log line or reorder the text around it.
+/// Whether a character could move a terminal's cursor, start a new log line or reorder the text
+/// around it.
 pub fn is_control(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -70,12 +52,14 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
-/// The innermost cause of an error: HTTP clients wrap "connection refused" in layers that add nothing.
+/// The innermost cause of an error. HTTP clients wrap "connection refused" in layers that add
+/// nothing.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    std::iter::successors(Some(error), |&error| error.source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
+    let mut innermost = error;
+    while let Some(source) = innermost.source() {
+        innermost = source;
+    }
+    innermost.to_string()
 }
 
 #[cfg(test)]

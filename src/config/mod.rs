@@ -3,11 +3,13 @@
 mod keys;
 pub mod reload;
 mod scope;
+mod secret;
 pub mod statuses;
 mod yaml;
 
-pub use keys::{KeySource, Keys, Secret, SenderKey};
+pub use keys::{KeySource, Keys, SenderKey};
 pub use scope::{Others, Scope};
+pub use secret::Secret;
 
 use crate::{api::OldFailures, limits, model::Kind};
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc, time::Duration};
@@ -65,7 +67,8 @@ impl Config {
             .map_err(|why| format!("config {}: {why}", path.display()))
     }
 
-    /// As [`Config::read`], while we run. A failed write leaves an empty file, which must not drop every scope.
+    /// As [`Config::read`], while we run. A failed write leaves an empty file, which must not drop
+    /// every scope.
     pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
         let in_file = |why: String| format!("config {}: {why}", path.display());
         let bytes = read_file(path).map_err(in_file)?;
@@ -83,7 +86,8 @@ impl Config {
         }
     }
 
-    /// The scopes of the keys that count. Keys often share one, and catch-up routes every repository under each.
+    /// The scopes of the keys that count. Keys often share one, and catch-up routes every
+    /// repository under each.
     pub fn scopes(&self, keys: &Keys) -> Vec<Arc<Scope>> {
         let mut scopes: Vec<_> = keys
             .iter()
@@ -112,11 +116,13 @@ impl std::fmt::Display for Selector {
 
 /// Reads a config, key or token file, of at most [`limits::FILE`] bytes.
 pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    let file = File::open(path).map_err(|error| error.to_string())?;
     let mut bytes = Vec::new();
-    let read = File::open(path)
-        .and_then(|file| file.take(limits::FILE as u64 + 1).read_to_end(&mut bytes));
-    match read.map_err(|error| error.to_string())? {
-        length if length > limits::FILE => Err(format!("it is larger than {} bytes", limits::FILE)),
-        _ => Ok(bytes),
+    file.take(limits::FILE as u64 + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
+    if bytes.len() > limits::FILE {
+        return Err(format!("it is larger than {} bytes", limits::FILE));
     }
+    Ok(bytes)
 }

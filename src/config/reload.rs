@@ -5,7 +5,8 @@ use chrono::{DateTime, Utc};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use tracing::{error, info};
 
-/// How often files are read again. Polling follows the swapped links of a mounted Secret, which file watches miss.
+/// How often files are read again. Polling follows the swapped links of a mounted Secret, which
+/// file watches miss.
 pub const POLL: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
@@ -29,27 +30,33 @@ impl<T: PartialEq> Live<T> {
     /// Takes a new value or notes its error, and logs each change once.
     pub fn update(&mut self, what: &str, new: Result<T, String>) {
         match new {
-            Ok(value) if self.loaded.is_none() || self.error.is_some() || value != *self.value => {
-                *self = Self {
-                    value: Arc::new(value),
-                    loaded: Some(Utc::now()),
-                    error: None,
-                };
-                info!("{what} loaded");
-            }
-            Err(why) if self.error.as_ref() != Some(&why) => {
-                error!(
-                    "{why}; {}",
-                    if self.loaded.is_some() {
-                        format!("keeping the last good {what}")
-                    } else {
-                        "retrying".into()
-                    }
-                );
-                self.error = Some(why);
-            }
-            _ => {}
+            Ok(value) => self.accept(what, value),
+            Err(why) => self.reject(what, why),
         }
+    }
+
+    fn accept(&mut self, what: &str, value: T) {
+        let in_force = self.loaded.is_some() && self.error.is_none() && value == *self.value;
+        if in_force {
+            return;
+        }
+        *self = Self {
+            value: Arc::new(value),
+            loaded: Some(Utc::now()),
+            error: None,
+        };
+        info!("{what} loaded");
+    }
+
+    fn reject(&mut self, what: &str, why: String) {
+        if self.error.as_ref() == Some(&why) {
+            return;
+        }
+        match self.loaded {
+            Some(_) => error!("{why}; keeping the last good {what}"),
+            None => error!("{why}; retrying"),
+        }
+        self.error = Some(why);
     }
 }
 

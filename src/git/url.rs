@@ -1,6 +1,6 @@
 //! Clone URLs, reduced to the host and the repository's name.
 
-use crate::text::percent_decode;
+use percent_encoding::percent_decode_str;
 
 /// Where a repository lives, without scheme, user, port or `.git`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -13,22 +13,27 @@ pub struct Location {
 impl Location {
     /// Reads `scheme://user@host:port/path` and `user@host:path`.
     pub fn parse(url: &str) -> Option<Self> {
-        let (authority, path) = match url.trim().split_once("://") {
-            Some((_, rest)) => rest.split(['?', '#']).next()?.split_once('/')?,
-            None => url
-                .trim()
-                .split_once("]:")
-                .or_else(|| url.trim().split_once(':'))?,
-        };
-        let mut path = path.as_bytes().to_vec();
-        let length = percent_decode(&mut path);
-        let path = String::from_utf8_lossy(&path[..length]);
-        let path = repository_name(&path);
-        (!path.is_empty()).then(|| Self {
+        let (authority, path) = split(url.trim())?;
+        let decoded = percent_decode_str(path).decode_utf8_lossy();
+        let path = repository_name(&decoded);
+        if path.is_empty() {
+            return None;
+        }
+        Some(Self {
             host: host_name(authority).into(),
             path: path.into(),
         })
     }
+}
+
+/// A URL's authority and its path.
+fn split(url: &str) -> Option<(&str, &str)> {
+    if let Some((_scheme, rest)) = url.split_once("://") {
+        let without_query = rest.split(['?', '#']).next()?;
+        return without_query.split_once('/');
+    }
+    // An IPv6 address has colons of its own.
+    url.split_once("]:").or_else(|| url.split_once(':'))
 }
 
 /// A repository's name without `.git` and outer slashes.
@@ -41,19 +46,22 @@ pub fn repository_name(name: &str) -> &str {
 
 /// The host alone, in lower case, from anything between a bare name and a whole URL.
 pub fn host_name(text: &str) -> String {
-    let text = text.split_once("://").map_or(text, |(_, rest)| rest).trim();
-    let text = text
-        .split_once('/')
-        .map_or(text, |(authority, _)| authority);
-    let text = text.rsplit_once('@').map_or(text, |(_, host)| host);
-    let host = match (text.strip_prefix('['), text.split_once(':')) {
-        (Some(address), _) => address
-            .split_once(']')
-            .map_or(address, |(address, _)| address),
-        (None, Some((host, port))) if !port.contains(':') => host,
-        (None, _) => text,
-    };
+    let without_scheme = text.split_once("://").map_or(text, |(_, rest)| rest);
+    let authority = without_scheme.trim().split('/').next().unwrap_or_default();
+    let without_user = authority.rsplit('@').next().unwrap_or_default();
+    let host = without_port(without_user);
     host.trim_end_matches('.').to_ascii_lowercase()
+}
+
+fn without_port(address: &str) -> &str {
+    if let Some(bracketed) = address.strip_prefix('[') {
+        return bracketed.split(']').next().unwrap_or_default();
+    }
+    match address.split_once(':') {
+        // With more colons, it is a bare IPv6 address.
+        Some((host, port)) if !port.contains(':') => host,
+        _ => address,
+    }
 }
 
 #[cfg(test)]
@@ -101,19 +109,11 @@ mod tests {
 
     #[test]
     fn noise_is_no_location_or_a_clean_one() {
-        assert_eq!(
-            [
-                Location::parse("https://host"),
-                Location::parse("https://host/.git")
-            ],
-            [None, None]
-        );
+        assert_eq!(Location::parse("https://host"), None);
+        assert_eq!(Location::parse("https://host/.git"), None);
         cases(|rng| {
             if let Some(location) = Location::parse(&word(rng, ":/@[]%é.a?")) {
-                assert!(
-                    !location.path.starts_with('/') && !location.path.ends_with('/'),
-                    "{location:?}"
-                );
+                assert_eq!(location.path.trim_matches('/'), &*location.path);
                 assert!(!location.host.contains('@'), "{location:?}");
             }
         });

@@ -70,35 +70,33 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
         return Ok(Notice::other_event(event));
     }
     let Payload { repository, push } = payload::json(&body)?;
-    let updates = push
-        .changes
-        .ok_or("`push.changes` is missing")?
-        .updates(update)?;
-    payload::push(("repository.full_name", &repository.full_name), [], updates)
-        .map(payload::from_forge)
+    let changes = push.changes.ok_or("`push.changes` is missing")?;
+    let updates = changes.updates(update)?;
+    let push = payload::push("repository.full_name", &repository.full_name, [], updates)?;
+    Ok(payload::from_forge(push))
 }
 
 fn update(change: &Change) -> Result<Update, String> {
-    let named = change
-        .new
-        .as_ref()
-        .or(change.old.as_ref())
-        .ok_or("a change needs `new` or `old`")?;
-    let is_tag = named.r#type.ends_with("tag");
-    let name = named.name.required("push.changes[].new.name")?.into();
-    let commit = |side: &Option<Side>| {
-        side.as_ref().map_or(Ok(Some(Commit::zero())), |side| {
-            side.target.hash.commit("hash")
-        })
+    let Some(side) = change.new.as_ref().or(change.old.as_ref()) else {
+        return Err("a change needs `new` or `old`".into());
+    };
+    let name = side.name.required("push.changes[].new.name")?;
+    let reference = if side.r#type.ends_with("tag") {
+        Ref::Tag(name.into())
+    } else {
+        Ref::Branch(name.into())
     };
     Ok(Update {
-        reference: Some(if is_tag {
-            Ref::Tag(name)
-        } else {
-            Ref::Branch(name)
-        }),
-        before: commit(&change.old)?,
-        commit: commit(&change.new)?,
+        reference: Some(reference),
+        before: commit(change.old.as_ref())?,
+        commit: commit(change.new.as_ref())?,
         unpeeled: false,
     })
+}
+
+fn commit(side: Option<&Side>) -> Result<Option<Commit>, String> {
+    match side {
+        Some(side) => side.target.hash.commit("hash"),
+        None => Ok(Some(Commit::zero())),
+    }
 }

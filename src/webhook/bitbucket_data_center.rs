@@ -79,15 +79,13 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
         changes,
     } = payload::json(&body)?;
     let updates = changes.ok_or("`changes` is missing")?.updates(update)?;
-    let (project, slug) = (
-        repository.project.key.required("repository.project.key")?,
-        &repository.slug,
-    );
-    let name = format!("{project}/{}", slug.required("repository.slug")?);
+    let project = repository.project.key.required("repository.project.key")?;
+    let slug = repository.slug.required("repository.slug")?;
+    let name = format!("{project}/{slug}");
     let urls = repository.links.clone.items.iter().map(|link| &link.href);
-    let mut push = payload::push(("repository.slug", &name), urls, updates)?;
+    let mut push = payload::push("repository.slug", &name, urls, updates)?;
     // Not every version sends the clone links, and the one for HTTP has this path.
-    push.aliases.push(format!("scm/{name}"));
+    payload::add_alias(&mut push, format!("scm/{name}"));
     Ok(payload::from_forge(push))
 }
 

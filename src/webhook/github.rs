@@ -55,43 +55,32 @@ pub(super) fn parse(event: &str, body: &[u8]) -> Result<Notice, String> {
         "ping" => return Ok(Notice::ping()),
         _ => return Ok(Notice::other_event(event)),
     }
-    let Payload {
-        r#ref,
-        ref_type,
-        before,
-        after,
-        head_commit,
-        repository,
-    } = payload::json(body)?;
+    let sent: Payload = payload::json(body)?;
     let update = if event == "delete" {
-        // All that Gitea sends for a deleted branch. Its `ref` is short, and Forgejo's is full.
-        let kind = if &*ref_type == "tag" {
-            Ref::Tag
-        } else {
-            Ref::Branch
-        };
-        let reference = kind(Ref::parse(r#ref.required("ref")?).name().into());
-        Update {
-            reference: Some(reference),
-            commit: Some(Commit::zero()),
-            ..Update::default()
-        }
-    } else if after.given().is_some() && before == after {
+        deletion(&sent)?
+    } else if sent.after.given().is_some() && sent.before == sent.after {
         // Gitea's test delivery: a push that moves nothing.
         return Ok(Notice::ping());
     } else {
-        payload::update(
-            &r#ref,
-            &before,
-            &after,
-            head_commit.as_ref().map(|commit| &commit.id),
-        )?
+        let peeled = sent.head_commit.as_ref().map(|commit| &commit.id);
+        payload::update(&sent.r#ref, &sent.before, &sent.after, peeled)?
     };
-    let urls = [&repository.clone_url, &repository.ssh_url];
-    payload::push(
-        ("repository.full_name", &repository.full_name),
-        urls,
-        vec![update],
-    )
-    .map(payload::from_forge)
+    let name = &sent.repository.full_name;
+    let urls = [&sent.repository.clone_url, &sent.repository.ssh_url];
+    let push = payload::push("repository.full_name", name, urls, vec![update])?;
+    Ok(payload::from_forge(push))
+}
+
+/// All that Gitea sends for a deleted branch. Its `ref` is short, and Forgejo's is full.
+fn deletion(sent: &Payload) -> Result<Update, String> {
+    let name = Ref::parse(sent.r#ref.required("ref")?).name().into();
+    let reference = match &*sent.ref_type {
+        "tag" => Ref::Tag(name),
+        _ => Ref::Branch(name),
+    };
+    Ok(Update {
+        reference: Some(reference),
+        commit: Some(Commit::zero()),
+        ..Update::default()
+    })
 }

@@ -4,6 +4,7 @@ use super::{
     Format, Notice, Proof, header,
     payload::{self, Refs, Text},
 };
+use crate::push::Update;
 use hyper::HeaderMap;
 use serde::Deserialize;
 
@@ -51,63 +52,59 @@ struct Project {
 }
 
 fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
-    let signature = headers
-        .contains_key("webhook-signature")
-        .then(|| Proof::standard(headers))
-        .transpose()?;
-    let token = headers
-        .get("x-gitlab-token")
-        .filter(|token| !token.is_empty());
-    let proofs: Vec<Proof> = signature
-        .into_iter()
-        .chain(token.map(|token| Proof::token(token.as_bytes())))
-        .collect();
+    let mut proofs = Vec::new();
+    if headers.contains_key("webhook-signature") {
+        proofs.push(Proof::standard(headers)?);
+    }
+    if let Some(token) = headers.get("x-gitlab-token")
+        && !token.is_empty()
+    {
+        proofs.push(Proof::token(token.as_bytes()));
+    }
     if proofs.is_empty() {
-        return Err("no webhook-signature or X-Gitlab-Token: give the webhook a signing token or a secret token".into());
+        return Err(
+            "no webhook-signature or X-Gitlab-Token: give the webhook a signing token or a secret \
+             token"
+                .into(),
+        );
     }
     Ok(proofs)
 }
 
 fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
-    let system_event = match header(headers, "x-gitlab-event") {
-        "Push Hook" | "Tag Push Hook" => None,
-        "System Hook" => Some(payload::json::<Event>(&body)?.event_name),
-        other => return Ok(Notice::other_event(other)),
-    };
-    let (project, updates) = match system_event.as_deref() {
-        None | Some("push" | "tag_push") => {
-            let Payload {
-                r#ref,
-                before,
-                after,
-                checkout_sha,
-                project,
-                ..
-            } = payload::json(&body)?;
-            (
-                project,
-                vec![payload::update(
-                    &r#ref,
-                    &before,
-                    &after,
-                    Some(&checkout_sha),
-                )?],
-            )
-        }
-        Some("repository_update") => {
-            let Payload {
-                changes, project, ..
-            } = payload::json(&body)?;
-            (
-                project,
-                changes.updates(|change| {
-                    payload::update(&change.r#ref, &change.before, &change.after, None)
-                })?,
-            )
-        }
-        Some(other) => return Ok(Notice::other_event(other)),
-    };
-    let name = ("project.path_with_namespace", &*project.path_with_namespace);
-    payload::push(name, [&project.git_http_url, &project.git_ssh_url], updates)
-        .map(payload::from_forge)
+    match header(headers, "x-gitlab-event") {
+        "Push Hook" | "Tag Push Hook" => one_ref(&body),
+        "System Hook" => system_hook(&body),
+        other => Ok(Notice::other_event(other)),
+    }
+}
+
+fn system_hook(body: &[u8]) -> Result<Notice, String> {
+    let event: Event = payload::json(body)?;
+    match &*event.event_name {
+        "push" | "tag_push" => one_ref(body),
+        "repository_update" => several_refs(body),
+        other => Ok(Notice::other_event(other)),
+    }
+}
+
+fn one_ref(body: &[u8]) -> Result<Notice, String> {
+    let sent: Payload = payload::json(body)?;
+    let peeled = Some(&sent.checkout_sha);
+    let update = payload::update(&sent.r#ref, &sent.before, &sent.after, peeled)?;
+    notice(&sent.project, vec![update])
+}
+
+fn several_refs(body: &[u8]) -> Result<Notice, String> {
+    let sent: Payload = payload::json(body)?;
+    let read =
+        |change: &Change| payload::update(&change.r#ref, &change.before, &change.after, None);
+    notice(&sent.project, sent.changes.updates(read)?)
+}
+
+fn notice(project: &Project, updates: Vec<Update>) -> Result<Notice, String> {
+    let name = &project.path_with_namespace;
+    let urls = [&project.git_http_url, &project.git_ssh_url];
+    let push = payload::push("project.path_with_namespace", name, urls, updates)?;
+    Ok(payload::from_forge(push))
 }

@@ -1,4 +1,5 @@
-//! The senders: a file for each recognises its requests, finds their proof and reads them into a [`Push`].
+//! The senders. A file for each recognises its requests, finds their proof and reads them into a
+//! [`Push`].
 
 mod bitbucket_cloud;
 mod bitbucket_data_center;
@@ -38,10 +39,10 @@ pub struct Format {
     recognises: fn(&HeaderMap) -> bool,
     /// The headers that may hold the id under which the sender lists this delivery, best first.
     delivery_headers: &'static [&'static str],
-    /// The proofs that the headers carry, any of which is enough. An error says what is missing or malformed.
-    /// None at all marks a ping that the host never signs, which is answered without being read.
+    /// The proofs that the headers carry, any of which is enough. An error says what is missing or
+    /// malformed. None at all marks a ping that the host never signs, which is answered unread.
     proofs: fn(&HeaderMap) -> Result<Vec<Proof>, String>,
-    /// Turns the body into the bytes that were signed, for a host that signs something other than what it sends.
+    /// Turns the body into the bytes that were signed, where those are not the bytes sent.
     signed_part: Option<fn(&mut Vec<u8>)>,
     /// Reads a verified body.
     parse: fn(&HeaderMap, Vec<u8>) -> Result<Notice, String>,
@@ -108,10 +109,14 @@ impl Format {
         if let Some(signed_part) = self.signed_part {
             signed_part(body);
         }
-        let results = proofs.iter().map(|proof| proof.verify(body, keys, now));
-        results
-            .reduce(|first, next| first.or_else(|why| next.or(Err(why))))
-            .unwrap_or(Err("no signature".into()))
+        let mut first_error = None;
+        for proof in proofs {
+            match proof.verify(body, keys, now) {
+                Ok(key) => return Ok(key),
+                Err(why) => first_error.get_or_insert(why),
+            };
+        }
+        Err(first_error.unwrap_or("no signature".into()))
     }
 
     pub fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {

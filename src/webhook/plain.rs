@@ -105,7 +105,7 @@ fn to_git(notice: &Payload) -> Result<Push, String> {
     };
     Ok(Push {
         host: notice.host.given().map(git::host_name),
-        ..payload::push(("repository", &notice.repository), [], updates)?
+        ..payload::push("repository", &notice.repository, [], updates)?
     })
 }
 

@@ -1,4 +1,4 @@
-//! The three ways in which senders prove that they hold a key. Every comparison takes constant time.
+//! The three ways in which senders prove that they hold a key. Comparisons take constant time.
 
 use super::header;
 use crate::config::{Secret, SenderKey};
@@ -45,10 +45,8 @@ impl Proof {
     }
 
     pub fn standard(headers: &HeaderMap) -> Result<Self, String> {
-        let (id, time) = (
-            header(headers, "webhook-id"),
-            header(headers, "webhook-timestamp"),
-        );
+        let id = header(headers, "webhook-id");
+        let time = header(headers, "webhook-timestamp");
         if id.is_empty() {
             return Err("webhook-signature needs a webhook-id".into());
         }
@@ -79,27 +77,38 @@ impl Proof {
         keys: &'k [SenderKey],
         now: i64,
     ) -> Result<&'k SenderKey, String> {
-        let standard = matches!(self, Self::Standard { .. });
-        let proves = |key: &&SenderKey| {
-            key.secret
-                .spellings(standard)
-                .iter()
-                .any(|key| self.made_with(key, body))
+        let Some(key) = keys.iter().find(|key| self.proves(&key.secret, body)) else {
+            return Err(self.mismatch(keys).into());
         };
-        let key = keys.iter().find(proves).ok_or(match self {
+        if let Self::Standard { timestamp, .. } = self {
+            let offset = timestamp.abs_diff(now);
+            if offset > TOLERANCE {
+                return Err(format!(
+                    "webhook-timestamp is {offset} s from our clock, and {TOLERANCE} s are \
+                     allowed: check both clocks"
+                ));
+            }
+        }
+        Ok(key)
+    }
+
+    fn mismatch(&self, keys: &[SenderKey]) -> &'static str {
+        match self {
             _ if keys.is_empty() => "this fluxhook has no key, so it accepts no notice",
             Self::Token(_) => "the token matches no key",
-            _ => "the signature matches no key: check the secret, and sign the exact bytes that you send",
-        })?;
-        match self {
-            Self::Standard { timestamp, .. } if timestamp.abs_diff(now) > TOLERANCE => {
-                Err(format!(
-                    "webhook-timestamp is {} s from our clock, and {TOLERANCE} s are allowed: check both clocks",
-                    timestamp.abs_diff(now)
-                ))
+            Self::Hmac(_) | Self::Standard { .. } => {
+                "the signature matches no key: check the secret, and sign the exact bytes that you \
+                 send"
             }
-            _ => Ok(key),
         }
+    }
+
+    fn proves(&self, secret: &Secret, body: &[u8]) -> bool {
+        let spellings = match self {
+            Self::Standard { .. } => secret.standard_spellings(),
+            Self::Hmac(_) | Self::Token(_) => secret.spellings(),
+        };
+        spellings.iter().any(|key| self.made_with(key, body))
     }
 
     fn made_with(&self, key: &[u8], body: &[u8]) -> bool {
@@ -120,10 +129,7 @@ impl Proof {
 
 /// The Standard Webhooks headers for a body.
 pub fn sign(secret: &Secret, id: &str, timestamp: i64, body: &[u8]) -> [(&'static str, String); 3] {
-    let key = secret
-        .spellings(true)
-        .first()
-        .map_or(&[][..], Vec::as_slice);
+    let key = secret.signing_key();
     let signature = STANDARD.encode(hmac(key, &format!("{id}.{timestamp}."), body));
     [
         ("webhook-id", id.into()),

@@ -1,7 +1,7 @@
 //! Soft Serve's webhooks, as JSON or as a form. They come before the ref moves.
 
 use super::{
-    Format, Notice, Proof,
+    Format, Notice, Proof, header,
     payload::{self, First, Text, WithId},
 };
 use hyper::HeaderMap;
@@ -39,35 +39,26 @@ struct Repository {
 }
 
 fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
-    let Payload {
-        event,
-        r#ref,
-        before,
-        after,
-        repository,
-        commits,
-    } = if payload::is_json(&body) {
+    let sent: Payload = if payload::is_json(&body) {
         payload::json(&body)?
     } else {
         form(body)?
     };
-    let event = event
+    let event = sent
+        .event
         .given()
-        .unwrap_or(super::header(headers, "x-softserve-event"));
+        .unwrap_or(header(headers, "x-softserve-event"));
     if !matches!(
         event,
         "push" | "branch_tag_create" | "branch_tag_delete" | ""
     ) {
         return Ok(Notice::other_event(event));
     }
-    let update = payload::update(
-        &r#ref,
-        &before,
-        &after,
-        commits.items.first().map(|commit| &commit.id),
-    )?;
-    let urls = [&repository.http_url, &repository.ssh_url];
-    payload::push(("repository.name", &repository.name), urls, vec![update]).map(Notice::Push)
+    let peeled = sent.commits.items.first().map(|commit| &commit.id);
+    let update = payload::update(&sent.r#ref, &sent.before, &sent.after, peeled)?;
+    let urls = [&sent.repository.http_url, &sent.repository.ssh_url];
+    let push = payload::push("repository.name", &sent.repository.name, urls, vec![update])?;
+    Ok(Notice::Push(push))
 }
 
 /// A form's `commits` are Go's debug text, which we do not read.
