@@ -4,7 +4,7 @@
 # resolves names on Alpine.
 #
 # Usage: deploy/static/build.sh OUTPUT
-#   CPU      x86_64 or aarch64; by default this machine's. Another needs its Rust target and its gcc.
+#   CPU      x86_64 or aarch64; by default this machine's. The other needs its Rust target and gcc.
 #   PROFILE  release, the default, or dev
 set -eu
 

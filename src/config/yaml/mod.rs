@@ -6,10 +6,13 @@ mod tests;
 
 pub(super) use document::{Limit, at, limit, present};
 
-use super::{Config, Others, Pick, Scope, Selector};
+use super::{
+    Config, Others, Pick, Scope, Selector,
+    statuses::{self, Statuses},
+};
 use crate::{
     api::OldFailures,
-    git,
+    git, kinds,
     model::{Kind, is_name},
     text,
 };
@@ -30,6 +33,9 @@ struct File {
     old_failures: Option<Spanned<String>>,
     #[serde(deserialize_with = "present")]
     senders: Limit<Named<Option<Sender>>>,
+    cluster: Option<Spanned<String>>,
+    page_url: Option<Spanned<String>>,
+    statuses: Option<Vec<statuses::Entry>>,
 }
 
 type Entries = Spanned<Option<Vec<Spanned<Entry>>>>;
@@ -73,6 +79,7 @@ pub fn parse(text: &str) -> Result<Config, String> {
     if let Some(written) = limit(file.senders, "senders")? {
         config.senders = Some(senders(written)?);
     }
+    config.statuses = Statuses::parse(file.cluster, file.page_url, file.statuses)?;
     Ok(config)
 }
 
@@ -126,10 +133,7 @@ fn selector(entry: &Spanned<Entry>, key: &str) -> Result<Selector, String> {
 }
 
 fn kind(written: &Spanned<String>, key: &str) -> Result<Kind, String> {
-    let name = written.value.trim();
-    let known = Kind::ALL
-        .into_iter()
-        .find(|known| known.as_str().eq_ignore_ascii_case(name));
+    let known = kinds::listable(written.value.trim());
     known.ok_or_else(|| at(written, key, "expected GitRepository or Kustomization"))
 }
 
