@@ -1,1 +1,232 @@
-//! One status on each commit, in the forge that hosts it.
+//! Commit statuses: the verdict on each revision of a git source, on that commit in its forge.
+//!
+//! News goes into the `ledger`, which works out the one status that each commit should have. A
+//! status that has changed becomes a job in the `queue` of its forge's `outlet`, whose task does it
+//! by way of `remote`. Taking news only touches memory, so no forge can delay the engine.
+
+mod check;
+mod fault;
+mod http;
+mod job;
+mod ledger;
+mod metrics;
+mod outlet;
+mod queue;
+mod remote;
+mod status;
+mod vendors;
+mod verdict;
+
+pub use check::{Finding, check};
+
+use crate::{
+    config::{Config, statuses::Statuses},
+    git::Commit,
+    model::Key,
+    news::{RolloutNews, Step},
+};
+use job::Job;
+use ledger::{Event, Ledger};
+use metrics::{Attempt, Metrics};
+use outlet::Outlet;
+use parking_lot::Mutex;
+use prometheus::core::Collector;
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::Notify,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+/// How often the ledger looks for sources that are overdue.
+const TICK: Duration = Duration::from_secs(5);
+/// How long a stopping process goes on sending. The next one finishes the rest.
+const FLUSH_TIME: Duration = Duration::from_secs(3);
+
+pub struct CommitStatuses {
+    tokens_dir: Option<PathBuf>,
+    /// Taken before an outlet's locks, never after.
+    books: Mutex<Books>,
+    reconfigured: Notify,
+    metrics: Metrics,
+}
+
+#[derive(Default)]
+struct Books {
+    config: Statuses,
+    ledger: Ledger,
+    /// One for each of the config's entries.
+    outlets: Vec<Arc<Outlet>>,
+}
+
+/// How one entry under `statuses` is doing.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ForgeHealth {
+    pub host: String,
+    pub queued: usize,
+    /// Why statuses do not arrive. For a refused token it names the permission that is needed.
+    pub problem: Option<String>,
+}
+
+impl CommitStatuses {
+    /// It does nothing until it is given a config with `statuses`.
+    pub fn new(tokens_dir: Option<PathBuf>) -> prometheus::Result<Arc<Self>> {
+        Ok(Arc::new(Self {
+            tokens_dir,
+            books: Mutex::default(),
+            reconfigured: Notify::new(),
+            metrics: Metrics::new()?,
+        }))
+    }
+
+    /// Puts a config in force. Waiting jobs go to the entries that now take their sources.
+    pub fn configure(&self, config: &Config) {
+        let config = &config.statuses;
+        let mut books = self.books.lock();
+        if books.config == *config {
+            return;
+        }
+        let outlet = |forge| Arc::new(Outlet::new(forge, config));
+        let outlets = config.forges.iter().map(outlet).collect();
+        let old_outlets = std::mem::replace(&mut books.outlets, outlets);
+        books.config = config.clone();
+        if config.forges.is_empty() {
+            books.ledger = Ledger::default();
+        }
+        self.metrics
+            .introduce(config.forges.iter().map(|forge| forge.host.as_str()));
+        for old in old_outlets {
+            let queue = std::mem::take(&mut *old.queue.lock());
+            self.enqueue(&books, queue.into_jobs());
+        }
+        self.reconfigured.notify_one();
+    }
+
+    /// Takes news whose audience is the forge. It never waits.
+    pub fn take(&self, news: &RolloutNews, config: &Config) {
+        let namespace = news.source.namespace();
+        let Some(forge) = config.statuses.forge_of(&news.location, namespace) else {
+            return;
+        };
+        let verdict = |report| {
+            let verdict = verdict::of(report, news.id)?;
+            // Another entry, which allows details, may be the one that writes this commit's status.
+            if forge.details {
+                Some(verdict)
+            } else {
+                Some(verdict.without_details())
+            }
+        };
+        let event = match &news.step {
+            Step::Started => Some(Event::Started(news.id)),
+            Step::Ended(report) => verdict(report).map(Event::Ended),
+            Step::Found(report) => verdict(report).map(Event::Found),
+            Step::Overtook(commit) if is_whole(commit) => Some(Event::Overtook(commit.clone())),
+            Step::Overtook(_) => None,
+        };
+        let Some(event) = event else {
+            return;
+        };
+        let now = Instant::now();
+        self.update(|ledger| ledger.take(&news.source, &news.location, &news.revision, event, now));
+    }
+
+    /// An object has been deleted. If it was a source, no status waits for it any more.
+    pub fn forget(&self, object: &Key) {
+        self.update(|ledger| ledger.forget(object));
+    }
+
+    /// Talks to the forges. It never returns, and has no HTTP client while there is no forge.
+    pub async fn run(self: Arc<Self>) {
+        loop {
+            let outlets = self.books.lock().outlets.clone();
+            if outlets.is_empty() {
+                self.reconfigured.notified().await;
+                continue;
+            }
+            let client = http::client();
+            // Dropping these ends them. A job that is cut short is still in a queue.
+            let mut tasks = JoinSet::new();
+            for outlet in outlets {
+                tasks.spawn(outlet.run(self.clone(), client.clone()));
+            }
+            while timeout(TICK, self.reconfigured.notified()).await.is_err() {
+                self.update(|ledger| ledger.tick(Instant::now()));
+            }
+        }
+    }
+
+    /// Waits a few seconds at most for `run` to send the news that it can.
+    pub async fn flush(&self) {
+        let deadline = Instant::now() + FLUSH_TIME;
+        let is_busy = || {
+            self.books
+                .lock()
+                .outlets
+                .iter()
+                .any(|outlet| outlet.is_busy())
+        };
+        while is_busy() && Instant::now() < deadline {
+            sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    /// In the order of the config's entries.
+    pub fn health(&self) -> Vec<ForgeHealth> {
+        let health = |outlet: &Arc<Outlet>| {
+            let queued = outlet.queue.lock().len();
+            ForgeHealth {
+                host: outlet.forge.host.clone(),
+                queued,
+                problem: outlet.problem(),
+            }
+        };
+        self.books.lock().outlets.iter().map(health).collect()
+    }
+
+    /// The metrics, whose names lack the registry's prefix.
+    pub fn collectors(&self) -> Vec<Box<dyn Collector>> {
+        self.metrics.collectors()
+    }
+
+    /// Changes the ledger, and queues the jobs that come of it.
+    fn update(&self, change: impl FnOnce(&mut Ledger) -> Vec<Job>) {
+        let mut books = self.books.lock();
+        let jobs = change(&mut books.ledger);
+        self.enqueue(&books, jobs);
+    }
+
+    fn enqueue(&self, books: &Books, jobs: impl IntoIterator<Item = Job>) {
+        for job in jobs {
+            let forge = books.config.forge_of(&job.location, job.source.namespace());
+            let is_its = |outlet: &&Arc<Outlet>| Some(&outlet.forge) == forge;
+            let Some(outlet) = books.outlets.iter().find(is_its) else {
+                continue;
+            };
+            if outlet.push(job).is_some() {
+                self.metrics.count(&outlet.forge.host, Attempt::Dropped);
+            }
+        }
+    }
+
+    /// Sets a host's gauges from all the entries that name it.
+    fn measure(&self, host: &str) {
+        let mut entries = self.health();
+        entries.retain(|entry| entry.host == host);
+        if entries.is_empty() {
+            return;
+        }
+        let is_healthy = entries.iter().all(|entry| entry.problem.is_none());
+        let queued = entries.iter().map(|entry| entry.queued).sum();
+        self.metrics.set(host, is_healthy, queued);
+    }
+}
+
+/// Whether the id is a whole SHA-1 or SHA-256. GitHub takes no abbreviation.
+fn is_whole(commit: &Commit) -> bool {
+    matches!(commit.as_str().len(), 40 | 64)
+}

@@ -1,0 +1,93 @@
+//! Which status each commit should have, from the news of every source. No I/O and no clock.
+
+mod record;
+mod repository;
+#[cfg(test)]
+mod tests;
+
+use super::{job::Job, status::Status};
+use crate::{
+    git::{Commit, Location, Revision},
+    model::Key,
+    report::Id,
+};
+use repository::Repository;
+use std::{collections::BTreeMap, time::Instant};
+
+/// What has happened to one revision of one source.
+#[derive(Debug)]
+pub enum Event {
+    Started(Id),
+    Ended(Status),
+    /// It had ended before this process began.
+    Found(Status),
+    /// The source skipped this commit on its way to the revision.
+    Overtook(Commit),
+}
+
+/// A repository's host and path. Forges ignore case, so sources may differ in it.
+type Name = Box<str>;
+
+#[derive(Default)]
+pub struct Ledger {
+    repositories: BTreeMap<Name, Repository>,
+    /// The repository of each source.
+    sources: BTreeMap<Key, Name>,
+}
+
+impl Ledger {
+    pub fn take(
+        &mut self,
+        source: &Key,
+        location: &Location,
+        revision: &Revision,
+        event: Event,
+        now: Instant,
+    ) -> Vec<Job> {
+        let name = Name::from(format!("{}/{}", location.host, location.path).to_lowercase());
+        let mut jobs = Vec::new();
+        if self.sources.get(source) != Some(&name) {
+            // Its `spec.url` may have been another until now.
+            jobs = self.forget(source);
+            self.sources.insert(source.clone(), name.clone());
+        }
+        let repository = self
+            .repositories
+            .entry(name)
+            .or_insert_with(|| Repository::new(location.clone()));
+        jobs.extend(repository.take(source, revision, event, now));
+        jobs
+    }
+
+    /// Closes a commit that a sweep behind this source has found pending.
+    pub fn close_leftover(&mut self, source: &Key, commit: &Commit) -> Vec<Job> {
+        let name = self.sources.get(source);
+        match name.and_then(|name| self.repositories.get_mut(name)) {
+            Some(repository) => repository.close_leftover(source, commit),
+            None => Vec::new(),
+        }
+    }
+
+    /// The source is gone: nothing waits for it any more.
+    pub fn forget(&mut self, source: &Key) -> Vec<Job> {
+        let Some(name) = self.sources.remove(source) else {
+            return Vec::new();
+        };
+        let Some(repository) = self.repositories.get_mut(&name) else {
+            return Vec::new();
+        };
+        let jobs = repository.forget(source);
+        if repository.is_empty() {
+            self.repositories.remove(&name);
+        }
+        jobs
+    }
+
+    /// Stops waiting for the sources that are overdue.
+    pub fn tick(&mut self, now: Instant) -> Vec<Job> {
+        self.repositories
+            .values_mut()
+            .flat_map(|repository| repository.tick(now))
+            .collect()
+    }
+}

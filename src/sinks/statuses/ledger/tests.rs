@@ -1,0 +1,333 @@
+use super::{
+    repository::{OVERTAKEN, PATIENCE},
+    *,
+};
+use crate::{
+    kinds::GIT_REPOSITORY,
+    sinks::statuses::{
+        job::Task,
+        status::{Shown, State},
+    },
+    testing::cases,
+};
+
+const PENDING: &str = "Pending: Flux is deploying this commit";
+
+/// A ledger, a clock, and a forge that does each job at once.
+struct World {
+    ledger: Ledger,
+    now: Instant,
+    url: &'static str,
+    shown: BTreeMap<String, Shown>,
+    writes: usize,
+    sweeps: usize,
+}
+
+fn key(source: &str) -> Key {
+    Key::new(GIT_REPOSITORY, "apps", source)
+}
+
+/// Commit 1 is `0000001000…`.
+fn commit(number: usize) -> Commit {
+    Commit::parse(&format!("{number:07}{}", "0".repeat(33))).unwrap()
+}
+
+fn applied() -> Status {
+    Status::new(State::Success, "applied")
+}
+
+fn failed() -> Status {
+    Status::new(State::Failure, "failed")
+}
+
+impl World {
+    fn new() -> Self {
+        Self {
+            ledger: Ledger::default(),
+            now: Instant::now(),
+            url: "https://git.test/team/app",
+            shown: BTreeMap::new(),
+            writes: 0,
+            sweeps: 0,
+        }
+    }
+
+    /// Sources `a` and `b` have applied commit 1.
+    fn with_two_sources() -> Self {
+        let mut world = Self::new();
+        world.tell("a", 1, Event::Found(applied()));
+        world.tell("b", 1, Event::Found(applied()));
+        world
+    }
+
+    fn tell_on(&mut self, branch: &str, source: &str, number: usize, event: Event) {
+        let revision = format!("{branch}@sha1:{}", commit(number).as_str());
+        let revision = Revision::from(revision.as_str());
+        let location = Location::parse(self.url).unwrap();
+        let jobs = self
+            .ledger
+            .take(&key(source), &location, &revision, event, self.now);
+        self.perform(jobs);
+    }
+
+    fn tell(&mut self, source: &str, number: usize, event: Event) {
+        self.tell_on("main", source, number, event);
+    }
+
+    fn start(&mut self, source: &str, number: usize) {
+        self.tell(source, number, Event::Started(Id(1)));
+    }
+
+    fn end(&mut self, source: &str, number: usize, verdict: Status) {
+        self.tell(source, number, Event::Ended(verdict));
+    }
+
+    fn roll_out(&mut self, source: &str, number: usize, verdict: Status) {
+        self.start(source, number);
+        self.end(source, number, verdict);
+    }
+
+    fn wait_out_patience(&mut self) {
+        self.now += PATIENCE;
+        let jobs = self.ledger.tick(self.now);
+        self.perform(jobs);
+    }
+
+    fn forget(&mut self, source: &str) {
+        let jobs = self.ledger.forget(&key(source));
+        self.perform(jobs);
+    }
+
+    fn perform(&mut self, jobs: Vec<Job>) {
+        for job in jobs {
+            let Task::Write(status, occasion) = job.task else {
+                self.sweeps += 1;
+                continue;
+            };
+            let description = status.description(255);
+            let shown = self.shown.get(job.commit.as_str());
+            if shown.is_some_and(|shown| !status.replaces(shown, &description, occasion)) {
+                continue;
+            }
+            let shown = Shown {
+                name: "fluxhook".into(),
+                state: status.state,
+                description,
+                pipeline: None,
+            };
+            self.shown.insert(job.commit.as_str().into(), shown);
+            self.writes += 1;
+        }
+    }
+
+    fn shows(&self, number: usize) -> String {
+        match self.shown.get(commit(number).as_str()) {
+            Some(shown) => format!("{:?}: {}", shown.state, shown.description),
+            None => "nothing".into(),
+        }
+    }
+}
+
+#[test]
+fn a_commit_is_pending_then_failed_then_mended() {
+    let mut world = World::new();
+    world.start("a", 1);
+    assert_eq!(world.shows(1), PENDING);
+    world.end("a", 1, failed());
+    assert_eq!(world.shows(1), "Failure: failed");
+    world.end("a", 1, applied());
+    assert_eq!(world.shows(1), "Success: applied");
+}
+
+#[test]
+fn overtaken_and_skipped_commits_share_the_fate_of_what_replaced_them() {
+    let mut world = World::new();
+    world.start("a", 1);
+    world.start("a", 2);
+    world.start("a", 4);
+    world.tell("a", 4, Event::Overtook(commit(3)));
+    assert_eq!(world.shows(1), PENDING);
+    assert_eq!(world.shows(3), "nothing");
+
+    world.end("a", 4, failed());
+    for number in 1..=3 {
+        let expected = "Failure: superseded by main@0000004, which failed";
+        assert_eq!(world.shows(number), expected);
+    }
+    world.end("a", 4, applied());
+    for number in 1..=3 {
+        let expected = "Success: superseded by main@0000004, which was applied";
+        assert_eq!(world.shows(number), expected);
+    }
+}
+
+#[test]
+fn a_failed_commit_stays_failed_when_a_later_one_is_applied() {
+    let mut world = World::new();
+    world.roll_out("a", 1, failed());
+    world.roll_out("a", 2, applied());
+    world.tell("a", 2, Event::Overtook(commit(1)));
+    assert_eq!(world.shows(1), "Failure: failed");
+}
+
+#[test]
+fn a_success_waits_for_every_source_of_the_ref_but_a_failure_does_not() {
+    let mut world = World::with_two_sources();
+    world.roll_out("a", 2, applied());
+    assert_eq!(world.shows(2), PENDING);
+    world.roll_out("b", 2, applied());
+    assert_eq!(world.shows(2), "Success: applied");
+
+    world.roll_out("a", 3, failed());
+    assert_eq!(world.shows(3), "Failure: failed");
+    world.roll_out("b", 3, applied());
+    assert_eq!(world.shows(3), "Failure: failed");
+}
+
+#[test]
+fn sources_that_spell_the_repository_differently_make_one_status() {
+    let mut world = World::new();
+    world.start("a", 1);
+    world.url = "ssh://git@git.test:22/Team/App.git";
+    world.roll_out("b", 1, applied());
+    assert_eq!(world.shows(1), PENDING);
+}
+
+#[test]
+fn a_source_on_another_branch_is_not_waited_for() {
+    let mut world = World::new();
+    world.tell("a", 1, Event::Found(applied()));
+    world.tell_on("stable", "b", 1, Event::Found(applied()));
+    world.roll_out("a", 2, applied());
+    assert_eq!(world.shows(2), "Success: applied");
+}
+
+#[test]
+fn a_source_that_does_not_fetch_is_waited_for_once_and_named() {
+    let warned = "Success: applied (warning: NotFetched): GitRepository apps/b has not fetched it";
+    let mut world = World::with_two_sources();
+    world.roll_out("a", 2, applied());
+    world.wait_out_patience();
+    assert_eq!(world.shows(2), warned);
+    world.roll_out("a", 3, applied());
+    assert_eq!(world.shows(3), warned);
+    world.roll_out("b", 3, applied());
+    assert_eq!(world.shows(3), "Success: applied");
+}
+
+#[test]
+fn a_deleted_source_leaves_nothing_pending_and_nothing_in_memory() {
+    let mut world = World::with_two_sources();
+    world.roll_out("a", 2, applied());
+    world.forget("b");
+    assert_eq!(world.shows(2), "Success: applied");
+
+    world.start("a", 3);
+    world.start("a", 4);
+    world.forget("a");
+    assert_eq!(world.shows(3), "NotDeployed: superseded by main@0000004");
+    assert!(world.shows(4).starts_with("NotDeployed: not deployed"));
+    assert!(world.ledger.repositories.is_empty());
+}
+
+#[test]
+fn a_source_that_moves_to_another_repository_closes_its_commit_in_the_old_one() {
+    let mut world = World::new();
+    world.start("a", 1);
+    world.url = "https://git.test/team/other";
+    world.start("a", 2);
+    assert!(world.shows(1).starts_with("NotDeployed: not deployed"));
+}
+
+#[test]
+fn a_restart_writes_nothing_that_is_right_and_sweeps_once_for_each_commit() {
+    let mut world = World::new();
+    world.roll_out("a", 1, Status::new(State::Success, "applied in 1.0 s"));
+    world.ledger = Ledger::default();
+    world.writes = 0;
+    world.sweeps = 0;
+
+    world.tell("a", 1, Event::Found(applied()));
+    let mut other = applied();
+    other.add_detail("changed B");
+    world.tell("b", 1, Event::Found(other));
+    assert_eq!(world.writes, 0);
+    world.start("a", 2);
+    assert_eq!(world.sweeps, 1);
+}
+
+#[test]
+fn a_commit_left_pending_shares_the_verdict_of_all_the_sources_that_passed_it() {
+    let mut world = World::new();
+    world.start("a", 1);
+    world.ledger = Ledger::default();
+    world.tell("a", 2, Event::Found(applied()));
+    world.start("b", 2);
+
+    let jobs = world.ledger.close_leftover(&key("a"), &commit(1));
+    world.perform(jobs);
+    assert_eq!(world.shows(1), PENDING);
+    world.end("b", 2, failed());
+    let expected = "Failure: superseded by main@0000002, which failed";
+    assert_eq!(world.shows(1), expected);
+}
+
+#[test]
+fn endless_overtaking_closes_the_oldest_commits() {
+    let mut world = World::new();
+    for number in 1..=OVERTAKEN + 2 {
+        world.start("a", number);
+    }
+    assert!(world.shows(1).starts_with("NotDeployed: superseded by"));
+    assert_eq!(world.shows(2), PENDING);
+}
+
+#[test]
+fn whatever_happens_no_commit_stays_pending_and_the_last_has_the_worst_verdict() {
+    cases(|rng| {
+        let sources = ["a", "b", "c"];
+        let mut world = World::new();
+        let mut at = [1; 3];
+        let mut tip = 1;
+        for source in sources {
+            world.start(source, 1);
+        }
+        for _ in 0..rng.usize(..80) {
+            let index = rng.usize(..3);
+            let source = sources[index];
+            match rng.usize(..10) {
+                0..=2 => tip += 1,
+                3..=5 if at[index] != tip => {
+                    at[index] = tip;
+                    world.start(source, tip);
+                }
+                6 => world.end(source, at[index], applied()),
+                7 => world.end(source, at[index], failed()),
+                8 => {
+                    let skipped = commit(rng.usize(..at[index]));
+                    world.tell(source, at[index], Event::Overtook(skipped));
+                }
+                _ => world.wait_out_patience(),
+            }
+        }
+
+        tip += 1;
+        let failing = rng.usize(..6);
+        for (index, source) in sources.into_iter().enumerate() {
+            let verdict = if index == failing {
+                failed()
+            } else {
+                applied()
+            };
+            world.roll_out(source, tip, verdict);
+        }
+        for number in 0..tip {
+            assert_ne!(world.shows(number), PENDING, "commit {number} of {tip}");
+        }
+        let expected = match failing {
+            0..3 => "Failure: failed",
+            _ => "Success: applied",
+        };
+        assert_eq!(world.shows(tip), expected);
+    });
+}

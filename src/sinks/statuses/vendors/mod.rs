@@ -1,0 +1,159 @@
+//! How each forge spells the same few calls. No I/O.
+//!
+//! All of them take a bearer token, and create a status at `REPOSITORY/statuses/COMMIT`.
+
+mod gitea;
+mod github;
+mod gitlab;
+
+use super::{
+    fault::Fault,
+    status::{Shown, State},
+};
+use crate::{config::statuses::Vendor, git::Commit};
+use reqwest::Url;
+use serde_json::Value;
+use std::time::Duration;
+
+pub trait Api: Sync {
+    /// What the token needs, to follow "the token needs".
+    fn permission(&self) -> &'static str;
+
+    /// In characters.
+    fn longest_description(&self) -> usize;
+
+    /// How long to leave between two writes.
+    fn pause_after_write(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// The repository's address in the API of the forge at `forge`, if it can have such a `path`.
+    fn repository(&self, forge: &Url, path: &[&str]) -> Option<Url>;
+
+    /// One page of a commit's newest statuses, counted from 1.
+    fn statuses(&self, repository: &Url, commit: &Commit, name: &str, page: usize) -> Url;
+
+    /// Of several statuses with one name, the newest comes first.
+    fn read_statuses(&self, body: &[u8]) -> serde_json::Result<Vec<Shown>>;
+
+    /// A list of up to `count` commits, from this one backwards.
+    fn history(&self, repository: &Url, commit: &Commit, count: usize) -> Url;
+
+    /// The body that creates a status.
+    fn write(&self, status: &NewStatus) -> Value;
+
+    /// Whether this refusal of `pending` only means that another replica was quicker.
+    fn is_pending_already(&self, _fault: &Fault) -> bool {
+        false
+    }
+
+    /// A body for the commit of all zeros, which is refused only after the token has passed.
+    fn probe(&self, status: &NewStatus) -> Value {
+        self.write(status)
+    }
+
+    /// Whether this is that later refusal.
+    fn passed_probe(&self, fault: &Fault) -> bool;
+}
+
+pub struct NewStatus<'a> {
+    pub name: &'a str,
+    pub state: State,
+    pub description: &'a str,
+    pub link: Option<&'a str>,
+    /// That of the status which this one replaces.
+    pub pipeline: Option<u64>,
+}
+
+pub fn api(vendor: Vendor) -> &'static dyn Api {
+    match vendor {
+        Vendor::Gitea | Vendor::Forgejo => &gitea::Gitea,
+        Vendor::GitHub => &github::GitHub,
+        Vendor::GitLab => &gitlab::GitLab,
+    }
+}
+
+/// The address of the repository with this path in `spec.url`, in the API of the forge at `forge`.
+pub fn repository(api: &dyn Api, forge: &Url, path: &str) -> Option<Url> {
+    let path: Vec<&str> = path.split('/').collect();
+    // Whoever writes `spec.url` must not steer the token past the entry's `repositories`.
+    if path.iter().any(|part| matches!(*part, "" | "." | "..")) {
+        return None;
+    }
+    // A forge that is served under a folder has it in its HTTP clone URLs, but not in those of SSH.
+    let folder: Vec<&str> = forge
+        .path()
+        .split('/')
+        .filter(|part| !part.is_empty())
+        .collect();
+    let path = match path.strip_prefix(&folder[..]) {
+        Some(rest) if rest.len() >= 2 => rest,
+        _ => &path,
+    };
+    api.repository(forge, path)
+}
+
+/// Adds to a URL's path, escaping each segment.
+pub fn join(url: &Url, segments: &[&str]) -> Url {
+    let mut url = url.clone();
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+fn with_query(mut url: Url, pairs: &[(&str, &str)]) -> Url {
+    url.query_pairs_mut().extend_pairs(pairs);
+    url
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn address(vendor: Vendor, forge: &str, path: &str) -> Option<String> {
+        repository(api(vendor), &forge.parse().unwrap(), path).map(String::from)
+    }
+
+    #[test]
+    fn each_forge_has_its_api_where_its_vendor_puts_it() {
+        use Vendor::{Forgejo, GitHub, GitLab, Gitea};
+        for (vendor, forge, path, expected) in [
+            (Gitea, "h.test", "a/b", "h.test/api/v1/repos/a/b"),
+            (Gitea, "h.test/x/", "x/a/b", "h.test/x/api/v1/repos/a/b"),
+            (Forgejo, "h.test/x", "x/b", "h.test/x/api/v1/repos/x/b"),
+            (Gitea, "h.test", "a/b?c#", "h.test/api/v1/repos/a/b%3Fc%23"),
+            (GitHub, "github.com", "a/b", "api.github.com/repos/a/b"),
+            (GitHub, "api.github.com", "a/b", "api.github.com/repos/a/b"),
+            (GitHub, "my.ghe.com", "a/b", "api.my.ghe.com/repos/a/b"),
+            (GitHub, "h.test:8443", "a/b", "h.test:8443/api/v3/repos/a/b"),
+            (
+                GitLab,
+                "h.test",
+                "a/b/c",
+                "h.test/api/v4/projects/a%2Fb%2Fc",
+            ),
+            (
+                GitLab,
+                "h.test/x",
+                "x/a/b",
+                "h.test/x/api/v4/projects/a%2Fb",
+            ),
+        ] {
+            assert_eq!(
+                address(vendor, &format!("https://{forge}"), path),
+                Some(format!("https://{expected}"))
+            );
+        }
+    }
+
+    #[test]
+    fn a_path_that_is_no_repositorys_gets_no_address() {
+        for vendor in [Vendor::Gitea, Vendor::GitHub, Vendor::GitLab] {
+            for path in ["a/../b/c", "a/..", "a//b", "./b", "7"] {
+                assert_eq!(address(vendor, "https://h.test", path), None, "{path}");
+            }
+        }
+        assert_eq!(address(Vendor::Gitea, "https://h.test", "a/b/c"), None);
+    }
+}
