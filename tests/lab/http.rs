@@ -76,6 +76,41 @@ impl Reply {
         self
     }
 
+    /// Asserts the outcome.
+    #[track_caller]
+    pub fn expect_outcome(self, outcome: &str) -> Self {
+        assert_eq!(self.json["outcome"], outcome, "{}", self.body);
+        self
+    }
+
+    /// The one target of this kind and name.
+    #[track_caller]
+    pub fn target(&self, kind: &str, name: &str) -> &Value {
+        let mut targets = self.json["targets"].as_array().into_iter().flatten();
+        match targets.find(|target| target["kind"] == kind && target["name"] == name) {
+            Some(target) => target,
+            None => panic!("no target {kind} {name}: {}", self.body),
+        }
+    }
+
+    /// The reasons of its warnings.
+    pub fn warnings(&self) -> Vec<&str> {
+        let warnings = self.json["warnings"].as_array().into_iter().flatten();
+        warnings
+            .filter_map(|warning| warning["reason"].as_str())
+            .collect()
+    }
+
+    /// Asserts that a target has failed, with this text in its message.
+    #[track_caller]
+    pub fn expect_failure_of(&self, kind: &str, name: &str, text: &str) {
+        assert_eq!(self.json["outcome"], "failed", "{}", self.body);
+        let target = self.target(kind, name);
+        assert_eq!(target["state"], "failed", "{}", self.body);
+        let message = target["message"].as_str().unwrap_or_default();
+        assert!(message.contains(text), "no {text:?} in {target}");
+    }
+
     /// The targets as `name state` or `name state reason`.
     pub fn targets(&self) -> Vec<String> {
         let words = |target: &Value| {

@@ -1,7 +1,9 @@
 //! Flux objects, to commit or to apply. Their intervals are so long that only a change or a
 //! request makes Flux act.
 
-use super::{BUCKET, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI, RELEASE, kinds::api_version};
+use super::{
+    BUCKET, GENERATOR, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI, RELEASE, kinds::api_version,
+};
 use serde_json::{Value, json};
 
 /// It has no namespace: the Kustomization or the scene that applies it has.
@@ -61,6 +63,19 @@ impl Manifest {
             "insecure": true,
         });
         Self::new(BUCKET, name, spec)
+    }
+
+    /// Makes an ExternalArtifact of each of these folders of a GitRepository, named like it.
+    pub fn generator(name: &str, source: &str, folders: &[&str]) -> Self {
+        let artifact = |folder| {
+            let copy = json!({"from": format!("@repo/{folder}/**"), "to": "@artifact/"});
+            json!({"name": folder, "copy": [copy]})
+        };
+        let spec = json!({
+            "sources": [{"alias": "repo", "kind": GIT, "name": source}],
+            "artifacts": folders.iter().map(artifact).collect::<Vec<_>>(),
+        });
+        Self::new(GENERATOR, name, spec)
     }
 
     /// Applies a source's folder to a namespace, and prunes. It has no health check.

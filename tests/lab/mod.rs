@@ -14,6 +14,7 @@ mod gitea;
 mod http;
 mod kinds;
 mod manifest;
+mod platform;
 mod process;
 mod proxy;
 mod scene;
@@ -31,6 +32,7 @@ pub use kinds::{
     RELEASE,
 };
 pub use manifest::Manifest;
+pub use platform::Platform;
 pub use process::{Process, Ran, Scratch, cache, free_port, on_path, run, tool};
 pub use proxy::{Call, Fault, Proxy};
 pub use scene::{Scene, config_map};

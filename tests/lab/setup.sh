@@ -4,6 +4,7 @@
 #   setup.sh cluster   kube-apiserver, kubectl, etcd, source-controller, kustomize-controller, CRDs
 #   setup.sh helm      helm-controller and its CRD
 #   setup.sh tools     helm, kustomize, gitea, promtool, shellcheck, actionlint
+#   setup.sh deny      cargo-deny
 #   setup.sh browser   checks for the browser that the status page's test drives
 # Each part is skipped when the cache already holds it.
 set -euo pipefail
@@ -125,9 +126,10 @@ for part in "$@"; do
       kubernetes-helm=4.2.0 kustomize=5.8.1 gitea=1.25.5 shellcheck=0.11.0 actionlint=1.7.12
     promtool_part
     ;;
+  deny) conda_part deny cargo-deny cargo-deny=0.19.0 ;;
   browser) browser ;;
   *)
-    say "unknown part '$part': choose cluster, helm, tools or browser"
+    say "unknown part '$part': choose cluster, helm, tools, deny or browser"
     exit 2
     ;;
   esac
