@@ -17,11 +17,17 @@ if ! command -v helm >/dev/null; then
 fi
 cd "$(dirname "$0")/.."
 
-# Helm does not manage these objects, so its labels go. So do blank lines, which vary with its version.
+# Helm does not manage these objects, so its labels go. So do blank lines, which vary with its
+# version. The ClusterRole and its binding get a name that no release of the chart has.
 render() {
     echo "# Generated from charts/fluxhook by deploy/render.sh. Do not edit."
-    helm template fluxhook charts/fluxhook --namespace fluxhook --set existingSecret=fluxhook-keys "$@" |
-        sed -e '/^# Source: /d' -e '/^ *helm\.sh\/chart: /d' -e '/^ *app\.kubernetes\.io\/managed-by: /d' -e '/^$/d'
+    helm template fluxhook charts/fluxhook --namespace fluxhook \
+        --set existingSecret=fluxhook-keys "$@" |
+        sed -e '/^# Source: /d' \
+            -e '/^ *helm\.sh\/chart: /d' \
+            -e '/^ *app\.kubernetes\.io\/managed-by: /d' \
+            -e '/^$/d' \
+            -e 's/name: fluxhook-fluxhook$/name: fluxhook/'
 }
 
 status=0

@@ -4,10 +4,12 @@
 {{- .Values.fullnameOverride | default $name | trunc 57 | trimSuffix "-" -}}
 {{- end }}
 
-{{/* For objects outside the release's namespace, where two releases of one name would collide. */}}
+{{/*
+For objects outside the release's namespace, where two releases of one name would collide.
+It is never plain "fluxhook": that name belongs to the manifests under deploy/.
+*/}}
 {{- define "fluxhook.sharedName" -}}
-{{- $name := include "fluxhook.fullname" . -}}
-{{- ternary $name (printf "%s-%s" $name .Release.Namespace) (eq $name .Release.Namespace) -}}
+{{- printf "%s-%s" (include "fluxhook.fullname" .) .Release.Namespace -}}
 {{- end }}
 
 {{- define "fluxhook.serviceAccountName" -}}
