@@ -6,8 +6,8 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# fluxhook's config.yaml: repositories, discovery, debounce, senders. Empty, it finds sources by
-# their URL and lets every key reach all of them. A change takes effect without a restart.
+# fluxhook's config.yaml: see docs/configuration.md. Empty, it finds sources by their URL and lets
+# every key reach all of them. A change takes effect without a restart.
 config: {}
 # In place of `config`: a ConfigMap in the release's namespace, with the key config.yaml.
 existingConfigMap: ""
@@ -64,6 +64,9 @@ httpRoute:
   # As in an HTTPRoute: [{name: public, namespace: gateways}].
   parentRefs: []
   hostnames: []
+  # How long the Gateway waits for a reply, such as 31m. Set it above your longest `wait`.
+  # Empty: the Gateway's own default, which may be as short as 15s.
+  timeout: ""
 
 # Says who may connect. Turn it on where other policies isolate pods, as in Flux's namespace.
 # Both lists hold NetworkPolicy peers, and an empty one admits nobody.

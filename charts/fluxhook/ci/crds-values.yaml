@@ -3,5 +3,6 @@ httpRoute:
   enabled: true
   parentRefs: [{name: public, namespace: gateways}]
   hostnames: [fluxhook.example.com]
+  timeout: 31m
 serviceMonitor: {enabled: true, labels: {release: prometheus}}
 prometheusRule: {enabled: true, labels: {release: prometheus}}

@@ -22,6 +22,10 @@ spec:
         - path:
             type: Exact
             value: /hook
+      {{- with .Values.httpRoute.timeout }}
+      timeouts:
+        request: {{ . }}
+      {{- end }}
       backendRefs:
         - name: {{ include "fluxhook.fullname" . }}
           port: {{ .Values.service.port }}

@@ -147,7 +147,11 @@ fn scraping_gets_an_internal_service_of_its_own_which_no_route_leads_to() {
             && service("fluxhook-admin")["type"].is_null()
     );
     let matches = json!([{"path": {"type": "Exact", "value": "/hook"}}]);
-    let rules = json!([{"matches": matches, "backendRefs": [{"name": "fluxhook", "port": 80}]}]);
+    let rules = json!([{
+        "matches": matches,
+        "timeouts": {"request": "31m"},
+        "backendRefs": [{"name": "fluxhook", "port": 80}],
+    }]);
     assert_eq!(find(&objects, "kind", "HTTPRoute")["spec"]["rules"], rules);
 }
 
