@@ -13,7 +13,8 @@ use std::{
 fn cargo_install_from_the_package_and_from_git_gives_a_binary_that_deploys_a_push() {
     // The paths stay the same between runs, or each run would leave another build behind.
     let kept = Path::new(env!("CARGO_TARGET_TMPDIR")).join("install");
-    let (home, sources) = (cargo_home(&kept), emptied(kept.join("sources")));
+    let home = cargo_home(&kept);
+    let sources = emptied(kept.join("sources"));
     let cargo = |dir: &Path| {
         let mut cargo = Command::new(env!("CARGO"));
         cargo
@@ -32,18 +33,12 @@ fn cargo_install_from_the_package_and_from_git_gives_a_binary_that_deploys_a_pus
         deploys_a_push(&root);
     };
 
-    run(cargo(checkout()).args([
-        "package",
-        "--allow-dirty",
-        "--no-verify",
-        "--offline",
-        "--locked",
-    ]))
+    run(cargo(checkout())
+        .args(["package", "--allow-dirty", "--no-verify"])
+        .args(["--offline", "--locked"]))
     .ok();
-    let package = kept.join(format!(
-        "target/package/fluxhook-{}.crate",
-        env!("CARGO_PKG_VERSION")
-    ));
+    let version = env!("CARGO_PKG_VERSION");
+    let package = kept.join(format!("target/package/fluxhook-{version}.crate"));
     // -m: with the package's fixed file times, cargo would take the last run's build for fresh.
     run(Command::new("tar")
         .current_dir(&sources)
@@ -53,11 +48,10 @@ fn cargo_install_from_the_package_and_from_git_gives_a_binary_that_deploys_a_pus
     .ok();
     install(&["--path", sources.to_str().unwrap()]);
 
-    let url = format!(
-        "file://{}",
-        snapshot(emptied(kept.join("repository"))).display()
-    );
-    // Offline, cargo clones not even a local URL. Asked for a crate that is not there, it clones and does no more.
+    let repository = snapshot(emptied(kept.join("repository")));
+    let url = format!("file://{}", repository.display());
+    // Offline, cargo clones not even a local URL. Asked for a crate that is not there, it clones
+    // and does no more.
     run(cargo(&kept).args(["install", "--git", &url, "absent"]))
         .expect(101, &["could not find `absent`"]);
     install(&["--git", &url]);
@@ -69,10 +63,13 @@ fn emptied(dir: PathBuf) -> PathBuf {
     dir
 }
 
-/// One with the user's settings and downloaded crates, so that our clones do not pile up in theirs.
+/// One with the user's settings and downloaded crates, so that our clones do not pile up in
+/// theirs.
 fn cargo_home(kept: &Path) -> PathBuf {
-    let users =
-        env::var_os("CARGO_HOME").map_or(env::home_dir().unwrap().join(".cargo"), PathBuf::from);
+    let users = match env::var_os("CARGO_HOME") {
+        Some(path) => PathBuf::from(path),
+        None => env::home_dir().unwrap().join(".cargo"),
+    };
     let home = emptied(kept.join("home"));
     for name in ["registry", "config.toml"] {
         symlink(users.join(name), home.join(name)).unwrap();
@@ -99,21 +96,20 @@ fn deploys_a_push(root: &Path) {
         command
     };
     let scene = Scene::inside(&CLUSTER, "cargo");
-    let (repo, usual) = (app(&scene), scene.bridge_command());
+    let repo = app(&scene);
+    let usual = scene.bridge_command();
     let variables = usual
         .get_envs()
         .filter_map(|(name, value)| Some((name, value?)));
     let bridge = Bridge::start(installed().args(usual.get_args()).envs(variables));
-    run(installed()
-        .arg("install-hook")
-        .arg(scene.git.bare(&repo.name).join("hooks")))
-    .ok();
+    let hooks = scene.git.bare(&repo.name).join("hooks");
+    run(installed().arg("install-hook").arg(hooks)).ok();
+
     scene.change(&repo, &["web"], "2");
     let mut push = repo.push_command(&["-o", "wait=80s"]);
-    run(push
-        .env("FLUXHOOK_URL", bridge.url())
-        .env("FLUXHOOK_SECRET_FILE", bridge.key_file()))
-    .expect(0, &["applied"]);
+    push.env("FLUXHOOK_URL", bridge.url());
+    push.env("FLUXHOOK_SECRET_FILE", bridge.key_file());
+    run(&mut push).expect(0, &["applied"]);
     assert_eq!(scene.value("web"), "2");
     bridge.admin("/").expect(200, &[&repo.name]);
 }

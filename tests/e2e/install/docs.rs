@@ -11,7 +11,8 @@ import ("context"; "log"; "os"; "time")
 func main() {
 	ctx, cancel := context.WithTimeout(context.Background(), 80*time.Second)
 	defer cancel()
-	if err := Notify(ctx, os.Args[1], []byte(os.Args[2]), os.Args[3], "main", os.Args[4]); err != nil {
+	err := Notify(ctx, os.Args[1], []byte(os.Args[2]), os.Args[3], "main", os.Args[4])
+	if err != nil {
 		log.Fatal(err)
 	}
 }
@@ -20,22 +21,16 @@ func main() {
 #[test]
 fn the_go_sample_tells_an_applied_commit_from_a_broken_one() {
     let dir = Scratch::new();
-    dir.write(
-        "notify.go",
-        sample("migrating.md", "go", "func Notify").replace("package deploy", "package main"),
-    );
+    let notify = sample("migrating.md", "go", "func Notify");
+    let notify = notify.replace("package deploy", "package main");
+    dir.write("notify.go", notify);
     dir.write("main.go", MAIN);
-    run(Command::new("go").current_dir(&*dir).args([
-        "build",
-        "-o",
-        "notify",
-        "main.go",
-        "notify.go",
-    ]))
-    .ok();
+    let build = ["build", "-o", "notify", "main.go", "notify.go"];
+    run(Command::new("go").current_dir(&*dir).args(build)).ok();
 
     let scene = Scene::inside(&CLUSTER, "go");
-    let (repo, bridge) = (app(&scene), scene.bridge());
+    let repo = app(&scene);
+    let bridge = scene.bridge();
     let notify = |key: &str| {
         repo.push(&[]);
         run(Command::new(dir.join("notify")).args([&bridge.url(), key, &repo.name, &repo.head()]))

@@ -1,29 +1,24 @@
-//! The manifests under `deploy/`. [`Pod::start`] checks admission, ports and the account in each test.
+//! The manifests under `deploy/`. [`Pod::start`] checks admission, ports and the account in each
+//! test.
 
-use super::{CLUSTER, app, checkout, find, items, objects, pod::Pod, push_goes_through, text};
-use crate::lab::{KEY, Scene, Scratch, fluxhook, request, run, tool};
+use super::{
+    CLUSTER, app, checkout,
+    installers::kustomize,
+    json::{find, items, text},
+    pod::Pod,
+    push_goes_through,
+};
+use crate::lab::{KEY, Scene, Scratch, fluxhook, request, run};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use std::path::PathBuf;
 
-/// The base and its overlays all name their ClusterRoleBinding `fluxhook`, so only one can be installed at a time.
+/// The base and its overlays all name their ClusterRoleBinding `fluxhook`, so only one of them can
+/// be installed at a time.
 static BINDING: Mutex<()> = Mutex::new(());
 
 fn apply(folder: &str) -> Vec<Value> {
-    let manifests = run(tool("kustomize")
-        .arg("build")
-        .arg(checkout().join("deploy").join(folder)))
-    .ok();
-    objects(CLUSTER.kubectl().args(["apply", "-f", "-"]), &manifests)
-}
-
-fn with_key(objects: Vec<Value>, namespace: &str) -> Pod {
-    CLUSTER.apply(
-        "Secret",
-        namespace,
-        "fluxhook-keys",
-        json!({"stringData": {"default": KEY}}),
-    );
-    Pod::of(objects)
+    kustomize(&CLUSTER, checkout(), folder)
 }
 
 /// For an overlay that moves into a namespace which is not ours.
@@ -37,62 +32,57 @@ fn apply_into(namespace: &str, folder: &str) -> Vec<Value> {
     objects
 }
 
+fn with_key(objects: Vec<Value>, namespace: &str) -> Pod<'static> {
+    let keys = json!({"stringData": {"default": KEY}});
+    CLUSTER.apply("Secret", namespace, "fluxhook-keys", keys);
+    Pod::of(&CLUSTER, objects)
+}
+
 #[test]
 fn with_the_base_a_push_is_applied() {
     let scene = Scene::inside(&CLUSTER, "base");
-    let (repo, _alone) = (app(&scene), BINDING.lock());
-    push_goes_through(
-        &scene,
-        &repo,
-        &with_key(apply("base"), "fluxhook").start(),
-        KEY,
-    );
+    let repo = app(&scene);
+    let _alone = BINDING.lock();
+    let pod = with_key(apply("base"), "fluxhook");
+
+    push_goes_through(&scene, &repo, &pod.start(), KEY);
 }
 
 #[test]
 fn in_flux_system_a_push_is_applied_and_other_namespaces_reach_the_hook_port_only() {
     let scene = Scene::inside(&CLUSTER, "beside-flux");
-    let (repo, _alone) = (app(&scene), BINDING.lock());
-    let pod = with_key(
-        apply_into("flux-system", "overlays/flux-system"),
-        "flux-system",
-    );
+    let repo = app(&scene);
+    let _alone = BINDING.lock();
+    let objects = apply_into("flux-system", "overlays/flux-system");
+    let pod = with_key(objects, "flux-system");
+
     push_goes_through(&scene, &repo, &pod.start(), KEY);
-    assert_eq!(
-        pod.admitted(),
-        [json!([{"namespaceSelector": {}}]), json!([])]
-    );
+    let admitted = pod.admitted();
+    assert_eq!(admitted.hook, [json!({"namespaceSelector": {}})]);
+    assert_eq!(admitted.admin, Vec::<Value>::new());
 }
 
 #[test]
 fn in_the_place_of_fluxcd_reconciler_a_legacy_get_works_without_any_key() {
     let scene = Scene::inside(&CLUSTER, "reconciler");
-    let (repo, _alone) = (app(&scene), BINDING.lock());
-    let pod = Pod::of(apply_into(
-        "dodo-fluxcd-reconciler",
-        "overlays/fluxcd-reconciler",
-    ));
-    let service = CLUSTER.get("Service", "dodo-fluxcd-reconciler", "fluxcd-reconciler");
+    let repo = app(&scene);
+    let _alone = BINDING.lock();
+    let namespace = "dodo-fluxcd-reconciler";
+    let objects = apply_into(namespace, "overlays/fluxcd-reconciler");
+    let pod = Pod::of(&CLUSTER, objects);
+
+    let service = CLUSTER.get("Service", namespace, "fluxcd-reconciler");
     assert_eq!(service["spec"]["ports"][0]["port"], 80);
-    assert_eq!(
-        pod.container()["resources"]["limits"],
-        json!({"cpu": "100m", "memory": "20Mi"})
-    );
-    assert_eq!(
-        find(items(&pod.template["spec"]["tolerations"]), "key", "pcloud")["value"],
-        "role"
-    );
+    let limits = &pod.container()["resources"]["limits"];
+    assert_eq!(*limits, json!({"cpu": "100m", "memory": "20Mi"}));
+    let tolerations = items(&pod.template["spec"]["tolerations"]);
+    assert_eq!(find(tolerations, "key", "pcloud")["value"], "role");
 
     let bridge = pod.start();
     let commit = scene.change(&repo, &["web"], "2");
     repo.push(&[]);
-    bridge
-        .send(&request(
-            &format!("GET /source/git/{}/app/reconcile", scene.namespace),
-            &[],
-            b"",
-        ))
-        .expect(200, &[]);
+    let line = format!("GET /source/git/{}/app/reconcile", scene.namespace);
+    bridge.send(&request(&line, &[], b"")).expect(200, &[]);
     scene.until_applied("web", &commit);
 }
 
@@ -100,46 +90,40 @@ fn in_the_place_of_fluxcd_reconciler_a_legacy_get_works_without_any_key() {
 fn the_soft_serve_examples_init_container_installs_a_working_hook() {
     let applied = apply("examples/soft-serve");
     let pod = &find(&applied, "kind", "Deployment")["spec"]["template"]["spec"];
-    let (init, server) = (&pod["initContainers"][0], &pod["containers"][0]);
+    let init = &pod["initContainers"][0];
+    let server = &pod["containers"][0];
     let mount = |path| find(items(&server["volumeMounts"]), "mountPath", path);
+    let variable = |name| &find(items(&server["env"]), "name", name)["value"];
+
     assert_eq!(init["volumeMounts"], json!([mount("/soft-serve")]));
+    let key_volume = text(&mount("/etc/fluxhook")["name"]);
+    let key_volume = find(items(&pod["volumes"]), "name", key_volume);
+    assert_eq!(key_volume["secret"]["secretName"], "fluxhook-key");
+    let url = variable("FLUXHOOK_URL");
+    assert_eq!(url, "http://fluxhook.fluxhook.svc/hook");
 
     // Stands for the root of both containers.
     let root = Scratch::new();
-    let inside = |word: &Value| {
-        text(word)
-            .strip_prefix('/')
-            .map_or(text(word).into(), |path| root.join(path))
+    root.write("etc/fluxhook/key", KEY);
+    let inside = |word: &Value| match text(word).strip_prefix('/') {
+        Some(path) => root.join(path),
+        None => PathBuf::from(text(word)),
     };
     for _start in 0..2 {
         run(fluxhook().args(items(&init["args"]).iter().map(inside))).ok();
     }
-    let volume = find(
-        items(&pod["volumes"]),
-        "name",
-        text(&mount("/etc/fluxhook")["name"]),
-    );
-    assert_eq!(volume["secret"]["secretName"], "fluxhook-key");
-    root.write("etc/fluxhook/key", KEY);
 
     let scene = Scene::inside(&CLUSTER, "soft-serve");
-    let (repo, bridge) = (app(&scene), scene.bridge());
-    scene.git.configure(
-        &repo.name,
-        "core.hooksPath",
-        root.join("soft-serve/hooks").to_str().unwrap(),
-    );
+    let repo = app(&scene);
+    let bridge = scene.bridge();
+    let hooks = root.join("soft-serve/hooks");
+    let hooks = hooks.to_str().unwrap();
+    scene.git.configure(&repo.name, "core.hooksPath", hooks);
     scene.change(&repo, &["web"], "2");
-    let variable = |name| &find(items(&server["env"]), "name", name)["value"];
-    assert_eq!(
-        variable("FLUXHOOK_URL"),
-        "http://fluxhook.fluxhook.svc/hook"
-    );
+    let key_file = inside(variable("FLUXHOOK_SECRET_FILE"));
     let mut push = repo.push_command(&["-o", "wait=80s"]);
-    push.env("FLUXHOOK_URL", bridge.url()).env(
-        "FLUXHOOK_SECRET_FILE",
-        inside(variable("FLUXHOOK_SECRET_FILE")),
-    );
+    push.env("FLUXHOOK_URL", bridge.url());
+    push.env("FLUXHOOK_SECRET_FILE", key_file);
     run(&mut push).expect(0, &["applied"]);
     assert_eq!(scene.value("web"), "2");
 }

@@ -3,21 +3,23 @@
 mod cargo;
 mod chart;
 mod docs;
+pub mod installers;
+mod json;
 mod kustomize;
-mod pod;
+pub mod pod;
 
-use crate::lab::{Bridge, Cluster, Ran, Repo, Scene, run};
-use serde_json::Value;
-use std::{path::Path, process::Command, sync::LazyLock};
+use crate::lab::{Bridge, Cluster, Repo, Scene, run};
+use std::{path::Path, sync::LazyLock};
 
-/// A cluster-wide bridge catches up on every source, which would disturb the tests in the shared cluster.
+/// Not the shared one: a cluster-wide bridge would annotate the other tests' objects.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| Cluster::with_crds().with_flux());
 
-fn checkout() -> &'static Path {
+pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A deployed repository with a Kustomization `web`. Its name is unique, as other tests' bridges see it too.
+/// A deployed repository with a Kustomization `web`. Its name is unique, as other tests' bridges
+/// see it too.
 fn app(scene: &Scene) -> Repo {
     scene.deploy(scene.git.create(&scene.namespace), &["web"])
 }
@@ -27,37 +29,8 @@ fn app(scene: &Scene) -> Repo {
 fn push_goes_through(scene: &Scene, repo: &Repo, bridge: &Bridge, key: &str) {
     let commit = scene.change(repo, &["web"], "2");
     repo.push(&[]);
-    let mut notify = bridge.notify_command(&[
-        "--repository",
-        &repo.name,
-        "--commit",
-        &commit,
-        "--wait=80s",
-    ]);
-    run(notify.env("FLUXHOOK_SECRET", key)).expect(0, &["applied"]);
+    let mut notify = bridge.notify_command(&["--repository", &repo.name, "--commit", &commit]);
+    notify.arg("--wait=80s").env("FLUXHOOK_SECRET", key);
+    run(&mut notify).expect(0, &["applied"]);
     assert_eq!(scene.value("web"), "2");
-}
-
-/// The objects that a kubectl command names.
-fn objects(kubectl: &mut Command, input: &str) -> Vec<Value> {
-    let list = Ran::with_input(kubectl.arg("--output=json"), input).ok();
-    items(&serde_json::from_str::<Value>(&list).unwrap()["items"]).to_vec()
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-#[track_caller]
-fn find<'a>(list: &'a [Value], field: &str, wanted: &str) -> &'a Value {
-    list.iter()
-        .find(|item| item[field] == wanted)
-        .unwrap_or_else(|| panic!("no {field} {wanted} in {list:?}"))
-}
-
-#[track_caller]
-fn text(value: &Value) -> &str {
-    value
-        .as_str()
-        .unwrap_or_else(|| panic!("{value} is not a string"))
 }
