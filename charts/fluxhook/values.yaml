@@ -17,6 +17,16 @@ existingConfigMap: ""
 # takes a cluster to look at, so set this if you deploy the output of `helm template`.
 existingSecret: ""
 
+# For commit statuses: a Secret in the release's namespace with one entry per forge token. The
+# `token` of an entry under config.statuses names one. A changed token needs no restart.
+tokens:
+  existingSecret: ""
+
+# For a forge with a private CA: a ConfigMap in the release's namespace whose entries are PEM
+# certificates. They are trusted beside the public ones.
+caCertificates:
+  configMap: ""
+
 # The namespaces whose Flux objects fluxhook may see and annotate. They must exist.
 # Empty: all of them, through a ClusterRole.
 watchNamespaces: []
@@ -30,6 +40,9 @@ logLevel: info
 logFormat: text
 # More flags for `fluxhook serve`, such as --no-catch-up or --max-body=10MiB.
 extraArgs: []
+# More variables, as in a container: [{name: HTTPS_PROXY, value: "http://proxy.example.com:3128"}].
+# A proxy is for forges only. The API server is always reached directly.
+extraEnv: []
 
 # Replicas are independent. More than one adds a PodDisruptionBudget.
 replicaCount: 1

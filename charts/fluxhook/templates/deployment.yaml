@@ -1,3 +1,10 @@
+{{- /* The parentheses let `helm upgrade --reuse-values` leave these values out. */ -}}
+{{- $tokens := (.Values.tokens).existingSecret -}}
+{{- $authorities := (.Values.caCertificates).configMap -}}
+{{- if and (.Values.config).statuses (not $tokens) -}}
+{{- fail "config.statuses needs a Secret of forge tokens in tokens.existingSecret" -}}
+{{- end -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -16,7 +23,8 @@ spec:
     metadata:
       labels:
         {{- include "fluxhook.selectorLabels" . | nindent 8 }}
-        {{- with omit (.Values.podLabels | default dict) "app.kubernetes.io/name" "app.kubernetes.io/instance" }}
+        {{- $labels := .Values.podLabels | default dict }}
+        {{- with omit $labels "app.kubernetes.io/name" "app.kubernetes.io/instance" }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
       {{- with .Values.podAnnotations }}
@@ -34,7 +42,7 @@ spec:
       {{- end }}
       containers:
         - name: fluxhook
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository $tag | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - serve
@@ -42,6 +50,9 @@ spec:
             - --admin-port=9090
             - --config-map=$(POD_NAMESPACE)/{{ include "fluxhook.configMapName" . }}
             - --keys-dir=/etc/fluxhook/keys
+            {{- if $tokens }}
+            - --tokens-dir=/etc/fluxhook/tokens
+            {{- end }}
             - --log-level={{ .Values.logLevel }}
             - --log-format={{ .Values.logFormat }}
             {{- range .Values.watchNamespaces }}
@@ -58,6 +69,13 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- if $authorities }}
+            - name: SSL_CERT_DIR
+              value: /etc/ssl/certs:/etc/fluxhook/ca
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
           ports:
             - name: http
               containerPort: 8080
@@ -87,6 +105,16 @@ spec:
             - name: keys
               mountPath: /etc/fluxhook/keys
               readOnly: true
+            {{- if $tokens }}
+            - name: tokens
+              mountPath: /etc/fluxhook/tokens
+              readOnly: true
+            {{- end }}
+            {{- if $authorities }}
+            - name: ca
+              mountPath: /etc/fluxhook/ca
+              readOnly: true
+            {{- end }}
       volumes:
         - name: keys
           secret:
@@ -94,7 +122,18 @@ spec:
             {{- if .Values.legacyRoutes }}
             optional: true
             {{- end }}
-      {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+        {{- with $tokens }}
+        - name: tokens
+          secret:
+            secretName: {{ quote . }}
+        {{- end }}
+        {{- with $authorities }}
+        - name: ca
+          configMap:
+            name: {{ quote . }}
+        {{- end }}
+      {{- $placement := list "nodeSelector" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- range $field := prepend $placement "imagePullSecrets" }}
       {{- with get $.Values $field }}
       {{ $field }}:
         {{- toYaml . | nindent 8 }}

@@ -120,6 +120,11 @@ fn values_that_would_be_ignored_fail_the_install() {
             "either config or existingConfigMap",
         ),
         ("--set=ingress.enabled=true", "ingress.hosts"),
+        (
+            "--set=config.statuses[0].host=a,config.statuses[0].type=gitea,\
+             config.statuses[0].token=a",
+            "tokens.existingSecret",
+        ),
     ] {
         let rendering = release("default").helm(&["template", ".", values]);
         rendering.expect(1, &[message]);
