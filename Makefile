@@ -1,6 +1,8 @@
 # The programs that these targets install go to ~/.cache/fluxhook-lab, or to $FLUXHOOK_LAB.
 LAB := $(or $(FLUXHOOK_LAB),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fluxhook-lab)
 CARGO_TEST := cargo test --locked
+# The test programs that cargo builds only when they are named.
+SLOW_TESTS := demo e2e generator pods soft_serve truth
 
 .PHONY: demo test truth test-generator test-pods test-soft-serve lint bench setup
 
@@ -37,16 +39,20 @@ test-soft-serve:
 
 lint: export PATH := $(LAB)/bin:$(PATH)
 lint:
-	@tests/lab/setup.sh tools
+	@tests/lab/setup.sh tools deny
 	cargo fmt --check
-	cargo clippy --locked --all-targets --test e2e --test soft_serve --test demo --test truth --test generator --test pods -- --deny warnings
+	cargo clippy --locked --all-targets $(addprefix --test ,$(SLOW_TESTS)) -- --deny warnings
+	env cargo-deny --locked check licenses bans sources
 	env shellcheck $$(git ls-files '*.sh') .ci/run
 	env actionlint .github/workflows/*.yml
-	for values in charts/fluxhook/values.yaml charts/fluxhook/ci/*.yaml; do helm lint --quiet --strict charts/fluxhook -f $$values || exit; done
+	for values in charts/fluxhook/values.yaml charts/fluxhook/ci/*.yaml; do \
+		helm lint --quiet --strict charts/fluxhook -f $$values || exit; \
+	done
 	deploy/render.sh --check
 	env promtool test rules charts/fluxhook/alerts/rules.test.yaml
 
-# Compares with Flux's Receiver if `notification-controller` is on PATH. `make bench ONLY=chain,flood` picks parts.
+# Compares with Flux's Receiver if `notification-controller` is on PATH.
+# `make bench ONLY=chain,flood` picks parts.
 bench:
 	@tests/lab/setup.sh cluster helm
 	ONLY=$(ONLY) cargo bench --locked --bench bench
