@@ -1,0 +1,95 @@
+//! The plain notice.
+
+use super::*;
+use std::time::Duration;
+
+fn plain(body: impl ToString) -> String {
+    signed(&[("x-signature", "sha256=HEX")], body)
+}
+
+fn push(body: Value) -> Push {
+    match plain::FORMAT.parse(&HeaderMap::new(), body.to_string().into()) {
+        Ok(Notice::Push(push)) => push,
+        other => panic!("{other:?}"),
+    }
+}
+
+#[test]
+fn a_plain_notice_needs_only_a_repository() {
+    assert_eq!(
+        plain(json!({"repository": "/org/app.git", "ref": "", "commit": null, "extra": [1]})),
+        "plain: org/app []  .."
+    );
+    assert_eq!(
+        plain(format!(
+            "\u{feff}{}\r\n",
+            json!({"repository": "a", "ref": "main", "commit": "ABCDEF1"})
+        )),
+        "plain: a [] main ..abcd"
+    );
+    let refs = json!([
+        {"ref": "refs/heads/x", "commit": sha("b")},
+        {"ref": "refs/tags/y", "before": sha("0")},
+    ]);
+    assert_eq!(
+        plain(json!({"repository": "a", "refs": refs})),
+        "plain: a [] refs/heads/x ..bbbb refs/tags/y 0000.."
+    );
+    assert_eq!(
+        plain(json!({"repository": "a", "refs": vec![json!({"ref": "x"}); 1025]})),
+        "plain: a []  .."
+    );
+}
+
+#[test]
+fn a_plain_notice_says_how_it_is_to_be_handled() {
+    for spelling in ["dryRun", "dry_run"] {
+        assert!(push(json!({"repository": "a", spelling: true})).dry_run);
+    }
+    let push = push(json!({"repository": "a", "wait": "1m30s", "host": "git@Git.Test:22"}));
+    assert_eq!(push.wait, Some(Duration::from_secs(90)));
+    assert_eq!(push.host.as_deref(), Some("git.test"));
+}
+
+#[test]
+fn a_malformed_notice_is_told_the_field_but_never_quoted() {
+    for (body, why) in [
+        (
+            r#"{"ref":"refs/heads/main","repository":{}}"#,
+            "`repository` must be a string",
+        ),
+        (r#"{"repository":""}"#, "`repository` is missing"),
+        (
+            r#"{"repository":"SECRET\u001b[2J"}"#,
+            "`repository` must be a string of one line",
+        ),
+        (
+            r#"{"repository":"a","commit":"SECRET"}"#,
+            "`commit` must be a commit id",
+        ),
+        (
+            r#"{"repository":"a","dryRun":"SECRET, expected x at line 1"}"#,
+            "`dryRun` must be a boolean",
+        ),
+        (
+            r#"{"repository":"a","refs":["SECRET"]}"#,
+            "`refs[0]` must be an object",
+        ),
+        (
+            r#"{"repository":"a","refs":[{}],"ref":"x"}"#,
+            "give either `refs`",
+        ),
+        (
+            r#"{"repository":"a","wait":"31m"}"#,
+            "`wait` must be a time such as 90s or 2m, and at most 30m",
+        ),
+        (r#"{"repository":"SECRET"#, "invalid JSON: EOF"),
+        (r#"["SECRET"]"#, "the body must be a JSON object"),
+        ("", "the body must be a JSON object"),
+    ] {
+        let said = plain(body);
+        let expected = format!("plain: malformed plain notice: {why}");
+        assert!(said.starts_with(&expected), "{said}");
+        assert!(!said.contains("SECRET"), "{said}");
+    }
+}
