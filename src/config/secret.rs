@@ -16,7 +16,7 @@ pub struct Secret {
     /// The key as its owner means it; then, if that differs, the file's bytes less one line end.
     /// Which of the two a sender was given depends on how it was copied, so both verify.
     spellings: Vec<Vec<u8>>,
-    /// The same for Standard Webhooks, which decodes a key that starts with `whsec_`. Never empty.
+    /// The same for Standard Webhooks, which reads a key as base64. Never empty.
     standard: Vec<Vec<u8>>,
 }
 
@@ -38,7 +38,12 @@ impl Secret {
                 let key = from_base64(encoded);
                 vec![key.ok_or("it starts with whsec_, but the rest is not base64")?]
             }
-            None => spellings.clone(),
+            None => {
+                // The official libraries decode a key that lacks the prefix too.
+                let mut standard = spellings.clone();
+                standard.extend(from_base64(&typed));
+                standard
+            }
         };
         Ok(Self {
             spellings,
@@ -79,9 +84,7 @@ impl Secret {
     }
 
     pub fn is_weak(&self) -> bool {
-        self.standard
-            .iter()
-            .any(|bytes| bytes.len() < SHORTEST_SAFE)
+        self.signing_key().len() < SHORTEST_SAFE
     }
 
     /// Whether one request could prove both keys.
@@ -154,6 +157,13 @@ mod tests {
             Secret::new(b"key \n").unwrap().spellings(),
             [&b"key"[..], b"key "]
         );
+    }
+
+    #[test]
+    fn a_key_is_weak_by_its_own_length_and_not_by_what_it_decodes_to() {
+        assert!(!Secret::new(b"0123456789abcdef").unwrap().is_weak());
+        assert!(Secret::new(b"0123456789abcde").unwrap().is_weak());
+        assert!(Secret::new(b"whsec_0123456789abcdef").unwrap().is_weak());
     }
 
     #[test]
