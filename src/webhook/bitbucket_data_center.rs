@@ -18,10 +18,14 @@ pub const FORMAT: Format = Format {
 };
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Payload {
     repository: Repository,
     changes: Option<Refs<Change>>,
+    /// Newer versions name the pushed commit, but only one for all the changes.
+    to_commit: Option<WithId>,
+    /// A mirror took more refs than it lists.
+    ref_limit_exceeded: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -70,15 +74,13 @@ fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
 
 fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     match header(headers, "x-event-key") {
-        "repo:refs_changed" => {}
+        "repo:refs_changed" | "mirror:repo_synchronized" => {}
         "diagnostics:ping" => return Ok(Notice::ping()),
         other => return Ok(Notice::other_event(other)),
     }
-    let Payload {
-        repository,
-        changes,
-    } = payload::json(&body)?;
-    let updates = changes.ok_or("`changes` is missing")?.updates(update)?;
+    let sent: Payload = payload::json(&body)?;
+    let updates = updates(&sent)?;
+    let repository = &sent.repository;
     let project = repository.project.key.required("repository.project.key")?;
     let slug = repository.slug.required("repository.slug")?;
     let name = format!("{project}/{slug}");
@@ -89,6 +91,19 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     Ok(payload::from_forge(push))
 }
 
-fn update(change: &Change) -> Result<Update, String> {
-    payload::update(&change.r#ref.id, &change.from_hash, &change.to_hash, None)
+fn updates(sent: &Payload) -> Result<Vec<Update>, String> {
+    if sent.ref_limit_exceeded.unwrap_or_default() {
+        return Ok(vec![Update::default()]);
+    }
+    let changes = sent.changes.as_ref().ok_or("`changes` is missing")?;
+    changes.updates(|change| {
+        // Among several changes, nothing says whose commit it is, unless the ids are the same.
+        let peeled = match &sent.to_commit {
+            Some(commit) if changes.items.len() == 1 || commit.id == change.to_hash => {
+                Some(&commit.id)
+            }
+            _ => None,
+        };
+        payload::update(&change.r#ref.id, &change.from_hash, &change.to_hash, peeled)
+    })
 }

@@ -1,4 +1,4 @@
-//! GitHub's webhooks, as JSON or as a form. Gitea and Forgejo send the same payloads.
+//! GitHub's webhooks, as JSON or as a form. Gitea, Forgejo and Gogs send the same payloads.
 
 use super::{
     Format, Notice, Proof, header,

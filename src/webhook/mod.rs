@@ -1,12 +1,14 @@
 //! The senders. A file for each recognises its requests, finds their proof and reads them into a
 //! [`Push`].
 
+mod azure_devops;
 mod bitbucket_cloud;
 mod bitbucket_data_center;
 mod forgejo;
 mod gitea;
 mod github;
 mod gitlab;
+mod gogs;
 mod payload;
 pub mod plain;
 pub mod signature;
@@ -24,10 +26,12 @@ const FORMATS: &[&Format] = &[
     &soft_serve::FORMAT,
     &forgejo::FORMAT,
     &gitea::FORMAT,
+    &gogs::FORMAT,
     &github::FORMAT,
     &gitlab::FORMAT,
     &bitbucket_cloud::FORMAT,
     &bitbucket_data_center::FORMAT,
+    &azure_devops::FORMAT,
 ];
 
 /// Characters shown of an event's name or a delivery's id.

@@ -63,6 +63,10 @@ struct Moved {
     before: Text,
 }
 
+pub(super) fn is_signed(headers: &HeaderMap) -> bool {
+    headers.contains_key("webhook-signature") || headers.contains_key("x-signature")
+}
+
 fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
     if headers.contains_key("webhook-signature") {
         Ok(vec![Proof::standard(headers)?])

@@ -1,6 +1,7 @@
 //! Payloads of our own, in the shape of each git host's.
 
 use super::*;
+use base64::{Engine, engine::general_purpose::STANDARD};
 
 #[test]
 fn soft_serve_is_told_what_is_missing_and_may_send_other_events() {
@@ -222,4 +223,145 @@ fn bitbucket_data_center_is_found_with_or_without_its_clone_links() {
     };
     assert_eq!(proofs("diagnostics:ping"), Ok(0));
     assert!(proofs("repo:refs_changed").is_err());
+}
+
+fn data_center(event: &str, mut body: Value) -> String {
+    body["repository"] = json!({"slug": "app", "project": {"key": "OPS"}});
+    let said = signed(&[("x-event-key", event), ("x-hub-signature", "HEX")], body);
+    said.replace("Bitbucket Data Center: OPS/app [scm/OPS/app] ", "")
+}
+
+fn change(reference: &str, to: &str) -> Value {
+    json!({"ref": {"id": reference}, "fromHash": sha("a"), "toHash": sha(to)})
+}
+
+#[test]
+fn bitbucket_data_center_peels_a_tag_only_where_the_commit_must_be_its_own() {
+    let pushed = |changes: &[Value]| {
+        let body = json!({"changes": changes, "toCommit": {"id": sha("c")}});
+        data_center("repo:refs_changed", body)
+    };
+    assert_eq!(
+        pushed(&[change("refs/tags/x", "b")]),
+        "refs/tags/x aaaa..cccc"
+    );
+    assert_eq!(
+        pushed(&[change("refs/tags/x", "0")]),
+        "refs/tags/x aaaa..0000"
+    );
+    assert_eq!(
+        pushed(&[change("refs/tags/x", "b"), change("refs/tags/y", "c")]),
+        "refs/tags/x aaaa..bbbb? refs/tags/y aaaa..cccc"
+    );
+}
+
+#[test]
+fn a_synchronised_mirror_is_a_push_even_with_too_many_refs_to_list() {
+    let mirror = |body| data_center("mirror:repo_synchronized", body);
+    assert_eq!(
+        mirror(json!({"changes": [change("refs/heads/x", "b")], "refLimitExceeded": false})),
+        "refs/heads/x aaaa..bbbb"
+    );
+    assert_eq!(
+        mirror(json!({"changes": [], "refLimitExceeded": true})),
+        " .."
+    );
+}
+
+#[test]
+fn gogs_is_not_taken_for_github_and_signs_a_forms_field() {
+    let tag = github_push("refs/tags/v1", "f", Value::Null).to_string();
+    let digest = hex::encode(hmac(KEY.as_bytes(), "", tag.as_bytes()));
+    let headers = headers(&[
+        ("x-github-event", "push"),
+        ("x-gogs-event", "push"),
+        ("x-gogs-signature", &digest),
+    ]);
+    for body in [format!("payload={}", tag.replace('"', "%22")), tag] {
+        assert_eq!(
+            read(&headers, body.into()),
+            "Gogs: Org/App [git/Org/App] refs/tags/v1 aaaa..ffff?"
+        );
+    }
+}
+
+fn basic(credentials: &str) -> String {
+    format!("Basic {}", STANDARD.encode(credentials))
+}
+
+fn azure(body: Value) -> String {
+    signed(&[("authorization", &basic(&format!("anyone:{KEY}")))], body)
+}
+
+#[test]
+fn azure_devops_has_every_path_of_its_repository() {
+    for (url, project, names) in [
+        (
+            "https://org@dev.azure.com/org/My%20Shop/_git/app",
+            "My Shop",
+            "org/My Shop/_git/app [v3/org/My Shop/app]",
+        ),
+        (
+            "https://dev.azure.com/org/app/_git/app",
+            "app",
+            "org/app/_git/app [v3/org/app/app org/_git/app]",
+        ),
+        (
+            "https://org.visualstudio.com/shop/_git/app",
+            "shop",
+            "shop/_git/app [v3/org/shop/app org/shop/_git/app DefaultCollection/shop/_git/app]",
+        ),
+        (
+            "https://tfs.test/tfs/Main/shop/_git/app",
+            "shop",
+            "tfs/Main/shop/_git/app []",
+        ),
+    ] {
+        let moved = ["refs/heads/x", "refs/tags/y"]
+            .map(|name| json!({"name": name, "oldObjectId": sha("a"), "newObjectId": sha("b")}));
+        let repository = json!({"name": "app", "project": {"name": project}, "remoteUrl": url});
+        let resource = json!({"refUpdates": moved, "repository": repository});
+        assert_eq!(
+            azure(json!({"eventType": "git.push", "resource": resource})),
+            format!("Azure DevOps: {names} refs/heads/x aaaa..bbbb refs/tags/y aaaa..bbbb?")
+        );
+    }
+}
+
+#[test]
+fn azure_devops_may_send_other_events_but_not_a_push_without_details() {
+    let build = json!({"eventType": "build.complete", "resource": {"repository": 1}});
+    assert_eq!(azure(build), "Azure DevOps: OtherEvent");
+    let said = azure(json!({"eventType": "git.push", "resource": null}));
+    assert!(
+        said.ends_with(r#"set "Resource details to send" to All"#),
+        "{said}"
+    );
+}
+
+#[test]
+fn azure_devops_needs_the_key_as_its_password() {
+    for (authorization, why) in [
+        (String::new(), "no password"),
+        (basic(KEY), "no password"),
+        (basic(&format!("{KEY}:")), "no password"),
+        (basic(&format!("{KEY}:wrong")), "the token matches no key"),
+        ("Basic !".into(), "Authorization must be Basic"),
+    ] {
+        let pairs = [("x-vss-activityid", "1"), ("authorization", &authorization)];
+        let said = signed(&pairs, "{}");
+        assert!(said.starts_with(&format!("Azure DevOps: {why}")), "{said}");
+    }
+}
+
+#[test]
+fn a_signed_notice_with_a_proxys_password_is_not_from_azure_devops() {
+    let pairs = [
+        ("authorization", &*basic("proxy:other")),
+        ("x-signature", "HEX"),
+    ];
+    assert_eq!(
+        signed(&pairs, json!({"repository": "a"})),
+        "plain: a []  .."
+    );
 }

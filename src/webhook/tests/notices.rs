@@ -1,6 +1,7 @@
 //! The plain notice.
 
 use super::*;
+use crate::{api::OldFailures, git::Ref, push::Medium};
 use std::time::Duration;
 
 fn plain(body: impl ToString) -> String {
@@ -91,5 +92,70 @@ fn a_malformed_notice_is_told_the_field_but_never_quoted() {
         let expected = format!("plain: malformed plain notice: {why}");
         assert!(said.starts_with(&expected), "{said}");
         assert!(!said.contains("SECRET"), "{said}");
+    }
+}
+
+#[test]
+fn a_plain_notice_chooses_what_counts() {
+    let only = ["web", "HelmRelease/apps/*"];
+    let push = push(json!({"repository": "a", "only": only, "oldFailures": "warn"}));
+    assert_eq!(push.only, only.map(|text| text.parse().unwrap()));
+    assert_eq!(push.old_failures, Some(OldFailures::Warn));
+}
+
+#[test]
+fn an_oci_notice_names_a_registry_a_tag_and_a_digest() {
+    let digits = "ab".repeat(32);
+    let notice = json!({
+        "repository": "oci://Registry.Test:5000/team/app",
+        "ref": "latest",
+        "digest": format!("sha256:{digits}"),
+    });
+    let expected = Push {
+        medium: Medium::Registry,
+        repository: "team/app".into(),
+        host: Some("registry.test".into()),
+        updates: vec![Update {
+            reference: Some(Ref::Tag("latest".into())),
+            commit: Commit::parse(&digits),
+            ..Update::default()
+        }],
+        ..Push::default()
+    };
+    assert_eq!(push(notice), expected);
+}
+
+#[test]
+fn a_field_that_does_not_fit_is_named() {
+    let oci = "oci://registry.test/app";
+    let digest = |digits: &str| json!(format!("sha256:{}", digits.repeat(32)));
+    for (repository, field, value, why) in [
+        ("app", "only", json!("web"), "`only` must be a list"),
+        (
+            "app",
+            "only",
+            json!(["a/b/c/d"]),
+            r#"`only`: "a/b/c/d" is not NAME"#,
+        ),
+        ("app", "only", json!(vec!["web"; 33]), "at most 32 entries"),
+        ("app", "only", json!(["a".repeat(351)]), "at most 350 bytes"),
+        ("app", "oldFailures", json!("skip"), "must be fail or warn"),
+        ("app", "digest", digest("ab"), "starts with oci://"),
+        (oci, "digest", digest("a"), "64 hex digits"),
+        (oci, "digest", digest("00"), "64 hex digits"),
+        (oci, "commit", json!(sha("a")), "takes `ref` and `digest`"),
+        (oci, "ref", json!("refs/tags/v1"), "the artifact's tag"),
+        (oci, "host", json!("git.test"), "`host` differs"),
+        (
+            "oci://registry.test/app:v1",
+            "ref",
+            Value::Null,
+            "the tag as `ref`",
+        ),
+        ("oci://registry.test", "ref", Value::Null, "oci://HOST/PATH"),
+        ("oci:///app", "ref", Value::Null, "oci://HOST/PATH"),
+    ] {
+        let said = plain(json!({"repository": repository, field: value}));
+        assert!(said.contains(why), "{said}");
     }
 }

@@ -120,3 +120,14 @@ fn a_mangled_payload_is_read_or_refused_by_every_format() {
         }
     });
 }
+
+#[test]
+fn only_a_sender_that_speaks_after_the_push_has_landed() {
+    for (name, landed) in [("gitea/push", true), ("soft-serve/push", false)] {
+        let (headers, body) = recorded(name);
+        let Ok(Notice::Push(push)) = Format::of(&headers).parse(&headers, body) else {
+            panic!("{name} is no push");
+        };
+        assert_eq!(push.landed, landed, "{name}");
+    }
+}

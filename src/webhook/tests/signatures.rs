@@ -149,3 +149,45 @@ fn each_kind_of_bad_signature_has_its_own_reason() {
         assert!(!said.contains(&KEY[1..]), "{said}");
     }
 }
+
+#[test]
+fn a_key_without_the_prefix_verifies_as_text_and_as_base64() {
+    let text = "00112233445566778899aabbccddeeff00112233445566778899aabbccddeeff";
+    let as_text = signature::sign(&Secret::new(text.as_bytes()).unwrap(), "1", 100, b"{}");
+    // From Python's `standardwebhooks` and the same key, id, time and body.
+    let mut as_base64 = as_text.clone();
+    as_base64[2].1 = "v1,5Rgl5o1ysQcxdS4s+i2Brr1qftUcXyWtLZZUJjCJpzw=".into();
+    assert_ne!(as_text, as_base64);
+    for pairs in [as_text, as_base64] {
+        assert_eq!(
+            verify(&headers(&pairs), &mut "{}".into(), text, 100),
+            Ok(())
+        );
+    }
+}
+
+#[test]
+fn each_sender_has_its_own_delivery_id() {
+    let delivery = |pairs: &[(&str, &str)]| {
+        let headers = headers(pairs);
+        Format::of(&headers).delivery(&headers)
+    };
+    for (event, name) in [
+        (("x-softserve-event", "push"), "x-softserve-delivery"),
+        (("x-forgejo-event", "push"), "x-forgejo-delivery"),
+        (("x-gitea-event", "push"), "x-gitea-delivery"),
+        (("x-gogs-event", "push"), "x-gogs-delivery"),
+        (("x-github-event", "push"), "x-github-delivery"),
+        (("x-gitlab-event", "Push Hook"), "idempotency-key"),
+        (("x-event-key", "repo:push"), "x-request-uuid"),
+        (("x-event-key", "repo:refs_changed"), "x-request-id"),
+        (("authorization", "Basic Og=="), "x-vss-activityid"),
+        (("accept", "*/*"), "webhook-id"),
+    ] {
+        assert_eq!(delivery(&[event, (name, "7")]), Some("7".into()), "{name}");
+        assert_eq!(delivery(&[event]), None, "{name}");
+    }
+    let long = format!("a\t{}", "b".repeat(100));
+    let shown = format!("a {}…", "b".repeat(62));
+    assert_eq!(delivery(&[("webhook-id", &long)]), Some(shown));
+}

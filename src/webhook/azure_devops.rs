@@ -1,0 +1,157 @@
+//! Azure DevOps service hooks. They are not signed: the key is their basic-auth password.
+
+use super::{
+    Format, Notice, Proof, header,
+    payload::{self, Refs, Text},
+    plain,
+};
+use crate::{git::Location, push::Update};
+use base64::{Engine, engine::general_purpose::STANDARD};
+use hyper::HeaderMap;
+use serde::Deserialize;
+
+pub const FORMAT: Format = Format {
+    name: "Azure DevOps",
+    recognises,
+    delivery_headers: &["x-vss-activityid"],
+    proofs,
+    signed_part: None,
+    parse,
+};
+
+/// Older organisations have a host of their own under this.
+const OLD_DOMAIN: &str = ".visualstudio.com";
+
+/// Read first, as `resource` has another shape for each event.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event {
+    event_type: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Payload {
+    resource: Option<Resource>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Resource {
+    ref_updates: Refs<RefUpdate>,
+    repository: Repository,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RefUpdate {
+    name: Text,
+    old_object_id: Text,
+    new_object_id: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Repository {
+    name: Text,
+    project: Project,
+    remote_url: Text,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Project {
+    name: Text,
+}
+
+/// Not every installation sends a header of its own, but no other sender has only a password. A
+/// signed notice that passed a proxy with a password stays a plain one.
+fn recognises(headers: &HeaderMap) -> bool {
+    let is_marked = headers.contains_key("x-vss-activityid");
+    (is_marked || credentials(headers).is_some()) && !plain::is_signed(headers)
+}
+
+/// The base64 of `USER:PASSWORD`.
+fn credentials(headers: &HeaderMap) -> Option<&str> {
+    match header(headers, "authorization").split_once(' ') {
+        Some((scheme, encoded)) if scheme.eq_ignore_ascii_case("basic") => Some(encoded.trim()),
+        _ => None,
+    }
+}
+
+fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
+    let Ok(decoded) = STANDARD.decode(credentials(headers).unwrap_or_default()) else {
+        return Err("Authorization must be Basic <base64>".into());
+    };
+    match decoded.splitn(2, |&byte| byte == b':').nth(1) {
+        Some(password) if !password.is_empty() => Ok(vec![Proof::token(password)]),
+        _ => Err("no password: give the service hook the key as its basic-auth password".into()),
+    }
+}
+
+fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
+    let event: Event = payload::json(&body)?;
+    match event.event_type.required("eventType")? {
+        "git.push" => {}
+        other => return Ok(Notice::other_event(other)),
+    }
+    let sent: Payload = payload::json(&body)?;
+    let resource = sent.resource.unwrap_or_default();
+    let field = "resource.repository.remoteUrl";
+    let Some(location) = Location::parse(&resource.repository.remote_url) else {
+        return Err(format!(
+            "`{field}` is missing: set \"Resource details to send\" to All"
+        ));
+    };
+    let updates = resource.ref_updates.updates(update)?;
+    let mut push = payload::push(field, &location.path, [], updates)?;
+    for path in other_paths(&location, &resource.repository) {
+        payload::add_alias(&mut push, path);
+    }
+    Ok(payload::from_forge(push))
+}
+
+fn update(moved: &RefUpdate) -> Result<Update, String> {
+    moved.name.required("resource.refUpdates[].name")?;
+    payload::update(
+        &moved.name,
+        &moved.old_object_id,
+        &moved.new_object_id,
+        None,
+    )
+}
+
+/// The paths under which the hosted service offers one repository: the payload has only one of
+/// them. A server of one's own has the same path over HTTPS and SSH.
+fn other_paths(location: &Location, repository: &Repository) -> Vec<String> {
+    let (Some(project), Some(name)) = (repository.project.name.given(), repository.name.given())
+    else {
+        return Vec::new();
+    };
+    let Some(organisation) = organisation(location) else {
+        return Vec::new();
+    };
+    let mut prefixes = vec![format!("{organisation}/")];
+    if location.host.ends_with(OLD_DOMAIN) {
+        prefixes.push(String::new());
+        prefixes.push("DefaultCollection/".into());
+    }
+    let over_ssh = format!("v3/{organisation}/{project}/{name}");
+    let mut paths = vec![over_ssh];
+    for prefix in prefixes {
+        paths.push(format!("{prefix}{project}/_git/{name}"));
+        // The project may be left out if it has the repository's name.
+        if project.eq_ignore_ascii_case(name) {
+            paths.push(format!("{prefix}_git/{name}"));
+        }
+    }
+    paths
+}
+
+fn organisation(location: &Location) -> Option<&str> {
+    if &*location.host == "dev.azure.com" {
+        location.path.split('/').next()
+    } else {
+        location.host.strip_suffix(OLD_DOMAIN)
+    }
+}
