@@ -6,6 +6,7 @@
 )]
 
 mod bridge;
+mod browser;
 mod chart;
 mod cluster;
 mod controllers;
@@ -22,6 +23,7 @@ mod soft;
 mod stores;
 
 pub use bridge::{Bridge, KEY, fluxhook, fluxhook_at, signature};
+pub use browser::browse;
 pub use chart::{Chart, TEMPLATE_ERROR};
 pub use cluster::{Cluster, ready, requested};
 pub use git::{GitServer, Repo};
