@@ -2,7 +2,7 @@
 
 use super::{
     Scope, read_file,
-    yaml::{Limit, at, limit, present},
+    yaml::{Limit, at, patterns, present},
 };
 use crate::{
     git::{self, Location},
@@ -185,12 +185,12 @@ impl Entry {
                 .ok_or_else(|| at(written, &key("details"), "expected true or false"))?,
         };
 
-        let repositories = limit(self.repositories, &key("repositories"))?;
-        let namespaces = limit(self.namespaces, &key("namespaces"))?;
+        let repository = |name: &str| git::repository_name(name).to_owned();
+        let namespace = |name: &str| name.trim().to_owned();
         let scope = Scope {
             hosts: Some(vec![host.clone()]),
-            repositories: repositories.map(|names| cleaned(&names, git::repository_name)),
-            namespaces: namespaces.map(|names| cleaned(&names, str::trim)),
+            repositories: patterns(self.repositories, &key("repositories"), repository)?,
+            namespaces: patterns(self.namespaces, &key("namespaces"), namespace)?,
             ..Scope::default()
         };
         Ok(Forge {
@@ -260,6 +260,98 @@ fn is_word(text: &str) -> bool {
     !text.is_empty() && text.chars().all(is_allowed)
 }
 
-fn cleaned(names: &[String], clean: fn(&str) -> &str) -> Vec<String> {
-    names.iter().map(|name| clean(name).to_owned()).collect()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    const FULL: &str = "\
+cluster: production
+pageUrl: https://fluxhook.test/admin/
+statuses:
+  - host: git@Git.Test:2222
+    type: Forgejo
+    token: forge
+    repositories: ['team-a/*']
+    namespaces: [apps]
+    details: false
+  - host: git.test
+    type: gitlab
+    url: http://gitlab.internal:8080/git
+    token: other
+";
+
+    fn parse(text: &str) -> Result<Statuses, String> {
+        Config::parse(text.as_bytes()).map(|config| config.statuses)
+    }
+
+    #[test]
+    fn every_key_is_read() {
+        let statuses = parse(FULL).unwrap();
+        assert_eq!(statuses.name(), "fluxhook/production");
+        assert_eq!(statuses.page_url.unwrap(), "https://fluxhook.test/admin");
+        let [first, second] = &statuses.forges[..] else {
+            panic!("expected two entries");
+        };
+        assert_eq!(first.vendor, Vendor::Forgejo);
+        assert_eq!(first.url.as_str(), "https://git.test/");
+        assert!(!first.details);
+        assert_eq!(second.url.as_str(), "http://gitlab.internal:8080/git");
+        assert!(second.details);
+    }
+
+    #[test]
+    fn the_first_entry_that_fits_takes_a_source() {
+        let statuses = parse(FULL).unwrap();
+        for (url, namespace, token) in [
+            ("ssh://git@git.test/Team-A/app", "apps", Some("forge")),
+            ("https://git.test/team-a/app", "infra", Some("other")),
+            ("https://git.test/team-b/app", "apps", Some("other")),
+            ("https://git.test.example/team-a/app", "apps", None),
+        ] {
+            let forge = statuses.forge_of(&Location::parse(url).unwrap(), namespace);
+            assert_eq!(forge.map(|forge| &*forge.token_file), token, "{url}");
+        }
+    }
+
+    #[test]
+    fn an_error_names_the_line_and_the_key_and_repeats_no_value() {
+        for (from, to, start) in [
+            ("production", "s3cret/x", "line 1: cluster: expected"),
+            ("https://fluxhook", "s3cret", "line 2: pageUrl: expected"),
+            ("admin", &"a".repeat(200), "line 2: pageUrl: is longer"),
+            ("git@Git.Test:2222", "'*'", "line 4: statuses[0].host: "),
+            ("git@Git.Test:2222", "a b", "line 4: statuses[0].host: "),
+            ("Forgejo", "gogs", "line 5: statuses[0].type: expected"),
+            ("n: forge", "n: ../s3cret", "line 6: statuses[0].token: "),
+            (" [apps]", "", "line 8: statuses[0].namespaces: has no"),
+            (" false", "", "line 9: statuses[0].details: expected"),
+            ("details", "detail", "line 9: statuses[0].detail: unknown"),
+            ("http://", "ssh://", "line 12: statuses[1].url: expected"),
+            ("p://", "p://a:s3cret@", "line 12: statuses[1].url: may not"),
+            ("8080/git", "80?s3cret", "line 12: statuses[1].url: may not"),
+        ] {
+            let error = parse(&FULL.replacen(from, to, 1)).unwrap_err();
+            assert!(error.starts_with(start), "{from} -> {to}: {error}");
+            assert!(!error.contains("s3cret"), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_token_is_one_word_however_its_file_was_saved() {
+        for bytes in [&b"s3cret"[..], b" s3cret\r\n", b"\xef\xbb\xbfs3cret\n"] {
+            assert_eq!(Token::parse(bytes).unwrap().expose(), "s3cret");
+        }
+        for bytes in [&b"\n"[..], b"Bearer s3cret", b"s3cret\nmore", b"s3cret\xff"] {
+            assert!(!Token::parse(bytes).unwrap_err().contains("s3cret"));
+        }
+    }
+
+    #[test]
+    fn a_token_that_was_pasted_into_the_config_is_not_repeated() {
+        let statuses = parse(&FULL.replace("n: forge", "n: ghp_s3cret")).unwrap();
+        let folder = tempfile::tempdir().unwrap();
+        let error = Token::read(Some(folder.path()), &statuses.forges[0]).unwrap_err();
+        assert!(!error.contains("s3cret"), "{error}");
+    }
 }
