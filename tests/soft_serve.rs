@@ -38,14 +38,15 @@ fn the_global_hook_deploys_each_push_and_shows_the_rollout_as_it_happens() {
     repo.commit(&[("web/map.yaml", "data: [unclosed")]);
     let lines = repo.push(&["-o", "wait"]);
     println!("{}", lines.join("\n"));
-    assert!(
-        lines
-            .iter()
-            .any(|line| line.contains("failed after") && line.contains("MalformedYAMLError"))
-    );
+    for text in ["failed after", "MalformedYAMLError"] {
+        assert!(lines.iter().any(|line| line.contains(text)), "{text}");
+    }
 
-    // A health check that never passes keeps the wait open, so a line that we can read has been streamed.
-    let check = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "never", "namespace": scene.namespace});
+    // A health check that never passes keeps the wait open, so a line that we can read has been
+    // streamed.
+    let namespace = &scene.namespace;
+    let check =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "never", "namespace": namespace});
     scene.edit("web", json!({"healthChecks": [check]}));
     scene.change(&repo, &["web"], "4");
     let mut push = repo
@@ -57,10 +58,11 @@ fn the_global_hook_deploys_each_push_and_shows_the_rollout_as_it_happens() {
     assert!(
         BufReader::new(push.stderr.take().unwrap())
             .lines()
-            .any(|line| line.unwrap().contains("web checking"))
+            .any(|line| line.unwrap().contains("web (checking)"))
     );
     assert_eq!(bridge.metric("waiters"), 1.0);
-    // Ends git and its ssh, as Ctrl-C would. Not with SIGINT, which a suite run in the background inherits as ignored.
+    // Ends git and its ssh, as Ctrl-C would. Not with SIGINT, which a suite run in the
+    // background inherits as ignored.
     run(Command::new("sh").args(["-c", &format!("kill -TERM -{}", push.id())])).ok();
     assert_eq!(
         push.wait().unwrap().code(),
@@ -88,9 +90,7 @@ fn its_own_webhooks_lose_none_of_forty_pushes() {
             "repo", "webhook", "create", "config", &url, "-e", "push", "-s", KEY, "-c", encoding,
         ]);
         if created.code != 0 {
-            println!(
-                "This Soft Serve allows no webhook to a private address; put 0.11.0 on PATH to test those."
-            );
+            println!("This Soft Serve refuses private addresses: put 0.11.0 on PATH for those.");
             return created.expect(1, &["private"]);
         }
         let asked = bridge.metric("patches_total");

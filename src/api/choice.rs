@@ -19,6 +19,13 @@ pub enum OldFailures {
     Warn,
 }
 
+impl OldFailures {
+    /// With an error for people.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        text.parse().map_err(|_| "expected fail or warn")
+    }
+}
+
 /// One entry of `only`: `NAME`, `NAMESPACE/NAME` or `KIND/NAMESPACE/NAME`, with `*`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Only {
@@ -61,7 +68,7 @@ impl FromStr for Only {
         let fits = |c: char| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.' | '*');
         if !namespace.chars().chain(name.chars()).all(fits) {
             return Err(wrong(
-                "can match nothing: a namespace or name has lower-case letters, digits, `-` and `.`",
+                "can match nothing: names have lower-case letters, digits, `-` and `.`",
             ));
         }
         Ok(Self {

@@ -1,12 +1,17 @@
 //! The command line: a file for each subcommand.
 
 mod check;
+mod checkout;
+mod git;
 mod hook;
 mod install_hook;
 mod notify;
+mod output;
 mod sending;
 mod serve;
 mod setup;
+mod status;
+mod subject;
 
 use crate::text;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -16,9 +21,10 @@ const EXAMPLES: &str = "\
 Examples:
   Run the bridge against your current cluster, finding sources by their URL:
     FLUXHOOK_SECRET=$(cat key) fluxhook serve
-  Announce a commit and stay until Flux has applied it:
-    fluxhook notify --url http://localhost:8080/hook --secret-file key \\
-      --repository config --ref main --commit $(git rev-parse HEAD) --wait
+  Announce this checkout's commit and stay until Flux has applied it:
+    fluxhook notify --url http://localhost:8080/hook --secret-file key --wait
+  Ask whether it is live:
+    fluxhook status --url http://localhost:8080/hook --secret-file key
   Have Soft Serve announce every push:
     fluxhook install-hook /soft-serve/hooks
   See which repository reaches which objects:
@@ -28,7 +34,8 @@ Exit status: 0 done, 1 failed, 2 wrong call or config.";
 
 /// Makes `git push` deploy at once with Flux, and tells the pusher how it went.
 #[derive(Parser)]
-#[command(name = "fluxhook", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+#[command(name = "fluxhook", version, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -42,6 +49,8 @@ enum Command {
     Serve(serve::Args),
     /// Send one signed notice
     Notify(notify::Args),
+    /// Ask what is live, and change nothing
+    Status(status::Args),
     /// Be a git post-receive hook, for Soft Serve or any bare repository
     Hook(hook::Args),
     /// Put this binary into a hooks folder as its post-receive hook
@@ -74,6 +83,7 @@ pub fn main() -> ExitCode {
     let result = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(args) => block_on(serve::run(args)),
         Command::Notify(args) => block_on(notify::run(args)),
+        Command::Status(args) => block_on(status::run(args)),
         Command::Hook(args) => block_on(hook::run(args)),
         Command::InstallHook(args) => install_hook::run(&args),
         Command::Check(args) => block_on(check::run(args)),

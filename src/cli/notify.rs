@@ -1,93 +1,116 @@
 //! `fluxhook notify`: one signed notice, from an installer, a CI job or a person.
 
 use super::{
-    Failure, say,
-    sending::{self, Destination},
-    warn,
+    Failure,
+    output::{self, Progress, Reader},
+    say,
+    sending::{self, Destination, FLAGS_ADVICE, Format},
+    subject::{self, Subject},
 };
-use crate::{api::client::Step, git::Commit, webhook::plain::wait_time};
-use serde_json::json;
+use crate::{
+    api::{Notice, OldFailures, Only, Outcome, client::Patience},
+    webhook::plain::wait_time,
+};
 use std::time::Duration;
 
 const EXAMPLES: &str = "\
 Examples:
+  fluxhook notify --wait
+  fluxhook notify --wait=2m --only apps/web --old-failures warn
   fluxhook notify --repository config --dry-run
-  fluxhook notify --repository config --ref main --commit $(git rev-parse HEAD) --wait=2m
+  fluxhook notify --repository oci://registry.example.com/app --ref latest --digest sha256:...
 
 Exit status: with --wait, 0 only if the commit or a later one is applied.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The repository's name: its path on the git server, or its name in the config
-    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    repository: String,
-    /// The branch or tag that moved, short or as refs/heads/... [default: any]
-    #[arg(long = "ref", value_name = "REF")]
-    reference: Option<String>,
-    /// The commit that it now points at
-    #[arg(long, value_name = "SHA", value_parser = commit)]
-    commit: Option<String>,
-    /// The commit that it pointed at before
-    #[arg(long, value_name = "SHA", value_parser = commit)]
+    #[command(flatten)]
+    subject: Subject,
+    /// The commit that the ref pointed at before
+    #[arg(long, value_name = "COMMIT", conflicts_with = "digest")]
     before: Option<String>,
     /// Stay until Flux has applied the commit or failed to, for 5m unless a time is given
-    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "5m", value_parser = wait_time)]
+    #[arg(long, value_name = "TIME", value_parser = wait_time)]
+    #[arg(num_args = 0..=1, default_missing_value = "5m")]
     wait: Option<Duration>,
-    /// Without --wait: how long to keep trying to reach the bridge
-    #[arg(long, value_name = "TIME", default_value = "15s", value_parser = wait_time, conflicts_with = "wait")]
-    timeout: Duration,
+    /// Let only these objects decide: NAME, NAMESPACE/NAME or KIND/NAMESPACE/NAME, with *. Can be
+    /// repeated
+    #[arg(long, value_name = "OBJECT")]
+    only: Vec<Only>,
+    /// Whether what was failing before fails this push too, or is a warning [default: the config's]
+    #[arg(long, value_name = "fail|warn", value_parser = OldFailures::parse)]
+    old_failures: Option<OldFailures>,
+    /// With --wait: exit 1 if a later commit is applied in this one's place
+    #[arg(long, requires = "wait")]
+    exact: bool,
+    /// Without --wait: how long to keep trying to reach the bridge [default: 15s]
+    #[arg(long, value_name = "TIME", value_parser = wait_time, conflicts_with = "wait")]
+    timeout: Option<Duration>,
     /// Show the targets and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Print the reply as JSON; progress then goes to standard error
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
     #[command(flatten)]
     destination: Destination,
 }
 
-/// Empty is absent, as in a notice: scripts pass variables that may be.
-fn commit(text: &str) -> Result<String, &'static str> {
-    (text.is_empty() || Commit::parse(text).is_some())
-        .then(|| text.to_owned())
-        .ok_or("expected 7 to 64 hex digits")
+pub async fn run(args: Args) -> Result<(), Failure> {
+    let notice = args.notice()?;
+    let client = args.destination.client(&FLAGS_ADVICE)?;
+    let format = &args.format;
+    let progress = Progress::new(format.detail(), Reader::Caller);
+    let sent = sending::send(&client, &notice, args.patience(), progress, format.stream()).await;
+    let answer = sent.map_err(|error| format.failure(&error))?;
+
+    let reply = &answer.reply;
+    if format.json {
+        say(&answer.json.to_string());
+    } else {
+        format
+            .stream()
+            .print(&output::conclusion(reply, format.detail()));
+    }
+    if args.exact && reply.outcome == Outcome::Superseded {
+        let why = "another commit is applied in this one's place, which --exact does not allow";
+        return Err(Failure::Failed(why.to_owned()));
+    }
+    match args.wait {
+        Some(_) => sending::require_applied(reply),
+        None => Ok(()),
+    }
 }
 
-pub async fn run(args: Args) -> Result<(), Failure> {
-    if args.wait.is_some() && args.commit.as_deref() == Some("") {
-        return Err(Failure::Usage(
-            "--commit is empty, so --wait would succeed whatever Flux has applied".into(),
-        ));
+impl Args {
+    fn notice(&self) -> Result<Notice, Failure> {
+        if self.wait.is_some()
+            && let Some(flag) = self.subject.empty_version()
+        {
+            let why = format!("{flag} is empty, so --wait would succeed whatever Flux has applied");
+            return Err(Failure::Usage(why));
+        }
+        let mut notice = self.subject.notice()?;
+        if self.exact && notice.commit.is_none() && notice.digest.is_none() {
+            return Err(Failure::Usage(
+                "--exact needs --commit or --digest".to_owned(),
+            ));
+        }
+        notice.aim_at(self.destination.git_host.as_deref());
+        Ok(Notice {
+            before: subject::commit_id("--before", self.before.as_deref())?,
+            dry_run: self.dry_run,
+            only: self.only.iter().map(Only::to_string).collect(),
+            old_failures: self.old_failures,
+            ..notice
+        })
     }
-    let notice = json!({
-        "repository": args.repository,
-        "ref": args.reference,
-        "commit": args.commit,
-        "before": args.before,
-        "host": args.destination.git_host,
-        "dryRun": args.dry_run,
-    });
-    let tell = |step: Step| {
-        let print = if args.json || matches!(step, Step::Retrying(..)) {
-            warn
-        } else {
-            say
-        };
-        sending::progress(step).inspect(|line| print(line));
-    };
-    let endpoint = args.destination.endpoint(
-        "give --url or set FLUXHOOK_URL",
-        "give --secret-file, or set FLUXHOOK_SECRET_FILE or FLUXHOOK_SECRET",
-    )?;
-    let result = endpoint.send(notice, args.wait, args.timeout, tell).await;
-    match &result {
-        Ok(report) if args.json => say(&serde_json::to_string(report).unwrap_or_default()),
-        Err(error) if args.json => say(&json!({"error": error}).to_string()),
-        Ok(report) => sending::conclusion(report)
-            .iter()
-            .for_each(|line| say(line)),
-        Err(_) => {}
+
+    /// A job that waits has nothing better to do than to go on trying.
+    fn patience(&self) -> Patience {
+        match self.wait {
+            Some(wait) => Patience::Wait { reach: wait, wait },
+            None => Patience::Reach(self.timeout.unwrap_or(sending::REACH)),
+        }
     }
-    sending::status(&result.map_err(Failure::Failed)?, args.wait.is_some())
 }

@@ -1,16 +1,29 @@
-//! What `notify` and `hook` share: their flags, and how they show a push's progress.
+//! What the commands that send a notice share: their flags, and showing its progress.
 
-use super::Failure;
+use super::{
+    Failure,
+    output::{Detail, Progress, Stream},
+    say,
+};
 use crate::{
     api::{
-        Line, Outcome, Reply, State, Target, Word,
-        client::{Endpoint, Step},
-        seconds,
+        Notice, Outcome, Reply, Word,
+        client::{Answer, Client, Error, Patience, Step},
     },
     config::Secret,
 };
-use hyper::Uri;
-use std::path::PathBuf;
+use reqwest::Url;
+use std::{
+    cell::RefCell,
+    convert::Infallible,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+/// How long to keep trying to reach a bridge.
+pub const REACH: Duration = Duration::from_secs(15);
+/// How often a wait looks for something to say about time that has passed.
+const TICK: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub struct Destination {
@@ -25,100 +38,124 @@ pub struct Destination {
     pub git_host: Option<String>,
 }
 
+/// How the reader of an error can give what is missing.
+pub struct Advice {
+    pub url: &'static str,
+    pub key: &'static str,
+}
+
+pub const FLAGS_ADVICE: Advice = Advice {
+    url: "give --url or set FLUXHOOK_URL",
+    key: "give --secret-file, or set FLUXHOOK_SECRET_FILE or FLUXHOOK_SECRET",
+};
+
 impl Destination {
-    /// `no_url` and `no_key` say how the caller can give what is missing.
-    pub fn endpoint(&self, no_url: &str, no_key: &str) -> Result<Endpoint, Failure> {
-        let url = self
-            .url
-            .as_deref()
-            .map(str::trim)
-            .filter(|url| !url.is_empty());
-        let url = url
-            .ok_or(Failure::Usage(format!("no address: {no_url}")))?
-            .parse::<Uri>()
-            .ok();
-        let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
-        let url = url.ok_or(Failure::Usage(
-            "the address must be a URL such as http://fluxhook.fluxhook.svc/hook".into(),
-        ))?;
+    pub fn client(&self, advice: &Advice) -> Result<Client, Failure> {
+        let address = self.url.as_deref().unwrap_or_default().trim();
+        if address.is_empty() {
+            return Err(Failure::Usage(format!("no address: {}", advice.url)));
+        }
+        let url = match Url::parse(address) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => url,
+            _ => {
+                let why = "the address must be a URL such as http://fluxhook.fluxhook.svc/hook";
+                return Err(Failure::Usage(why.to_owned()));
+            }
+        };
         let (secret, origin) = match &self.secret_file {
             Some(path) => (Secret::read(path).map(Some), path.display().to_string()),
-            None => (Secret::from_env(), "FLUXHOOK_SECRET".into()),
+            None => (Secret::from_env(), "FLUXHOOK_SECRET".to_owned()),
         };
-        let secret = secret
-            .map_err(Failure::Usage)?
-            .ok_or(Failure::Usage(format!("no key: {no_key}")))?;
-        Ok(Endpoint {
-            url,
-            secret,
-            origin,
-        })
+        let Some(secret) = secret.map_err(Failure::Usage)? else {
+            return Err(Failure::Usage(format!("no key: {}", advice.key)));
+        };
+        Ok(Client::new(url, secret, origin))
     }
 }
 
-/// The line for one step of a wait. Flux's own messages are left for the end, where each is shown once.
-pub fn progress(step: Step) -> Option<String> {
-    match step {
-        Step::Retrying(why, left) => Some(format!(
-            "fluxhook: {why}; retrying for up to {:.0} s",
-            left.as_secs_f64().ceil()
-        )),
-        Step::Line(Line::Accepted(report)) => Some(headline(&report)),
-        Step::Line(Line::Progress {
-            elapsed_ms,
-            mut target,
-        }) => {
-            target.why.take_if(|_| target.state == State::Failed);
-            Some(format!("{:>8}  {target}", seconds(elapsed_ms)))
+/// How a command shows its answer.
+#[derive(clap::Args)]
+pub struct Format {
+    /// Print every step and every object
+    #[arg(long, short, conflicts_with = "quiet")]
+    verbose: bool,
+    /// Print the last lines only: failures, warnings and the outcome
+    #[arg(long, short)]
+    quiet: bool,
+    /// Print the reply as JSON; progress then goes to standard error
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    pub fn detail(&self) -> Detail {
+        if self.verbose {
+            Detail::Verbose
+        } else if self.quiet {
+            Detail::Quiet
+        } else {
+            Detail::Normal
         }
-        Step::Line(_) => None,
+    }
+
+    /// Where the lines for people go.
+    pub fn stream(&self) -> Stream {
+        if self.json {
+            Stream::Stderr
+        } else {
+            Stream::Stdout
+        }
+    }
+
+    /// With `--json`, standard output has one object even if no reply came.
+    pub fn failure(&self, error: &Error) -> Failure {
+        let why = error.to_string();
+        if self.json {
+            say(&serde_json::json!({"error": why}).to_string());
+        }
+        Failure::Failed(why)
     }
 }
 
-pub fn headline(report: &Reply) -> String {
-    format!("fluxhook: {} {}", report.repository, report.summary())
-}
-
-/// The headline, then the targets that it and the progress lines have not covered.
-pub fn conclusion(report: &Reply) -> Vec<String> {
-    let followed = report.elapsed_ms.is_some();
-    let untold = report
-        .targets
-        .iter()
-        .filter(|target| !followed || target.state == State::Failed)
-        .filter(|target| !is_blamed(target, report));
-    let omitted =
-        (report.omitted > 0 && !followed).then(|| format!("  and {} more", report.omitted));
-    let line = |target: &Target| match (&report.outcome, &target.state) {
-        (Word::Known(Outcome::DryRun), Word::Known(State::Pending)) => {
-            format!("  {} would be asked", target.title())
+/// Sends a notice, and prints what `progress` makes of the way to its reply.
+pub async fn send(
+    client: &Client,
+    notice: &Notice,
+    patience: Patience,
+    progress: Progress,
+    stream: Stream,
+) -> Result<Answer, Error> {
+    let started = Instant::now();
+    let progress = RefCell::new(progress);
+    let tell = |step: Step| {
+        let rows = progress.borrow_mut().step(&step, started.elapsed());
+        match step {
+            Step::Retrying { .. } => Stream::Stderr.print(&rows),
+            Step::Accepted(_) | Step::Progress(_) => stream.print(&rows),
         }
-        _ => format!("  {target}"),
     };
-    std::iter::once(headline(report))
-        .chain(untold.map(line))
-        .chain(omitted)
-        .collect()
-}
-
-/// Whether the reason for the whole push is this target's.
-fn is_blamed(target: &Target, reply: &Reply) -> bool {
-    let (Some(own), Some(whole)) = (&target.why, &reply.why) else {
-        return false;
+    let keep_time = async || -> Infallible {
+        loop {
+            tokio::time::sleep(TICK).await;
+            stream.print(&progress.borrow_mut().tick(started.elapsed()));
+        }
     };
-    let rest = whole.message.strip_prefix(&target.title());
-    rest.is_some_and(|rest| rest.starts_with([' ', ':']) && rest.ends_with(&own.message))
+    let answer = tokio::select! {
+        sent = client.send(notice, patience, tell) => sent?,
+        never = keep_time() => match never {},
+    };
+    stream.print(
+        &progress
+            .borrow_mut()
+            .finish(&answer.reply, started.elapsed()),
+    );
+    Ok(answer)
 }
 
 /// Whoever waited wanted the commit live, so for them nothing else is a success.
-pub fn status(report: &Reply, waited: bool) -> Result<(), Failure> {
-    let is_success = matches!(
-        report.outcome,
-        Word::Known(Outcome::Applied | Outcome::Superseded | Outcome::DryRun)
-    );
-    if !waited || is_success {
-        Ok(())
-    } else {
-        Err(Failure::Reported)
+pub fn require_applied(reply: &Reply) -> Result<(), Failure> {
+    match reply.outcome {
+        Word::Known(Outcome::Applied | Outcome::Superseded | Outcome::DryRun) => Ok(()),
+        _ => Err(Failure::Reported),
     }
 }

@@ -17,35 +17,37 @@ fn a_push_deploys_and_with_wait_the_pusher_sees_each_step() {
     scene.until_applied("web", &commit);
 
     let short = &scene.change(&repo, &["web"], "3")[..7];
-    let lines = repo.push(&["-o", "wait"]);
-    assert_eq!((scene.value("web"), &lines[0]), ("3".into(), &accepted));
-    assert!(
-        lines[1].ends_with(&format!(
-            "GitRepository {namespace}/app fetched main@{short}"
-        )),
-        "{lines:?}"
-    );
-    assert!(
-        lines[lines.len() - 2].ends_with(&format!(
-            "Kustomization {namespace}/web applied main@{short}"
-        )),
-        "{lines:?}"
-    );
-    assert!(
-        lines[lines.len() - 1].starts_with(&format!("fluxhook: app applied main@{short} in ")),
-        "{lines:?}"
-    );
+    let lines = repo.push(&["-o", "wait", "-o", "verbose"]);
+    assert_eq!(scene.value("web"), "3");
+    assert_eq!(lines[0], accepted);
+    let last = lines.len() - 1;
+    for (number, text) in [
+        (
+            1,
+            format!("GitRepository {namespace}/app fetched main@{short}"),
+        ),
+        (
+            last - 1,
+            format!("Kustomization {namespace}/web applied main@{short}"),
+        ),
+        (last, format!("fluxhook: app applied main@{short} in ")),
+    ] {
+        assert!(lines[number].contains(&text), "{text:?} in {lines:?}");
+    }
 
     let ignored =
         format!("fluxhook: app ignored: GitRepository {namespace}/app follows branch main");
     assert_eq!(repo.push(&["main:feature", "-o", "wait"]), [ignored]);
 
     repo.commit(&[("web/map.yaml", "data: [unclosed")]);
-    let last = repo.push(&["-o", "wait=1m"]).pop().unwrap();
+    let mut lines = repo.push(&["-o", "wait=1m"]);
+    let closing = lines.pop().unwrap();
     assert!(
-        last.starts_with("fluxhook: app failed after") && last.contains("MalformedYAMLError"),
-        "{last}"
+        closing.starts_with("fluxhook: app failed after"),
+        "{closing}"
     );
+    let failure = lines.pop().unwrap();
+    assert!(failure.contains("MalformedYAMLError"), "{failure}");
 }
 
 #[test]
@@ -60,7 +62,8 @@ fn the_manuals_script_runs_another_hook_and_then_ours() {
         script.replace("/usr/local/bin/", "hooks/"),
     );
 
-    let (before, commit) = (repo.head(), scene.change(&repo, &["web"], "2"));
+    let before = repo.head();
+    let commit = scene.change(&repo, &["web"], "2");
     let lines = repo.push(&["-o", "wait"]);
     assert_eq!(lines[0], format!("{before} {commit} refs/heads/main"));
     assert!(
@@ -105,10 +108,8 @@ fn annotated_tags_reach_tag_and_semver_sources_and_no_branch() {
             .unwrap()
             .contains("ignored: GitRepository")
     );
-    assert_eq!(
-        (&bridge.history()[0]["reason"], scene.requested(GIT, "app")),
-        (&json!("NotSelected"), None)
-    );
+    assert_eq!(bridge.history()[0]["reason"], "NotSelected");
+    assert_eq!(scene.requested(GIT, "app"), None);
 }
 
 #[test]

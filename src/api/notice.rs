@@ -1,0 +1,64 @@
+//! The plain notice, as a client sends it.
+
+use super::OldFailures;
+use serde::Serialize;
+
+/// What is not set is left out. The client adds `wait`, which shrinks from one try to the next.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Notice {
+    /// A path on the git server, a name in the config, or `oci://HOST/PATH`.
+    pub repository: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub before: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// In place of `ref`, `commit` and `before`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refs: Vec<Moved>,
+    pub dry_run: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub old_failures: Option<OldFailures>,
+}
+
+/// One ref of a push. An id that is not known is empty.
+#[derive(Clone, Debug, Serialize)]
+pub struct Moved {
+    #[serde(rename = "ref")]
+    pub reference: String,
+    pub before: String,
+    pub commit: String,
+}
+
+/// How the name of a repository in a registry starts.
+pub const OCI_SCHEME: &str = "oci://";
+
+impl Notice {
+    /// Names the git server. An `oci://` repository has its host in its name, and keeps that.
+    pub fn aim_at(&mut self, git_host: Option<&str>) {
+        if !self.repository.starts_with(OCI_SCHEME) {
+            self.host = git_host.map(str::to_owned);
+        }
+    }
+
+    /// The part of this notice that a 0.1.0 bridge would pass over without a word.
+    pub(super) fn newer_part(&self) -> Option<&'static str> {
+        if self.repository.starts_with(OCI_SCHEME) {
+            Some("notices about an oci:// repository")
+        } else if !self.only.is_empty() {
+            Some("the option `only`")
+        } else if self.old_failures == Some(OldFailures::Warn) {
+            Some("the option `old-failures`")
+        } else {
+            None
+        }
+    }
+}

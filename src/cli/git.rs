@@ -1,0 +1,55 @@
+//! Questions to `git` about the repository that a command runs in.
+
+use std::{
+    fmt, io,
+    process::{Command, Stdio},
+};
+
+pub enum Error {
+    /// git cannot be started.
+    Missing(io::Error),
+    /// Exit status 1, which is git's "no" and "not found".
+    No,
+    /// The first line of git's complaint.
+    Failed(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Missing(error) => write!(f, "cannot run git: {error}"),
+            Self::No => f.write_str("git does not know it"),
+            Self::Failed(complaint) => write!(f, "git says: {complaint}"),
+        }
+    }
+}
+
+/// What git prints, without the last line end.
+pub fn ask(args: &[&str]) -> Result<String, Error> {
+    let output = Command::new("git")
+        .args(args)
+        // A partial clone would ask its server for each id that it lacks.
+        .env("GIT_NO_LAZY_FETCH", "1")
+        .stdin(Stdio::null())
+        .output()
+        .map_err(Error::Missing)?;
+    match output.status.code() {
+        Some(0) => Ok(String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()),
+        Some(1) => Err(Error::No),
+        _ => {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            let first_line = complaint.lines().next().unwrap_or_default();
+            Err(Error::Failed(first_line.to_owned()))
+        }
+    }
+}
+
+/// The id of the commit that a name such as `HEAD~2` or `v1.0` leads to.
+pub fn commit(name: &str) -> Result<String, Error> {
+    let resolve = |name| ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", name]);
+    // In two steps, as a name such as `:/text` would take the suffix for part of itself.
+    let peeled = format!("{}^{{commit}}", resolve(name)?);
+    resolve(&peeled)
+}

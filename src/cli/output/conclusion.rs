@@ -1,0 +1,156 @@
+//! The last lines: what failed, the warnings, and one closing line with counts.
+
+use super::{
+    Detail, Row, Tone, describe,
+    failures::{Failures, blames},
+    is_blocked,
+    tally::{count, tally},
+};
+use crate::api::{Live, Outcome, Reply, State, Target, Why, Word, seconds};
+use std::collections::BTreeMap;
+
+/// Warnings printed for each reason, so that many of one sort cannot hide another.
+const WARNINGS_PER_REASON: usize = 3;
+
+/// A reply in one line.
+pub fn headline(reply: &Reply) -> Row {
+    let text = format!("fluxhook: {} {}", reply.repository, reply.summary());
+    Row::new(tone(&reply.outcome), text)
+}
+
+pub fn conclusion(reply: &Reply, detail: Detail) -> Vec<Row> {
+    match reply.elapsed_ms {
+        Some(elapsed) => outcome(reply, elapsed, detail),
+        None => plan(reply, detail),
+    }
+}
+
+/// How a push that was followed has ended.
+fn outcome(reply: &Reply, elapsed_ms: u64, detail: Detail) -> Vec<Row> {
+    let counts = reply
+        .counts
+        .clone()
+        .unwrap_or_else(|| count(&reply.targets));
+    let failures = Failures::new(&reply.targets, &counts, reply.why.as_ref());
+    let mut rows = failures.rows(detail);
+    rows.extend(warnings(&reply.warnings, detail));
+
+    let summary = match failures.first() {
+        Some(first) if reply.outcome == Outcome::Failed && failures.has_the_reason => {
+            format!("failed after {}: {}", seconds(elapsed_ms), first.title())
+        }
+        _ => reply.summary(),
+    };
+    let tally = tally(&reply.targets, &counts, &failures);
+    let closing = format!("fluxhook: {} {summary}{tally}", reply.repository);
+    rows.push(Row::new(tone(&reply.outcome), closing));
+    rows
+}
+
+/// What a notice that nobody follows has asked, or would ask.
+fn plan(reply: &Reply, detail: Detail) -> Vec<Row> {
+    let mut rows = vec![headline(reply)];
+    if detail != Detail::Quiet {
+        let is_dry_run = reply.outcome == Outcome::DryRun;
+        // The list is what a dry run is for.
+        let most = if is_dry_run {
+            usize::MAX
+        } else {
+            detail.most()
+        };
+        let is_told = |target: &Target| reply.why.as_ref().is_some_and(|why| blames(why, target));
+        let untold: Vec<&Target> = reply.targets.iter().filter(|t| !is_told(t)).collect();
+        for target in untold.iter().take(most) {
+            let text = if is_dry_run && target.state == State::Pending {
+                format!("  {} would be asked", target.title())
+            } else {
+                format!("  {target}")
+            };
+            rows.push(Row::new(Tone::Plain, text));
+        }
+        let more = untold
+            .len()
+            .saturating_sub(most)
+            .saturating_add(reply.omitted);
+        if more > 0 {
+            rows.push(Row::new(Tone::Plain, format!("  and {more} more")));
+        }
+    }
+    rows.extend(warnings(&reply.warnings, detail));
+    rows
+}
+
+/// Where the revision stands that a repository's sources have now.
+pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
+    let failures = Failures::new(&live.targets, &live.counts, live.why.as_ref());
+    let mut rows = Vec::new();
+    let shown = live
+        .targets
+        .iter()
+        .filter(|target| is_shown_live(target, detail));
+    for target in shown.take(detail.most()) {
+        rows.push(Row::new(Tone::Plain, format!("  {}", describe(target))));
+    }
+    rows.extend(failures.rows(detail));
+    rows.extend(warnings(&live.warnings, detail));
+
+    let subject = match &live.revision {
+        Some(revision) => format!("{repository} {}", revision.short()),
+        None => repository.to_owned(),
+    };
+    let standing = match &live.outcome {
+        Word::Known(Outcome::Applied) => "is live".to_owned(),
+        Word::Known(Outcome::Accepted) => "is on its way".to_owned(),
+        Word::Known(Outcome::Failed) => "has failed".to_owned(),
+        other => other.to_string(),
+    };
+    let cause = match (failures.first(), &live.why) {
+        (Some(first), _) if failures.has_the_reason => format!(": {}", first.title()),
+        (_, Some(why)) => format!(": {}", why.message),
+        (_, None) => String::new(),
+    };
+    let tally = tally(&live.targets, &live.counts, &failures);
+    let closing = format!("fluxhook: {subject} {standing}{cause}{tally}");
+    rows.push(Row::new(tone(&live.outcome), closing));
+    rows
+}
+
+/// Failures have rows of their own.
+fn is_shown_live(target: &Target, detail: Detail) -> bool {
+    match (detail, &target.state) {
+        (Detail::Quiet, _) | (_, Word::Known(State::Failed)) => false,
+        (Detail::Verbose, _) => true,
+        (Detail::Normal, Word::Known(state)) => state.is_outstanding() && !is_blocked(target),
+        (Detail::Normal, Word::Other(_)) => false,
+    }
+}
+
+fn warnings(warnings: &[Why], detail: Detail) -> Vec<Row> {
+    let mut rows = Vec::new();
+    let mut seen: BTreeMap<&str, usize> = BTreeMap::new();
+    for Why { reason, message } in warnings {
+        let count = seen.entry(reason).or_default();
+        *count += 1;
+        if *count <= WARNINGS_PER_REASON || detail == Detail::Verbose {
+            let text = format!("  warning ({reason}): {message}");
+            rows.push(Row::new(Tone::Doubtful, text));
+        }
+    }
+    let more = warnings.len() - rows.len();
+    if more > 0 {
+        rows.push(Row::new(
+            Tone::Doubtful,
+            format!("  and {more} more like these"),
+        ));
+    }
+    rows
+}
+
+fn tone(outcome: &Word<Outcome>) -> Tone {
+    match outcome {
+        Word::Known(Outcome::Applied) => Tone::Good,
+        Word::Known(Outcome::Superseded | Outcome::Ignored) => Tone::Doubtful,
+        Word::Known(Outcome::Failed | Outcome::Timeout) => Tone::Bad,
+        _ => Tone::Plain,
+    }
+}

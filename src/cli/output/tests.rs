@@ -1,0 +1,297 @@
+use super::{tally::count, *};
+use crate::api::{
+    Reply, Why,
+    client::{Error, Step},
+};
+use serde_json::{Value, json};
+use std::time::Duration;
+
+const REVISION: &str = "main@sha1:5b0fbcd5b0fbcd5b0fbcd5b0fbcd5b0fbcd5b0fb";
+
+fn target(name: &str, state: &str, more: Value) -> Target {
+    let mut target =
+        json!({"kind": "Kustomization", "namespace": "apps", "name": name, "state": state});
+    for (field, value) in more.as_object().unwrap() {
+        target[field] = value.clone();
+    }
+    serde_json::from_value(target).unwrap()
+}
+
+fn source(state: &str) -> Target {
+    target(
+        "app",
+        state,
+        json!({"kind": "GitRepository", "revision": REVISION}),
+    )
+}
+
+fn applied(name: &str, changed: bool) -> Target {
+    target(
+        name,
+        "applied",
+        json!({"revision": REVISION, "changed": changed}),
+    )
+}
+
+fn broken(name: &str) -> Target {
+    let message = "/tmp/kustomization-123456/a.yaml:\nbad\u{1b}[2J";
+    target(
+        name,
+        "failed",
+        json!({"reason": "BuildFailed", "message": message}),
+    )
+}
+
+fn blocked(name: &str, state: &str) -> Target {
+    target(
+        name,
+        state,
+        json!({"reason": "DependencyNotReady", "message": "db is not ready"}),
+    )
+}
+
+fn many(count: usize, make: impl Fn(&str) -> Target) -> Vec<Target> {
+    (0..count).map(|n| make(&format!("app-{n}"))).collect()
+}
+
+/// As the bridge does it: all are counted, 100 are listed, and a failure is the first target's.
+fn reply(outcome: &str, mut targets: Vec<Target>) -> Reply {
+    let mut reply: Reply = serde_json::from_value(json!({
+        "id": "1", "outcome": outcome, "repository": "app", "revision": REVISION,
+        "elapsedMs": 1200, "targets": [],
+    }))
+    .unwrap();
+    if outcome == "failed" {
+        let Why { reason, message } = targets[0].why.clone().unwrap();
+        reply.why = Some(Why::new(
+            reason,
+            format!("{}: {message}", targets[0].title()),
+        ));
+    }
+    reply.counts = Some(count(&targets));
+    reply.omitted = targets.len().saturating_sub(100);
+    targets.truncate(100);
+    reply.targets = targets;
+    reply
+}
+
+fn texts(rows: Vec<Row>) -> Vec<String> {
+    rows.into_iter().map(|row| row.text).collect()
+}
+
+fn at(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+/// All that a wait prints which is told of these targets and then ends.
+fn whole_wait(detail: Detail, outcome: &str, targets: Vec<Target>) -> Vec<String> {
+    let mut progress = Progress::new(detail, Reader::Pusher);
+    let accepted = reply("accepted", vec![source("pending")]);
+    let mut rows = progress.step(&Step::Accepted(&accepted), at(0));
+    for target in [source("fetched")].iter().chain(&targets) {
+        rows.extend(progress.step(&Step::Progress(target), at(1)));
+    }
+    let result = reply(outcome, targets);
+    rows.extend(progress.finish(&result, at(1)));
+    rows.extend(conclusion(&result, detail));
+    texts(rows)
+}
+
+fn one_change_among(others: usize) -> Vec<Target> {
+    [
+        vec![applied("web", true)],
+        many(others, |name| applied(name, false)),
+    ]
+    .concat()
+}
+
+#[test]
+fn one_change_among_a_thousand_takes_four_lines() {
+    assert_eq!(
+        whole_wait(Detail::Normal, "applied", one_change_among(999)),
+        [
+            "fluxhook: app accepted: asking GitRepository apps/app",
+            "   1.0 s  GitRepository apps/app fetched main@5b0fbcd",
+            "   1.0 s  Kustomization apps/web applied main@5b0fbcd (changed)",
+            "fluxhook: app applied main@5b0fbcd in 1.2 s (1000 applied, 1 of them changed)",
+        ]
+    );
+}
+
+#[test]
+fn verbose_has_every_step_and_quiet_the_last_line() {
+    assert_eq!(
+        whole_wait(Detail::Verbose, "applied", one_change_among(29)).len(),
+        33
+    );
+    assert_eq!(
+        whole_wait(Detail::Quiet, "applied", one_change_among(29)).len(),
+        1
+    );
+}
+
+#[test]
+fn a_thousand_changes_are_a_few_lines_and_a_count_that_claims_no_more_than_is_known() {
+    let lines = whole_wait(
+        Detail::Normal,
+        "applied",
+        many(1000, |name| applied(name, true)),
+    );
+    assert_eq!(lines.len(), 8);
+    assert!(
+        lines[7].ends_with("(1000 applied, at least 100 of them changed)"),
+        "{lines:?}"
+    );
+}
+
+#[test]
+fn a_thousand_failures_are_a_few_lines() {
+    let lines = whole_wait(Detail::Normal, "failed", many(1000, broken));
+    assert_eq!(
+        lines[7..],
+        [
+            "  and 995 more failed",
+            "fluxhook: app failed after 1.2 s: Kustomization apps/app-0 (1000 failed)",
+        ]
+    );
+}
+
+#[test]
+fn a_new_failure_comes_before_an_old_one_and_those_blocked_are_a_count() {
+    let old = Target {
+        failed_before: true,
+        ..broken("theirs")
+    };
+    let targets = [
+        vec![old, broken("mine")],
+        many(200, |name| blocked(name, "failed")),
+    ];
+    assert_eq!(
+        texts(conclusion(
+            &reply("failed", targets.concat()),
+            Detail::Normal
+        )),
+        [
+            "  Kustomization apps/mine failed: a.yaml: bad [2J",
+            "  Kustomization apps/theirs was already failing: a.yaml: bad [2J",
+            "fluxhook: app failed after 1.2 s: Kustomization apps/mine (2 failed, 200 blocked)",
+        ]
+    );
+}
+
+#[test]
+fn what_is_blocked_by_no_other_target_is_named() {
+    let result = reply("failed", vec![blocked("web", "failed")]);
+    assert_eq!(
+        texts(conclusion(&result, Detail::Normal))[0],
+        "  Kustomization apps/web failed: db is not ready"
+    );
+}
+
+#[test]
+fn many_warnings_of_one_sort_do_not_hide_another() {
+    let mut result = reply("applied", vec![applied("web", false)]);
+    result.warnings = vec![Why::new("FailingBefore", "x fails"); 50];
+    result
+        .warnings
+        .push(Why::new("Suspended", "y is suspended"));
+    assert_eq!(
+        texts(conclusion(&result, Detail::Quiet))[3..],
+        [
+            "  warning (Suspended): y is suspended",
+            "  and 47 more like these",
+            "fluxhook: app applied main@5b0fbcd in 1.2 s (1 applied, none changed)",
+        ]
+    );
+}
+
+#[test]
+fn a_reply_without_counts_or_changes_is_counted_here_and_claims_none() {
+    let mut result = reply("applied", vec![target("web", "applied", json!({}))]);
+    result.counts = None;
+    assert_eq!(
+        texts(conclusion(&result, Detail::Normal)),
+        ["fluxhook: app applied main@5b0fbcd in 1.2 s (1 applied)"]
+    );
+}
+
+#[test]
+fn a_removal_that_only_the_result_names_is_told() {
+    let more = json!({"changed": true, "reason": "Removed", "message": "is gone"});
+    let result = reply("applied", vec![target("web", "applied", more)]);
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    assert_eq!(
+        texts(progress.finish(&result, at(1))),
+        ["   1.0 s  Kustomization apps/web removed"]
+    );
+}
+
+#[test]
+fn a_failed_attempt_is_told_at_once_and_once() {
+    let attempt = target(
+        "web",
+        "applying",
+        json!({"reason": "UpgradeFailed", "message": "no"}),
+    );
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    assert_eq!(
+        texts(progress.step(&Step::Progress(&attempt), at(1))),
+        ["   1.0 s  Kustomization apps/web failed an attempt: no"]
+    );
+    assert_eq!(progress.step(&Step::Progress(&attempt), at(2)), []);
+}
+
+#[test]
+fn a_new_failure_is_told_early_only_if_the_wait_goes_on() {
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    assert_eq!(progress.step(&Step::Progress(&broken("web")), at(1)), []);
+    assert_eq!(progress.tick(at(2)), []);
+    assert_eq!(
+        texts(progress.tick(at(3))),
+        ["   1.0 s  Kustomization apps/web failed: a.yaml: bad [2J"]
+    );
+}
+
+#[test]
+fn what_is_slow_is_named_before_what_waits_for_it_and_not_repeated() {
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    for target in [blocked("a", "waiting"), target("db", "checking", json!({}))] {
+        progress.step(&Step::Progress(&target), at(0));
+    }
+    assert_eq!(
+        texts(
+            (0..1800)
+                .flat_map(|second| progress.tick(at(second)))
+                .collect()
+        ),
+        ["   5.0 s  waiting for Kustomization apps/db (checking) and 1 more"]
+    );
+}
+
+#[test]
+fn a_pusher_hears_once_that_the_push_has_landed_whether_the_bridge_refuses_or_is_silent() {
+    let after = &Error::Stopping {
+        message: "stopping".to_owned(),
+    };
+    let mut refused = Progress::new(Detail::Normal, Reader::Pusher);
+    let rows = refused.step(
+        &Step::Retrying {
+            after,
+            left: at(15),
+        },
+        at(0),
+    );
+    assert!(rows[0].text.contains("the push has landed"), "{rows:?}");
+    assert_eq!(refused.tick(at(1)), []);
+
+    let mut unanswered = Progress::new(Detail::Normal, Reader::Pusher);
+    assert_eq!(unanswered.tick(at(1)), rows[..1]);
+}
+
+#[test]
+fn the_only_escapes_in_a_coloured_row_are_ours() {
+    assert_eq!(
+        Row::new(Tone::Bad, "a\u{1b}[2J").coloured(),
+        "\u{1b}[31ma [2J\u{1b}[0m"
+    );
+}

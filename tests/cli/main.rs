@@ -1,0 +1,12 @@
+//! The binary with no cluster: what it says to a wrong call, and the commands that send a notice
+//! against a stand-in for the bridge.
+
+#[path = "../lab/mod.rs"]
+mod lab;
+
+mod calls;
+mod checkout;
+mod hook;
+mod notify;
+mod stand_in;
+mod status;
