@@ -28,13 +28,9 @@ pub fn fluxhook_at(binary: &Path) -> Command {
 
 /// The HMAC of a body, in hex.
 pub fn signature(key: &str, body: &[u8]) -> String {
-    hex::encode(
-        Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes())
-            .unwrap()
-            .chain_update(body)
-            .finalize()
-            .into_bytes(),
-    )
+    let mut mac = Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes()).unwrap();
+    mac.update(body);
+    hex::encode(mac.finalize().into_bytes())
 }
 
 /// A running `fluxhook serve`. A test that fails prints its log.
@@ -181,7 +177,8 @@ impl Bridge {
 
     /// The sum of the series that start like this, such as `patches_total{kind="GitRepository"`.
     pub fn metric(&self, start: &str) -> f64 {
-        let (text, start) = (self.admin("/metrics").body, format!("fluxhook_{start}"));
+        let text = self.admin("/metrics").body;
+        let start = format!("fluxhook_{start}");
         let series: Vec<&str> = text
             .lines()
             .filter(|line| line.starts_with(&start))

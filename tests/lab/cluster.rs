@@ -26,49 +26,15 @@ pub struct Cluster {
 impl Cluster {
     /// An API server that knows nothing of Flux.
     pub fn bare() -> Self {
-        let (dir, port, etcd_port) = (Scratch::new(), free_port(), free_port());
-        let (clients, peers) = (
-            format!("http://127.0.0.1:{etcd_port}"),
-            format!("http://127.0.0.1:{}", free_port()),
-        );
-        let etcd = Process::start(
-            tool("etcd")
-                .current_dir(&*dir)
-                .args(["--data-dir=etcd", "--unsafe-no-fsync", "--log-level=warn"])
-                .args([
-                    "--listen-client-urls",
-                    &clients,
-                    "--advertise-client-urls",
-                    &clients,
-                ])
-                .args([
-                    "--listen-peer-urls",
-                    &peers,
-                    "--initial-advertise-peer-urls",
-                    &peers,
-                ])
-                .arg(format!("--initial-cluster=default={peers}")),
-        );
-        run(Command::new("openssl")
-            .args(["genrsa", "-out"])
-            .arg(dir.join("accounts.key"))
-            .arg("2048"))
-        .ok();
-        dir.write(
-            "tokens.csv",
-            format!("{TOKEN},admin,admin,system:masters\n"),
-        );
+        let dir = Scratch::new();
+        let port = free_port();
+        let etcd_port = free_port();
+        let etcd = start_etcd(&dir, etcd_port);
+        write_credentials(&dir);
         let mut apiserver = start_apiserver(&dir, port, etcd_port);
         let kubeconfig = dir.write("kubeconfig", kubeconfig(&dir, port, TOKEN));
         apiserver.until_up("the API server", |_| is_ready(&kubeconfig).then_some(()));
-        let client = RUNTIME.block_on(async {
-            let file = kube::config::Kubeconfig::read_from(&kubeconfig).unwrap();
-            let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default())
-                .await
-                .unwrap();
-            (config.proxy_url, config.default_retry) = (None, false);
-            kube::Client::try_from(config).unwrap()
-        });
+        let client = RUNTIME.block_on(connect(&kubeconfig));
         Self {
             client,
             kubeconfig,
@@ -82,18 +48,10 @@ impl Cluster {
     }
 
     pub fn install_crds(&self, path: &Path) {
-        run(self
-            .kubectl()
-            .args(["apply", "--server-side", "-f"])
-            .arg(path))
-        .ok();
-        until("the CRDs", || {
-            run(self
-                .kubectl()
-                .args(["wait", "--for=condition=Established", "crd", "--all"]))
-            .code
-                == 0
-        });
+        let apply = ["apply", "--server-side", "-f"];
+        run(self.kubectl().args(apply).arg(path)).ok();
+        let wait = ["wait", "--for=condition=Established", "crd", "--all"];
+        until("the CRDs", || run(self.kubectl().args(wait)).code == 0);
     }
 
     pub fn kill_apiserver(&mut self) {
@@ -101,12 +59,11 @@ impl Cluster {
     }
 
     pub fn restart_apiserver(&mut self) {
-        let apiserver =
-            self.apiserver
-                .insert(start_apiserver(&self.dir, self.port, self.etcd_port));
+        let mut apiserver = start_apiserver(&self.dir, self.port, self.etcd_port);
         apiserver.until_up("the API server", |_| {
             is_ready(&self.kubeconfig).then_some(())
         });
+        self.apiserver = Some(apiserver);
     }
 
     pub fn kubectl(&self) -> Command {
@@ -120,10 +77,8 @@ impl Cluster {
 
     /// A kubeconfig with a ServiceAccount's token.
     pub fn kubeconfig_of(&self, namespace: &str, account: &str) -> PathBuf {
-        let token = run(self
-            .kubectl()
-            .args(["-n", namespace, "create", "token", account]))
-        .ok();
+        let create = ["-n", namespace, "create", "token", account];
+        let token = run(self.kubectl().args(create)).ok();
         self.dir.write(
             &format!("{namespace}.{account}.kubeconfig"),
             kubeconfig(&self.dir, self.port, &token),
@@ -163,52 +118,38 @@ impl Cluster {
         name: &str,
         mut fields: Value,
     ) -> Value {
-        (
-            fields["apiVersion"],
-            fields["kind"],
-            fields["metadata"]["name"],
-        ) = (kinds::api_version(kind).into(), kind.into(), name.into());
+        fields["apiVersion"] = kinds::api_version(kind).into();
+        fields["kind"] = kind.into();
+        fields["metadata"]["name"] = name.into();
         let path = format!(
             "{}?fieldManager=lab&force=true",
             Self::path(kind, namespace, name)
         );
-        succeeded(
-            self.call("PATCH", &path, "application/apply-patch+yaml", &fields)
-                .await,
-        )
+        let content_type = "application/apply-patch+yaml";
+        succeeded(self.call("PATCH", &path, content_type, &fields).await)
     }
 
     /// A merge patch; `name` may end in `/status`.
     #[track_caller]
     pub fn patch(&self, kind: &str, namespace: &str, name: &str, patch: Value) -> Value {
-        succeeded(RUNTIME.block_on(self.call(
-            "PATCH",
-            &Self::path(kind, namespace, name),
-            "application/merge-patch+json",
-            &patch,
-        )))
+        let path = Self::path(kind, namespace, name);
+        let call = self.call("PATCH", &path, "application/merge-patch+json", &patch);
+        succeeded(RUNTIME.block_on(call))
     }
 
     #[track_caller]
     pub fn delete(&self, kind: &str, namespace: &str, name: &str) {
-        succeeded(RUNTIME.block_on(self.call(
-            "DELETE",
-            &Self::path(kind, namespace, name),
-            "application/json",
-            &json!({}),
-        )));
+        let path = Self::path(kind, namespace, name);
+        let call = self.call("DELETE", &path, "application/json", &Value::Null);
+        succeeded(RUNTIME.block_on(call));
     }
 
     /// The object, or a `Status` if there is none.
     pub fn get(&self, kind: &str, namespace: &str, name: &str) -> Value {
-        RUNTIME
-            .block_on(self.call(
-                "GET",
-                &Self::path(kind, namespace, name),
-                "application/json",
-                &Value::Null,
-            ))
-            .1
+        let path = Self::path(kind, namespace, name);
+        let call = self.call("GET", &path, "application/json", &Value::Null);
+        let (_, body) = RUNTIME.block_on(call);
+        body
     }
 
     pub fn list(&self, kind: &str, namespace: &str) -> Vec<Value> {
@@ -218,6 +159,7 @@ impl Cluster {
             .unwrap_or_default()
     }
 
+    /// Returns the status and the body.
     pub async fn call(
         &self,
         method: &str,
@@ -234,17 +176,11 @@ impl Cluster {
             .method(method)
             .uri(path)
             .header("content-type", content_type);
-        let response = self
-            .client
-            .send(request.body(body.into()).unwrap())
-            .await
-            .unwrap();
+        let request = request.body(body.into()).unwrap();
+        let response = self.client.send(request).await.unwrap();
         let status = response.status().as_u16();
-        (
-            status,
-            serde_json::from_slice(&response.into_body().collect().await.unwrap().to_bytes())
-                .unwrap_or_default(),
-        )
+        let body = response.into_body().collect().await.unwrap().to_bytes();
+        (status, serde_json::from_slice(&body).unwrap_or_default())
     }
 
     /// An object's URL path; with no name, its collection's.
@@ -283,37 +219,67 @@ fn succeeded((status, body): (u16, Value)) -> Value {
     body
 }
 
+fn start_etcd(dir: &Path, port: u16) -> Process {
+    let clients = format!("http://127.0.0.1:{port}");
+    let peers = format!("http://127.0.0.1:{}", free_port());
+    let mut etcd = tool("etcd");
+    etcd.current_dir(dir)
+        .args(["--data-dir=etcd", "--unsafe-no-fsync", "--log-level=warn"])
+        .args(["--listen-client-urls", &clients])
+        .args(["--advertise-client-urls", &clients])
+        .args(["--listen-peer-urls", &peers])
+        .args(["--initial-advertise-peer-urls", &peers])
+        .arg(format!("--initial-cluster=default={peers}"));
+    Process::start(&mut etcd)
+}
+
+/// The key that signs the tokens of ServiceAccounts, and the administrator's token.
+fn write_credentials(dir: &Scratch) {
+    let generate = ["genrsa", "-out", "accounts.key", "2048"];
+    run(Command::new("openssl").current_dir(&**dir).args(generate)).ok();
+    dir.write(
+        "tokens.csv",
+        format!("{TOKEN},admin,admin,system:masters\n"),
+    );
+}
+
 fn start_apiserver(dir: &Path, port: u16, etcd_port: u16) -> Process {
-    Process::start(
-        tool("kube-apiserver")
-            .current_dir(dir)
-            .args([
-                format!("--etcd-servers=http://127.0.0.1:{etcd_port}"),
-                format!("--secure-port={port}"),
-            ])
-            .args([
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
-            ])
-            .args([
-                "--cert-dir=certs",
-                "--token-auth-file=tokens.csv",
-                "--authorization-mode=RBAC",
-            ])
-            .args([
-                "--service-account-key-file=accounts.key",
-                "--service-account-signing-key-file=accounts.key",
-            ])
-            .args([
-                "--service-account-issuer=https://lab.test",
-                "--service-cluster-ip-range=10.96.0.0/16",
-            ]),
-    )
+    let mut apiserver = tool("kube-apiserver");
+    apiserver
+        .current_dir(dir)
+        .arg(format!("--etcd-servers=http://127.0.0.1:{etcd_port}"))
+        .arg(format!("--secure-port={port}"))
+        .args([
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--cert-dir=certs",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-key-file=accounts.key",
+            "--service-account-signing-key-file=accounts.key",
+            "--service-account-issuer=https://lab.test",
+            "--service-cluster-ip-range=10.96.0.0/16",
+        ]);
+    Process::start(&mut apiserver)
+}
+
+async fn connect(kubeconfig: &Path) -> kube::Client {
+    let file = kube::config::Kubeconfig::read_from(kubeconfig).unwrap();
+    let options = Default::default();
+    let mut config = kube::Config::from_custom_kubeconfig(file, &options)
+        .await
+        .unwrap();
+    config.proxy_url = None;
+    config.default_retry = false;
+    kube::Client::try_from(config).unwrap()
 }
 
 fn kubeconfig(dir: &Path, port: u16, token: &str) -> String {
-    let server = json!({"server": format!("https://127.0.0.1:{port}"), "certificate-authority": dir.join("certs/apiserver.crt")});
+    let server = json!({
+        "server": format!("https://127.0.0.1:{port}"),
+        "certificate-authority": dir.join("certs/apiserver.crt"),
+    });
     kubeconfig_for(server, token)
 }
 

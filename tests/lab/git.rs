@@ -37,12 +37,12 @@ pub struct GitServer {
 
 impl GitServer {
     pub fn start() -> Self {
-        let (dir, down) = (Scratch::new(), Arc::new(AtomicBool::new(false)));
-        let (root, is_down) = (dir.to_path_buf(), down.clone());
-        let port = host(
-            Router::new()
-                .fallback(move |request| backend(root.clone(), is_down.load(SeqCst), request)),
-        );
+        let dir = Scratch::new();
+        let down = Arc::new(AtomicBool::new(false));
+        let root = dir.to_path_buf();
+        let is_down = down.clone();
+        let handler = move |request| backend(root.clone(), is_down.load(SeqCst), request);
+        let port = host(Router::new().fallback(handler));
         Self { dir, port, down }
     }
 
@@ -101,6 +101,10 @@ async fn backend(root: PathBuf, down: bool, request: Request) -> Response {
     let output = tokio::task::spawn_blocking(move || Ran::bytes(&mut cgi, body.to_vec()).stdout)
         .await
         .unwrap();
+    cgi_response(&output)
+}
+
+fn cgi_response(output: &[u8]) -> Response {
     let end = output
         .windows(4)
         .position(|window| window == b"\r\n\r\n")

@@ -34,27 +34,23 @@ impl Reply {
     }
 
     fn parse(text: &str, closed: bool) -> Option<Self> {
-        let (head, mut rest) = text.split_once("\r\n\r\n")?;
+        let (head, rest) = text.split_once("\r\n\r\n")?;
+        let status = head.split(' ').nth(1)?.parse().ok()?;
         let headers = head.to_lowercase();
         let length = headers
             .lines()
             .find_map(|line| line.strip_prefix("content-length: ")?.parse::<usize>().ok());
-        let status = head.split(' ').nth(1)?.parse().ok()?;
-        let mut body = String::new();
-        if status == 204 {
-            // It has no body, and no length either.
-        } else if headers.contains("transfer-encoding: chunked") {
-            while !rest.starts_with("0\r\n") {
-                let (size, after) = rest.split_once("\r\n")?;
-                let size = usize::from_str_radix(size, 16).ok()?;
-                body.push_str(after.get(..size)?);
-                rest = after.get(size + 2..)?;
-            }
-        } else if length.map_or(closed, |length| rest.len() >= length) {
-            body.push_str(rest);
+        let is_complete = match length {
+            Some(length) => rest.len() >= length,
+            None => closed || status == 204,
+        };
+        let body = if headers.contains("transfer-encoding: chunked") {
+            join_chunks(rest)?
+        } else if is_complete {
+            rest.to_owned()
         } else {
             return None;
-        }
+        };
         let json = serde_json::from_str(&body).unwrap_or_default();
         Some(Self {
             status,
@@ -67,12 +63,10 @@ impl Reply {
     /// Asserts the status, and that the body has each of these texts.
     #[track_caller]
     pub fn expect(self, status: u16, texts: &[&str]) -> Self {
-        assert!(
-            self.status == status && texts.iter().all(|text| self.body.contains(text)),
-            "{}: {}",
-            self.status,
-            self.body
-        );
+        assert_eq!(self.status, status, "{}", self.body);
+        for text in texts {
+            assert!(self.body.contains(text), "no {text:?} in: {}", self.body);
+        }
         self
     }
 
@@ -129,6 +123,18 @@ impl Reply {
     }
 }
 
+/// `None` until the last chunk has come.
+fn join_chunks(mut rest: &str) -> Option<String> {
+    let mut body = String::new();
+    while !rest.starts_with("0\r\n") {
+        let (size, after) = rest.split_once("\r\n")?;
+        let size = usize::from_str_radix(size, 16).ok()?;
+        body.push_str(after.get(..size)?);
+        rest = after.get(size + 2..)?;
+    }
+    Some(body)
+}
+
 /// Whether a reply, or the end of the connection, is there to be read.
 pub fn is_answered(stream: &TcpStream) -> bool {
     stream.set_nonblocking(true).unwrap();
@@ -153,13 +159,7 @@ pub fn request(line: &str, headers: &[(&str, &str)], body: &[u8]) -> Vec<u8> {
         .iter()
         .map(|(name, value)| format!("{name}: {value}\r\n"))
         .collect();
-    [
-        format!(
-            "{line} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {}\r\n{headers}\r\n",
-            body.len()
-        )
-        .as_bytes(),
-        body,
-    ]
-    .concat()
+    let length = body.len();
+    let start = format!("{line} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {length}\r\n");
+    [start.as_bytes(), headers.as_bytes(), b"\r\n", body].concat()
 }

@@ -68,9 +68,8 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(
-            (started.elapsed() / 10).clamp(Duration::from_millis(10), Duration::from_millis(200)),
-        );
+        let millis = started.elapsed().as_millis() as u64;
+        pause((millis / 10).clamp(10, 200));
     }
 }
 

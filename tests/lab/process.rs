@@ -12,11 +12,16 @@ use std::{
     process::{Child, Command, Output, Stdio},
 };
 
+/// Where `setup.sh` installs.
 pub fn cache() -> PathBuf {
-    let user_cache = || {
-        env::var_os("XDG_CACHE_HOME").map_or(env::home_dir().unwrap().join(".cache"), PathBuf::from)
+    if let Some(lab) = env::var_os("FLUXHOOK_LAB") {
+        return lab.into();
+    }
+    let user_cache = match env::var_os("XDG_CACHE_HOME") {
+        Some(folder) => PathBuf::from(folder),
+        None => env::home_dir().unwrap().join(".cache"),
     };
-    env::var_os("FLUXHOOK_LAB").map_or_else(|| user_cache().join("fluxhook-lab"), PathBuf::from)
+    user_cache.join("fluxhook-lab")
 }
 
 /// A program that `setup.sh` installs.
@@ -36,14 +41,16 @@ pub fn on_path(name: &str) -> Option<PathBuf> {
         .find(|path| path.is_file())
 }
 
-/// Below the range from which the kernel picks, so that no outgoing connection takes it before its server starts.
+/// Below the range from which the kernel picks, so that no outgoing connection takes it before
+/// its server starts.
 pub fn free_port() -> u16 {
     std::iter::repeat_with(|| fastrand::u16(12_000..32_000))
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .unwrap()
 }
 
-/// A shell that runs `script` when our end of its input closes: statics are never dropped, and Ctrl-C drops nothing.
+/// A shell that runs `script` when our end of its input closes: statics are never dropped,
+/// and Ctrl-C drops nothing.
 fn afterwards(script: &str, argument: impl AsRef<OsStr>) -> Child {
     let mut shell = Command::new("sh");
     shell
@@ -56,6 +63,13 @@ fn afterwards(script: &str, argument: impl AsRef<OsStr>) -> Child {
         .stderr(Stdio::null())
         .spawn()
         .unwrap()
+}
+
+fn spawn(command: &mut Command) -> Child {
+    match command.spawn() {
+        Ok(child) => child,
+        Err(error) => panic!("cannot start {:?}: {error}", command.get_program()),
+    }
 }
 
 fn end(child: &mut Child) {
@@ -82,7 +96,8 @@ impl Scratch {
 
     /// Writes a file whole, by way of a rename, and returns its path.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let (path, draft) = (self.join(name), self.join(".draft"));
+        let path = self.join(name);
+        let draft = self.join(".draft");
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&draft, &content).unwrap();
         if content.as_ref().starts_with(b"#!") {
@@ -123,13 +138,12 @@ impl Process {
             .tempfile_in(&*dir)
             .unwrap();
         let output = || log.as_file().try_clone().unwrap();
-        let child = command
-            .stdin(Stdio::null())
-            .stdout(output())
-            .stderr(output())
-            .spawn();
-        let child = child
-            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        let child = spawn(
+            command
+                .stdin(Stdio::null())
+                .stdout(output())
+                .stderr(output()),
+        );
         Self {
             watchdog: afterwards(r#"kill -9 "$1""#, child.id().to_string()),
             child,
@@ -208,13 +222,10 @@ pub struct Ran {
 impl Ran {
     /// Runs a command with this standard input.
     pub fn bytes(command: &mut Command, input: Vec<u8>) -> Output {
-        let child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        let mut child = child
-            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
+        command.stdin(Stdio::piped());
+        command.stdout(Stdio::piped());
+        command.stderr(Stdio::piped());
+        let mut child = spawn(command);
         let mut stdin = child.stdin.take().unwrap();
         std::thread::spawn(move || stdin.write_all(&input));
         child.wait_with_output().unwrap()
@@ -242,11 +253,10 @@ impl Ran {
     #[track_caller]
     pub fn expect(&self, code: i32, texts: &[&str]) {
         let output = format!("{}{}", self.stdout, self.stderr);
-        assert!(
-            self.code == code && texts.iter().all(|text| output.contains(text)),
-            "exit {}:\n{output}",
-            self.code
-        );
+        assert_eq!(self.code, code, "{output}");
+        for text in texts {
+            assert!(output.contains(text), "no {text:?} in:\n{output}");
+        }
     }
 }
 

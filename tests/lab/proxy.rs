@@ -11,7 +11,7 @@ use axum::{
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use std::{
     path::PathBuf,
     sync::Arc,
@@ -40,13 +40,8 @@ impl Call {
 
     /// The object's name, or a collection's plural.
     pub fn name(&self) -> &str {
-        self.path
-            .split('?')
-            .next()
-            .unwrap()
-            .rsplit('/')
-            .next()
-            .unwrap()
+        let path = self.path.split('?').next().unwrap();
+        path.rsplit('/').next().unwrap()
     }
 }
 
@@ -85,18 +80,14 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(cluster: &Cluster) -> Self {
-        let (shared, dir) = (Arc::new(Shared::default()), Scratch::new());
-        let (client, state) = (cluster.client.clone(), shared.clone());
-        let port = host(
-            Router::new().fallback(move |request| forward(client.clone(), state.clone(), request)),
-        );
-        let kubeconfig = dir.write(
-            "kubeconfig",
-            kubeconfig_for(
-                json!({"server": format!("http://127.0.0.1:{port}")}),
-                "none",
-            ),
-        );
+        let shared = Arc::new(Shared::default());
+        let client = cluster.client.clone();
+        let state = shared.clone();
+        let handler = move |request| forward(client.clone(), state.clone(), request);
+        let port = host(Router::new().fallback(handler));
+        let server = json!({"server": format!("http://127.0.0.1:{port}")});
+        let dir = Scratch::new();
+        let kubeconfig = dir.write("kubeconfig", kubeconfig_for(server, "none"));
         Self {
             kubeconfig,
             shared,
@@ -144,29 +135,23 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
     };
     shared.calls.lock().push(call.clone());
     // Made before the script is asked, so that a call which is still on its way misses neither.
-    let (mended, cut) = (
-        shared.mended.notified(),
-        shared.cut.clone().notified_owned(),
-    );
-    let fault = shared
-        .script
-        .lock()
-        .as_mut()
-        .map_or(Fault::None, |script| script(&call));
-    let status = |code| json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "message": "scripted fault"});
+    let mended = shared.mended.notified();
+    let cut = shared.cut.clone().notified_owned();
+    let fault = match shared.script.lock().as_mut() {
+        Some(script) => script(&call),
+        None => Fault::None,
+    };
     match fault {
         Fault::None => {}
         Fault::Delay(time) => tokio::time::sleep(time).await,
         Fault::Hold => mended.await,
         Fault::Status(code) => {
-            return (
-                StatusCode::from_u16(code).unwrap(),
-                status(code).to_string(),
-            )
-                .into_response();
+            let status = StatusCode::from_u16(code).unwrap();
+            return (status, failure(code).to_string()).into_response();
         }
         Fault::Expired => {
-            return format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status(410)).into_response();
+            let object = failure(410);
+            return format!("{{\"type\":\"ERROR\",\"object\":{object}}}\n").into_response();
         }
         Fault::Hang => std::future::pending().await,
         Fault::Silent => {
@@ -189,4 +174,15 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
         }
     };
     response.map(|body| Body::from_stream(body.into_data_stream().take_until(cut)))
+}
+
+/// The API server's `Status` object.
+fn failure(code: u16) -> Value {
+    json!({
+        "kind": "Status",
+        "apiVersion": "v1",
+        "status": "Failure",
+        "code": code,
+        "message": "scripted fault",
+    })
 }

@@ -1,4 +1,4 @@
-//! One test's corner of a cluster: a namespace, a git server, and shorthands for what is done there.
+//! One test's corner of a cluster: a namespace, a git server, and shorthands.
 
 use super::{
     Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Manifest, Repo, fluxhook, ready, requested,
@@ -49,8 +49,8 @@ impl<'c> Scene<'c> {
         }
     }
 
-    /// A repository `app` with a source of that name and, for each folder, a ConfigMap and a Kustomization of the
-    /// folder's name, all applied with the value `1`.
+    /// A repository `app` with a source of that name and, for each folder, a ConfigMap and a
+    /// Kustomization of the folder's name, all applied with the value `1`.
     pub fn app(&self, folders: &[&str]) -> Repo {
         self.deploy(self.git.create("app"), folders)
     }
@@ -61,12 +61,12 @@ impl<'c> Scene<'c> {
         repo.push(&[]);
         self.source("app", &repo.url, json!({}));
         self.until_fetched("app", &commit);
-        folders
-            .iter()
-            .for_each(|folder| self.kustomization(folder, "app", json!({})));
-        folders
-            .iter()
-            .for_each(|folder| self.until_applied(folder, &commit));
+        for folder in folders {
+            self.kustomization(folder, "app", json!({}));
+        }
+        for folder in folders {
+            self.until_applied(folder, &commit);
+        }
         repo
     }
 
@@ -79,14 +79,15 @@ impl<'c> Scene<'c> {
         repo.commit(&[])
     }
 
-    /// A GitRepository on branch `main`, with an interval so long that only a request makes it fetch.
+    /// A GitRepository on branch `main`, which only a request makes fetch.
     pub fn source(&self, name: &str, url: &str, spec: Value) {
         self.cluster
             .apply(GIT, &self.namespace, name, Self::source_fields(url, spec));
     }
 
     pub fn source_fields(url: &str, spec: Value) -> Value {
-        json!({"spec": with(json!({"url": url, "interval": "24h", "ref": {"branch": "main"}}), spec)})
+        let base = json!({"url": url, "interval": "24h", "ref": {"branch": "main"}});
+        json!({"spec": with(base, spec)})
     }
 
     /// A Kustomization of the folder with its name.
@@ -100,19 +101,23 @@ impl<'c> Scene<'c> {
     }
 
     pub fn kustomization_fields(&self, name: &str, source: &str, spec: Value) -> Value {
-        let source = json!({"kind": GIT, "name": source});
-        let base = json!({"path": name, "interval": "24h", "prune": false, "sourceRef": source, "targetNamespace": self.namespace});
+        let base = json!({
+            "path": name,
+            "interval": "24h",
+            "prune": false,
+            "sourceRef": {"kind": GIT, "name": source},
+            "targetNamespace": self.namespace,
+        });
         json!({"spec": with(base, spec)})
     }
 
     /// Changes a Kustomization's spec, and waits until Flux has had a pass at that.
     pub fn edit(&self, name: &str, spec: Value) {
-        let generation = &self.cluster.patch(
-            KUSTOMIZATION,
-            &self.namespace,
-            name,
-            json!({"spec": spec}),
-        )["metadata"]["generation"];
+        let patch = json!({"spec": spec});
+        let edited = self
+            .cluster
+            .patch(KUSTOMIZATION, &self.namespace, name, patch);
+        let generation = &edited["metadata"]["generation"];
         until("Flux to see the edit", || {
             let object = self.get(KUSTOMIZATION, name);
             let ready = ready(&object);
@@ -182,14 +187,16 @@ impl<'c> Scene<'c> {
         );
     }
 
-    /// Has a bare repository announce its pushes as Soft Serve does: from the `update` hook, before the ref moves.
-    /// The hook then runs `afterwards`, such as `sleep 3` or `exit 1`.
+    /// Has a bare repository announce its pushes as Soft Serve does: from the `update` hook, before
+    /// the ref moves. The hook then runs `afterwards`, such as `sleep 3` or `exit 1`.
     pub fn install_early_webhook(&self, repo: &Repo, bridge: &Bridge, afterwards: &str) {
         let script = format!(
             r#"#!/bin/sh
-body=$(printf '{{"event":"push","repository":{{"name":"{name}"}},"ref":"%s","before":"%s","after":"%s","commits":[]}}' "$@")
+start='"event":"push","repository":{{"name":"{name}"}},"commits":[]'
+body=$(printf '{{%s,"ref":"%s","before":"%s","after":"%s"}}' "$start" "$@")
 signature=$(printf %s "$body" | openssl dgst -sha256 -hmac '{key}' | sed 's/.* //')
-curl -sS --noproxy '*' -H 'X-SoftServe-Event: push' -H "X-SoftServe-Signature: sha256=$signature" --data-binary "$body" {url}
+curl -sS --noproxy '*' -H 'X-SoftServe-Event: push' \
+  -H "X-SoftServe-Signature: sha256=$signature" --data-binary "$body" {url}
 {afterwards}
 "#,
             name = repo.name,

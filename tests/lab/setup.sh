@@ -33,19 +33,21 @@ conda_part() {
   conda=$(command -v micromamba || command -v mamba || command -v conda)
   say "installing $* from conda-forge into $cache/$part"
   rm -rf "${cache:?}/$part"
-  "$conda" create --quiet --yes --prefix "$cache/$part" --override-channels --channel conda-forge "$@" >&2
+  "$conda" create --quiet --yes --prefix "$cache/$part" \
+    --override-channels --channel conda-forge "$@" >&2
   for program in $programs; do
     ln -sf "../$part/bin/$program" "$cache/bin/$program"
   done
   echo "$*" >"$cache/$part.pins"
 }
 
-# etcd is built too: the packaged 3.4 releases lack the watch progress that this kube-apiserver relies on.
+# etcd is built too: the packaged 3.4 releases lack the watch progress that this kube-apiserver
+# relies on.
 go_part() {
-  local pins controller
+  local pins controller module
   pins=$(cat "$here/tools/go.mod" "$here/tools/go.sum" | cksum)
   current go "$pins" && return
-  say "building etcd and the Flux controllers into $cache/bin (once: about 8 minutes, and 7 GB in Go's caches)"
+  say "building etcd and Flux into $cache/bin (once: about 8 minutes, and 7 GB in Go's caches)"
   cd "$here/tools"
   export GOTOOLCHAIN=go1.27.3
   GOBIN=$cache/bin go install tool
@@ -53,7 +55,8 @@ go_part() {
   rm -rf "$cache/crds"
   mkdir "$cache/crds"
   for controller in source-controller kustomize-controller; do
-    install -m 644 "$(go list -m -f '{{.Dir}}' "github.com/fluxcd/$controller")"/config/crd/bases/*.yaml "$cache/crds"
+    module=$(go list -m -f '{{.Dir}}' "github.com/fluxcd/$controller")
+    install -m 644 "$module"/config/crd/bases/*.yaml "$cache/crds"
   done
   echo "$pins" >"$cache/go.pins"
 }
@@ -63,7 +66,7 @@ helm_part() {
   local pins module
   pins=$(cat "$here/helm-tools/go.mod" "$here/helm-tools/go.sum" | cksum)
   current helm "$pins" && return
-  say "building helm-controller into $cache/bin (once: about 5 minutes)"
+  say "building helm-controller into $cache/bin (once: a few minutes)"
   cd "$here/helm-tools"
   export GOTOOLCHAIN=go1.27.3
   GOBIN=$cache/bin go install tool
@@ -74,7 +77,7 @@ helm_part() {
   echo "$pins" >"$cache/helm.pins"
 }
 
-# conda-forge's prometheus lacks promtool, so this is the one on PATH or, unpacked into the cache, Debian's.
+# conda-forge's prometheus lacks promtool, so this is the one on PATH, or else Debian's.
 promtool_part() {
   [ -x "$cache/bin/promtool" ] && return
   if command -v promtool >/dev/null; then
@@ -84,7 +87,11 @@ promtool_part() {
     [ "$(id -u)" != 0 ] || apt-get update -qq >&2
     rm -rf "$cache/promtool"
     mkdir "$cache/promtool"
-    (cd "$cache/promtool" && { apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus; } && dpkg-deb -x ./*.deb .)
+    (
+      cd "$cache/promtool"
+      apt-get download -qq promtool 2>/dev/null || apt-get download -qq prometheus
+      dpkg-deb -x ./*.deb .
+    )
     ln -sf ../promtool/usr/bin/promtool "$cache/bin/promtool"
   else
     say "promtool is missing: it comes with Prometheus, https://prometheus.io/download/"
@@ -97,9 +104,10 @@ browser() {
   if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null; then
     say "installing Debian's chromium"
     apt-get update -qq >&2
-    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core >/dev/null
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends \
+      chromium fonts-dejavu-core >/dev/null
   else
-    say "chromium is missing: install it (Debian: apt-get install chromium), or set CHROMIUM to Chrome's path"
+    say "chromium is missing: install it, or set CHROMIUM to Chrome's path"
     exit 1
   fi
 }
@@ -109,9 +117,9 @@ need git "install it with your package manager"
 need openssl "install it with your package manager"
 need tar "install it with your package manager"
 need curl "install it with your package manager"
-need go "install Go 1.21 or later from https://go.dev/dl (it fetches the toolchain that Flux needs by itself)"
+need go "install Go 1.21 or later from https://go.dev/dl (it fetches the toolchain for Flux)"
 command -v mamba >/dev/null || command -v conda >/dev/null ||
-  need micromamba "install it (or conda): https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  need micromamba "install it (or conda): https://mamba.readthedocs.io"
 [ "$missing" = 0 ] || exit 1
 
 for part in "$@"; do

@@ -15,40 +15,28 @@ impl SoftServe {
     pub fn start(bridge: &Bridge) -> Self {
         let program = on_path("soft")
             .expect("`soft` is not on PATH: see https://github.com/charmbracelet/soft-serve");
-        let (dir, ssh_port, http_port) = (Scratch::new(), free_port(), free_port());
-        run(Command::new("ssh-keygen")
-            .args(["-q", "-t", "ed25519", "-N", "", "-f"])
-            .arg(dir.join("admin")))
-        .ok();
-        let mut process = Process::start(
-            Command::new(program)
-                .arg("serve")
-                .env("SOFT_SERVE_DATA_PATH", dir.join("data"))
-                .env(
-                    "SOFT_SERVE_INITIAL_ADMIN_KEYS",
-                    fs::read_to_string(dir.join("admin.pub")).unwrap().trim(),
-                )
-                .env(
-                    "SOFT_SERVE_SSH_LISTEN_ADDR",
-                    format!("127.0.0.1:{ssh_port}"),
-                )
-                .env(
-                    "SOFT_SERVE_HTTP_LISTEN_ADDR",
-                    format!("127.0.0.1:{http_port}"),
-                )
-                .envs([
-                    ("SOFT_SERVE_GIT_ENABLED", "false"),
-                    ("SOFT_SERVE_STATS_ENABLED", "false"),
-                ])
-                .env("FLUXHOOK_URL", bridge.url())
-                .env("FLUXHOOK_SECRET_FILE", bridge.key_file()),
-        );
-        process.until_up("Soft Serve", |_| {
-            [ssh_port, http_port]
-                .iter()
-                .try_for_each(|port| TcpStream::connect(("127.0.0.1", *port)).map(drop))
-                .ok()
-        });
+        let dir = Scratch::new();
+        let ssh_port = free_port();
+        let http_port = free_port();
+        let generate = ["-q", "-t", "ed25519", "-N", "", "-f", "admin"];
+        run(Command::new("ssh-keygen").current_dir(&*dir).args(generate)).ok();
+        let admin_key = fs::read_to_string(dir.join("admin.pub")).unwrap();
+        let address = |port: u16| format!("127.0.0.1:{port}");
+
+        let mut soft = Command::new(program);
+        soft.arg("serve")
+            .env("SOFT_SERVE_DATA_PATH", dir.join("data"))
+            .env("SOFT_SERVE_INITIAL_ADMIN_KEYS", admin_key.trim())
+            .env("SOFT_SERVE_SSH_LISTEN_ADDR", address(ssh_port))
+            .env("SOFT_SERVE_HTTP_LISTEN_ADDR", address(http_port))
+            .env("SOFT_SERVE_GIT_ENABLED", "false")
+            .env("SOFT_SERVE_STATS_ENABLED", "false")
+            .env("FLUXHOOK_URL", bridge.url())
+            .env("FLUXHOOK_SECRET_FILE", bridge.key_file());
+        let mut process = Process::start(&mut soft);
+        for port in [ssh_port, http_port] {
+            process.until_up("Soft Serve", |_| TcpStream::connect(address(port)).ok());
+        }
         Self {
             _process: process,
             ssh_port,
@@ -90,11 +78,16 @@ impl SoftServe {
     }
 
     fn ssh_options(&self) -> Vec<String> {
-        let options = "-F none -oIdentitiesOnly=yes -oStrictHostKeyChecking=no -oUserKnownHostsFile=/dev/null -oLogLevel=error -i";
-        options
-            .split(' ')
-            .map(str::to_owned)
-            .chain([self.dir.join("admin").display().to_string()])
-            .collect()
+        let key = self.dir.join("admin").display().to_string();
+        let options = [
+            "-Fnone",
+            "-oIdentitiesOnly=yes",
+            "-oStrictHostKeyChecking=no",
+            "-oUserKnownHostsFile=/dev/null",
+            "-oLogLevel=error",
+            "-i",
+            &key,
+        ];
+        options.map(str::to_owned).into()
     }
 }
