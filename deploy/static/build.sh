@@ -24,6 +24,6 @@ fi
 TARGET_CC=$cc RUSTFLAGS="-C target-feature=+crt-static" \
     cargo rustc --locked --bin fluxhook --profile "$profile" --target "$triple" \
     --config "target.$triple.linker='$cc'" \
-    -- -C link-arg=deploy/static/lookups.c
+    -- -C link-arg=deploy/static/lookups.c -C link-arg=-Wl,--wrap=getaddrinfo
 
 cp "${CARGO_TARGET_DIR:-target}/$triple/$folder/fluxhook" "$output"

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Checks that the static binary resolves names where nsswitch.conf lists `myhostname`, as on Fedora
-# and Arch. It works in mount and network namespaces of its own, and changes nothing outside them.
+# and Arch. It works in namespaces of its own, and changes nothing outside them.
 #
 # Usage, as root on Debian or Ubuntu: tests/static/names.sh BINARY
 set -eu
@@ -15,7 +15,7 @@ if [ "${1:-}" != --inside ]; then
         exit 1
     fi
     dpkg-deb --extract "$dir"/*.deb "$dir/module"
-    unshare --mount --net "$0" --inside "$binary" "$dir"
+    unshare --mount --net --uts "$0" --inside "$binary" "$dir"
     exit
 fi
 
@@ -45,18 +45,26 @@ expect() {
     fi
 }
 
-ip link set lo up
-cover nsswitch.conf 'hosts: myhostname files dns' 'passwd: myhostname files'
-cover hosts '127.0.0.1 known.test'
-cover resolv.conf 'nameserver 127.0.0.1'
-cat >"$dir/kubeconfig" <<'END'
-clusters: [{name: test, cluster: {server: "http://known.test:6443"}}]
+# The same for `check`, with an API server of this name.
+expect_of_cluster() {
+    cat >"$dir/kubeconfig" <<END
+clusters: [{name: test, cluster: {server: "http://$2:6443"}}]
 contexts: [{name: test, context: {cluster: test}}]
 current-context: test
 END
+    expect "$1" check --kubeconfig "$dir/kubeconfig"
+}
+
+ip link set lo up
+hostname own-name
+cover nsswitch.conf 'hosts: myhostname files dns'
+cover hosts '127.0.0.1 known.test'
+cover resolv.conf 'nameserver 127.0.0.1'
 
 # Nothing listens here, so a refused connection shows that the name gave an address.
-expect 'connection refused' notify --url http://known.test:8080/hook --repository app
-expect 'connection refused' check --kubeconfig "$dir/kubeconfig"
-expect 'name resolution' notify --url http://unknown.test:8080/hook --repository app
+for host in localhost app.localhost own-name known.test; do
+    expect_of_cluster 'connection refused' "$host"
+done
+expect_of_cluster 'name resolution' unknown.test
+expect 'connection refused' notify --url http://localhost:8080/hook --repository app
 echo "ok: the static binary resolves names beside myhostname"
