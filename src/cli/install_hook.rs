@@ -2,71 +2,169 @@
 
 use super::{Failure, say, warn};
 use std::{
-    fs, io,
+    env, fs, io,
     os::unix::fs::{PermissionsExt, symlink},
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
+    process::Command,
 };
 
+/// The link to the binary. Among Gitea's hooks it sorts after `gitea`, so that a pusher who waits
+/// does not hold up Gitea's own work.
 pub const HOOK: &str = "post-receive";
+/// Gitea's and Forgejo's folder, in which every program is run as a hook.
+const CHAIN: &str = "post-receive.d";
 const BINARY: &str = "fluxhook";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The hooks folder: Soft Serve's <data path>/hooks, or a bare repository's
+    /// The hooks folder: Soft Serve's <data path>/hooks, a bare repository's, or on Gitea its
+    /// hooks/post-receive.d
     dir: PathBuf,
 }
 
+/// What a folder has under the hook's name.
+#[derive(Clone, Copy, PartialEq)]
+enum Existing {
+    Nothing,
+    /// Our link, to the binary beside it.
+    LinkBeside,
+    /// Our link, to the binary in the folder above.
+    LinkAbove,
+    AnotherHook,
+}
+
 pub fn run(Args { dir }: &Args) -> Result<(), Failure> {
-    if let Some(repository) = [dir.clone(), dir.join(".git")]
-        .iter()
-        .find(|dir| dir.join("objects").is_dir() && dir.join("HEAD").is_file())
-    {
-        let hooks = repository.join("hooks");
-        return Err(Failure::Usage(format!(
-            "{} is a repository: its hooks folder is {}",
-            dir.display(),
-            hooks.display()
-        )));
+    refuse_repository(dir)?;
+    let hook = dir.join(HOOK);
+    let existing = existing(&hook);
+    if existing == Existing::AnotherHook {
+        return Err(another_hook(dir));
     }
-    if let Some(parent) = dir
-        .parent()
-        .filter(|parent| !parent.as_os_str().is_empty() && !parent.exists())
+    if let Some(parent) = dir.parent()
+        && !parent.as_os_str().is_empty()
+        && !parent.exists()
     {
         warn(&format!(
             "fluxhook: creating {}, which did not exist: is the path right?",
             parent.display()
         ));
     }
-    let hook = dir.join(HOOK);
-    let exists = hook.symlink_metadata().is_ok();
-    if exists && !fs::read_link(&hook).is_ok_and(|target| target == Path::new(BINARY)) {
-        return Err(Failure::Failed(format!(
-            "{} is someone else's hook, so nothing was changed. To run both, have it pipe its input to `fluxhook hook`",
-            hook.display()
-        )));
-    }
-    let installed = copy_self(dir).and_then(|()| {
-        if exists {
-            Ok(())
-        } else {
-            symlink(BINARY, &hook)
-        }
-    });
-    installed.map_err(|error| {
+    let hooks = install(dir, existing).map_err(|error| {
         Failure::Failed(format!("cannot install into {}: {error}", dir.display()))
     })?;
     say(&format!("installed {}", hook.display()));
+    if let Some(other) = other_hooks_path(&hooks) {
+        warn(&format!(
+            "fluxhook: warning: core.hooksPath is {}, so git will not run this hook: install it \
+             there, or unset that",
+            other.display()
+        ));
+    }
     Ok(())
 }
 
-/// By way of a rename: a hook may be running from the old file, and the next must find a whole one.
-fn copy_self(dir: &Path) -> io::Result<()> {
-    let program = std::env::current_exe()
-        .or_else(|error| std::env::args_os().next().map(PathBuf::from).ok_or(error))?;
-    let draft = dir.join(format!(".{BINARY}.new"));
+fn is_repository(dir: &Path) -> bool {
+    dir.join("objects").is_dir() && dir.join("HEAD").is_file()
+}
+
+fn refuse_repository(dir: &Path) -> Result<(), Failure> {
+    for repository in [dir, &dir.join(".git")] {
+        if is_repository(repository) {
+            return Err(Failure::Usage(format!(
+                "{} is a repository: its hooks folder is {}",
+                dir.display(),
+                repository.join("hooks").display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn existing(hook: &Path) -> Existing {
+    match fs::read_link(hook) {
+        Ok(target) if target == Path::new(BINARY) => Existing::LinkBeside,
+        Ok(target) if target == Path::new("..").join(BINARY) => Existing::LinkAbove,
+        _ if hook.symlink_metadata().is_ok() => Existing::AnotherHook,
+        _ => Existing::Nothing,
+    }
+}
+
+fn another_hook(dir: &Path) -> Failure {
+    let chain = dir.join(CHAIN);
+    let remedy = if chain.is_dir() {
+        format!("install into {}", chain.display())
+    } else {
+        "have it pipe its input to `fluxhook hook`".to_owned()
+    };
+    Failure::Failed(format!(
+        "{} is someone else's hook, so nothing was changed. To run both, {remedy}",
+        dir.join(HOOK).display()
+    ))
+}
+
+/// Returns the folder that got the binary, which is the one that git must take its hooks from.
+fn install(dir: &Path, existing: Existing) -> io::Result<PathBuf> {
     fs::create_dir_all(dir)?;
-    fs::copy(program, &draft)
-        .and_then(|_| fs::set_permissions(&draft, fs::Permissions::from_mode(0o755)))
-        .and_then(|()| fs::rename(&draft, dir.join(BINARY)))
-        .inspect_err(|_| _ = fs::remove_file(&draft))
+    let is_chain = path::absolute(dir)?.ends_with(CHAIN);
+    // In a chain, the binary would itself be run, and start a server.
+    let target = if is_chain {
+        Path::new("..").join(BINARY)
+    } else {
+        PathBuf::from(BINARY)
+    };
+    let binary = dir.join(&target);
+    replace(&binary, copy_self)?;
+    replace(&dir.join(HOOK), |draft| symlink(&target, draft))?;
+    if is_chain && existing == Existing::LinkBeside {
+        // Version 0.1.0 put it there.
+        let stray = dir.join(BINARY);
+        if stray.exists() {
+            fs::remove_file(stray)?;
+        }
+    }
+    binary.with_file_name("").canonicalize()
+}
+
+/// By way of a rename: a hook may be running from the old file, and the next must find a whole one.
+fn replace(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
+    let draft = path.with_file_name(format!(".{BINARY}.new"));
+    _ = fs::remove_file(&draft);
+    let result = write(&draft).and_then(|()| fs::rename(&draft, path));
+    if result.is_err() {
+        _ = fs::remove_file(&draft);
+    }
+    result
+}
+
+fn copy_self(to: &Path) -> io::Result<()> {
+    let program = match env::current_exe() {
+        Ok(program) => program,
+        // There may be no /proc.
+        Err(error) => env::args_os().next().ok_or(error)?.into(),
+    };
+    fs::copy(program, to)?;
+    fs::set_permissions(to, fs::Permissions::from_mode(0o755))
+}
+
+/// Where git takes hooks from instead, if `hooks` is a repository's folder and git is here to ask.
+fn other_hooks_path(hooks: &Path) -> Option<PathBuf> {
+    let repository = hooks.parent()?;
+    if !is_repository(repository) {
+        return None;
+    }
+    let output = Command::new("git")
+        .arg("--git-dir")
+        .arg(repository)
+        .args(["config", "--path", "--get", "core.hooksPath"])
+        .output()
+        .ok()?;
+    if !output.status.success() {
+        return None;
+    }
+    // A push's hooks run in the repository, so a relative path starts there.
+    let configured = repository.join(String::from_utf8_lossy(&output.stdout).trim_end());
+    match configured.canonicalize() {
+        Ok(folder) if folder == hooks => None,
+        _ => Some(configured),
+    }
 }

@@ -1,1 +1,73 @@
-//! Odd input and surroundings.
+//! Input and surroundings that differ from the usual.
+
+use crate::lab::*;
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::json;
+use std::{fs, os::unix::fs::symlink};
+
+#[test]
+fn a_config_with_cr_line_ends_keeps_its_scopes() {
+    let scene = Scene::new("cr");
+    let config = "# Scopes\rsenders:\r  default:\r    repositories: [other]\r";
+    let bridge = scene.bridge_with(config);
+    assert_eq!(bridge.post(json!({"repository": "app"})).status, 403);
+}
+
+#[test]
+fn a_push_from_azure_devops_reaches_a_source_with_its_ssh_path() {
+    let scene = Scene::new("azure");
+    let repo = scene.deploy(scene.git.create("v3/org/shop/app"), &["web"]);
+    let bridge = scene.bridge();
+    let before = repo.head();
+    let commit = scene.change(&repo, &["web"], "2");
+    repo.push(&[]);
+
+    let body = json!({
+        "eventType": "git.push",
+        "resource": {
+            "refUpdates": [
+                {"name": "refs/heads/main", "oldObjectId": before, "newObjectId": commit},
+            ],
+            "repository": {
+                "name": "app",
+                "project": {"name": "shop"},
+                "remoteUrl": "https://dev.azure.com/org/shop/_git/app",
+            },
+        },
+    });
+    let authorization = format!("Basic {}", BASE64_STANDARD.encode(format!("azure:{KEY}")));
+    let headers = [("Authorization", authorization.as_str())];
+    let delivery = request("POST /hook", &headers, body.to_string().as_bytes());
+    assert_eq!(bridge.send(&delivery).status, 202);
+    scene.until_applied("web", &commit);
+}
+
+#[test]
+fn install_hook_warns_if_git_takes_its_hooks_from_elsewhere() {
+    let git = GitServer::start();
+    git.create("app");
+    let hooks = git.bare("app").join("hooks");
+    let install = || run(fluxhook().arg("install-hook").arg(&hooks));
+
+    git.configure("app", "core.hooksPath", "hooks");
+    assert_eq!(install().stderr, "");
+
+    git.configure("app", "core.hooksPath", "shared");
+    install().expect(0, &["core.hooksPath is", "app.git/shared"]);
+}
+
+#[test]
+fn install_hook_moves_its_binary_out_of_a_chain_of_hooks() {
+    let dir = Scratch::new();
+    let chain = dir.join("hooks/post-receive.d");
+    dir.write("hooks/post-receive.d/fluxhook", "an older binary");
+    symlink("fluxhook", chain.join("post-receive")).unwrap();
+    for _ in 0..2 {
+        run(fluxhook().args(["install-hook", "."]).current_dir(&chain)).ok();
+        assert_eq!(fs::read_dir(&chain).unwrap().count(), 1);
+        assert_eq!(
+            chain.join("post-receive").canonicalize().unwrap(),
+            dir.join("hooks/fluxhook").canonicalize().unwrap()
+        );
+    }
+}

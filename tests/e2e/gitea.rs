@@ -1,11 +1,12 @@
-//! The real Gitea, with one webhook for a whole organisation and no mapping.
+//! The real Gitea, with a webhook or with our hook, and no mapping.
 
 use crate::lab::*;
 use serde_json::{Value, json};
 
 #[test]
 fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
-    let (scene, gitea) = (Scene::new("gitea"), Gitea::start());
+    let scene = Scene::new("gitea");
+    let gitea = Gitea::start();
     gitea.post("orgs", json!({"username": "Team"}));
     gitea.post(
         "orgs/Team/repos",
@@ -22,10 +23,9 @@ fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
     let bridge = scene.bridge();
     for kind in ["json", "form"] {
         let config = json!({"url": bridge.url(), "content_type": kind, "secret": KEY});
-        gitea.post(
-            "orgs/Team/hooks",
-            json!({"type": "gitea", "active": true, "events": ["push", "delete"], "config": config}),
-        );
+        let events = ["push", "delete"];
+        let hook = json!({"type": "gitea", "active": true, "events": events, "config": config});
+        gitea.post("orgs/Team/hooks", hook);
     }
     let until_both = |reference: &str, commit: &str, field: &str, value: &str| {
         let is_it = |entry: &&Value| {
@@ -42,19 +42,50 @@ fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
     for reference in ["refs/heads/main", "refs/heads/topic", "refs/tags/v1.0.0"] {
         until_both(reference, &commit, "outcome", "applied");
     }
-    assert_eq!(
-        (scene.value("web"), scene.revision("tags")),
-        ("2".into(), format!("v1.0.0@sha1:{commit}"))
-    );
+    assert_eq!(scene.value("web"), "2");
+    assert_eq!(scene.revision("tags"), format!("v1.0.0@sha1:{commit}"));
 
     repo.git(&["reset", "--hard", "HEAD~"]);
     repo.push(&["--force", "main", ":topic"]);
     until("the force push to be applied", || scene.value("web") == "1");
     until_both("refs/heads/topic", &"0".repeat(40), "reason", "RefDeleted");
-    assert!(
-        bridge
-            .history()
-            .iter()
-            .all(|entry| entry["format"] == "Gitea" && entry["outcome"] != "refused")
-    );
+    for entry in bridge.history() {
+        assert_eq!(entry["format"], "Gitea");
+        assert_ne!(entry["outcome"], "refused");
+    }
+}
+
+#[test]
+fn with_our_hook_beside_giteas_own_the_pusher_can_wait() {
+    let scene = Scene::new("gitea-hook");
+    let gitea = Gitea::start();
+    let repo = scene.deploy(gitea.create("app"), &["web"]);
+    let bridge = scene.bridge();
+    let bare = gitea.bare("dev/app");
+    let install = |dir| run(fluxhook().arg("install-hook").arg(bare.join(dir)));
+    install("hooks").expect(1, &["install into", "hooks/post-receive.d"]);
+    assert_eq!(install("hooks/post-receive.d").stderr, "");
+    let configure = |key, value: &str| {
+        let file = bare.join("config");
+        repo.git(&["config", "--file", file.to_str().unwrap(), key, value]);
+    };
+    configure("fluxhook.url", &bridge.url());
+    configure("fluxhook.secretFile", bridge.key_file().to_str().unwrap());
+
+    let commit = scene.change(&repo, &["web"], "2");
+    let lines = repo.push(&["-o", "wait"]);
+    assert_eq!(scene.value("web"), "2");
+    let ours: Vec<_> = lines
+        .iter()
+        .filter(|line| line.starts_with("fluxhook: "))
+        .collect();
+    let applied = format!("fluxhook: dev/app applied main@{}", &commit[..7]);
+    assert!(ours[0].starts_with("fluxhook: dev/app "), "{lines:?}");
+    assert!(ours[ours.len() - 1].starts_with(&applied), "{lines:?}");
+    let branch = gitea.get("repos/dev/app/branches/main");
+    assert_eq!(branch["commit"]["id"], commit);
+
+    repo.commit(&[("web/map.yaml", "data: [unclosed")]);
+    let lines = repo.push(&["-o", "wait"]).join("\n");
+    assert!(lines.contains("fluxhook: dev/app failed"), "{lines}");
 }
