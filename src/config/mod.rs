@@ -72,7 +72,7 @@ impl Config {
     pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
         let in_file = |why: String| format!("config {}: {why}", path.display());
         let bytes = read_file(path).map_err(in_file)?;
-        if bytes.is_empty() && *current != Self::default() {
+        if bytes.trim_ascii().is_empty() && *current != Self::default() {
             return Err(in_file("it is empty; for the defaults, write {}".into()));
         }
         Self::parse(&bytes).map_err(in_file)
@@ -125,4 +125,21 @@ pub fn read_file(path: &Path) -> Result<Vec<u8>, String> {
         return Err(format!("it is larger than {} bytes", limits::FILE));
     }
     Ok(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_a_failed_write_left_blank_replaces_no_config() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let scoped = Config::parse(b"senders: {}").unwrap();
+        for blank in ["", "\n", "\0\0\0\0"] {
+            std::fs::write(&file, blank).unwrap();
+            assert!(Config::reread(file.path(), &scoped).is_err(), "{blank:?}");
+        }
+        std::fs::write(&file, "{}").unwrap();
+        assert_eq!(Config::reread(file.path(), &scoped), Ok(Config::default()));
+    }
 }

@@ -16,7 +16,7 @@ mod soft_serve;
 #[cfg(test)]
 mod tests;
 
-use crate::{config::SenderKey, push::Push, report::Why, text};
+use crate::{api::Why, config::SenderKey, push::Push, text};
 use hyper::HeaderMap;
 use signature::Proof;
 

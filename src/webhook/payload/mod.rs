@@ -10,10 +10,10 @@ pub use json::{is_json, json};
 
 use super::Notice;
 use crate::{
+    api::Why,
     git::{self, Commit, Location, Ref},
     limits,
     push::{Push, Update},
-    report::Why,
 };
 
 /// The refs of a notice that carries several.
