@@ -9,13 +9,11 @@ pub mod cli;
 mod config;
 mod engine;
 mod git;
-mod history;
 mod http;
 mod k8s;
 mod kinds;
 mod limits;
 mod mapping;
-mod metrics;
 mod model;
 mod news;
 mod push;
@@ -26,4 +24,16 @@ mod sinks;
 #[cfg(test)]
 mod testing;
 mod text;
+mod throttle;
 mod webhook;
+
+/// The parsers that `tests/fuzz` feeds.
+#[cfg(fuzzing)]
+pub mod fuzzing {
+    pub use crate::{
+        api::Only,
+        config::{Config, Secret, SenderKey},
+        git::{Commit, Location, Ref, Revision, host_name},
+        webhook::{Format, Notice, signature},
+    };
+}

@@ -36,7 +36,9 @@ pub const FILE: usize = 1 << 20;
 pub const PATCHES: usize = 8;
 /// A call to the API server that takes longer than this is given up and retried.
 pub const API_CALL: Duration = Duration::from_secs(10);
-/// Objects in one page of a list; a page is held whole while it is read.
+/// Lists of an object's children in flight.
+pub const CHILD_LISTS: usize = 4;
+/// Objects in one page of a list.
 pub const LIST_PAGE: u32 = 50;
 /// Kubernetes Events waiting to be written; more are dropped.
 pub const EVENTS: usize = 64;
@@ -47,14 +49,21 @@ pub const FOLLOW: Duration = Duration::from_secs(30 * 60);
 pub const PUSHES_PER_LANE: usize = 8;
 /// Followed pushes without a waiter in all. Beyond it the oldest is left to its request and to catch-up.
 pub const PUSHES: usize = 256;
+/// Open rollouts of one source that nobody waits for. One more is merged with the others.
+pub const ROLLOUTS_PER_SOURCE: usize = 8;
 /// Revisions, notices and annotation values remembered for each object, and refs for each push.
 pub const RECENT: usize = 32;
 
 /// Targets named in a reply or a history entry.
 pub const TARGETS: usize = 100;
+/// Warnings in a reply.
+pub const WARNINGS: usize = 10;
 /// History entries, for each of accepted, ignored and refused requests.
 pub const HISTORY: usize = 50;
 /// Characters kept of a message from Flux.
 pub const MESSAGE: usize = 1000;
-/// Progress lines queued for a waiter who reads slowly. More are dropped; the result never is.
-pub const PROGRESS: usize = 128;
+/// The kernel's send buffer for a waiter, which would otherwise grow to megabytes for one who reads
+/// nothing. Linux doubles it.
+pub const WAITER_SOCKET: usize = 16 << 10;
+/// Batches of progress queued for a waiter who reads slowly. More are dropped; the result never is.
+pub const PROGRESS: usize = 512;

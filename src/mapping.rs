@@ -1,16 +1,16 @@
 //! Which repository reaches which objects: the table in `check` and on the status page.
 
 use crate::{
+    api::State,
     config::{Config, Scope},
-    model::{Kind, Object, View},
-    push::Push,
-    report::{State, Target},
-    route,
+    model::View,
+    report::Target,
+    route::{self, Repository},
 };
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub struct Row<'a> {
-    pub repository: &'a str,
+    pub repository: Repository<'a>,
     /// In the config, rather than discovered.
     pub listed: bool,
     /// A line for each object, with what it follows or why it would be skipped.
@@ -24,16 +24,16 @@ pub fn rows<'a>(config: &'a Config, view: &'a View) -> impl ExactSizeIterator<It
     route::repositories(config, view)
         .into_iter()
         .map(|repository| {
-            let plan = route::route(&Push::any(repository), &Scope::default(), config, view)
+            let plan = route::route(&repository.push(), &Scope::default(), config, view)
                 .unwrap_or_default();
             let targets = plan.targets();
             let sources = plan
                 .sources
                 .iter()
-                .filter_map(|(key, _)| view.get(key)?.source());
+                .filter_map(|(key, _)| view.get(key)?.origin.as_deref());
             Row {
                 repository,
-                listed: config.repositories.contains_key(repository),
+                listed: matches!(repository, Repository::Git(name) if config.repositories.contains_key(name)),
                 hosts: sources.map(|source| &*source.location.host).collect(),
                 objects: targets
                     .iter()
@@ -44,22 +44,28 @@ pub fn rows<'a>(config: &'a Config, view: &'a View) -> impl ExactSizeIterator<It
 }
 
 fn describe(target: &Target, view: &View) -> String {
-    let Some(source) = view
-        .get(&target.key)
-        .and_then(Object::source)
-        .filter(|_| target.state != State::Skipped)
-    else {
-        return target.why.as_ref().map_or(target.key.to_string(), |why| {
-            format!("{} ({})", target.key, why.message)
-        });
-    };
-    let users = view
-        .users(&target.key)
-        .filter(|user| user.key.kind == Kind::Kustomization)
-        .count();
-    let plural = if users == 1 { "" } else { "s" };
-    format!(
-        "{} ({} on {}, {users} Kustomization{plural})",
-        target.key, source.follows, source.location.host
-    )
+    let key = &target.key;
+    let origin = view.get(key).and_then(|object| object.origin.as_deref());
+    match (origin, &target.why) {
+        (Some(origin), _) if target.state != State::Skipped => {
+            let mut users: BTreeMap<&str, usize> = BTreeMap::new();
+            for user in view.users(key) {
+                *users.entry(user.key.kind.as_str()).or_default() += 1;
+            }
+            let mut line = format!("{key} ({origin} on {}", origin.location.host);
+            if users.is_empty() {
+                line.push_str(", used by nothing");
+            }
+            for (kind, count) in users {
+                line.push_str(&match (count, kind.strip_suffix('y')) {
+                    (1, _) => format!(", 1 {kind}"),
+                    (_, Some(stem)) => format!(", {count} {stem}ies"),
+                    (_, None) => format!(", {count} {kind}s"),
+                });
+            }
+            line + ")"
+        }
+        (_, Some(why)) => format!("{key} ({})", why.message),
+        (_, None) => key.to_string(),
+    }
 }

@@ -39,6 +39,16 @@ pub enum Medium {
     Registry,
 }
 
+impl Medium {
+    /// What Flux fetches it from, for messages.
+    pub fn server(self) -> &'static str {
+        match self {
+            Self::Git => "git server",
+            Self::Registry => "registry",
+        }
+    }
+}
+
 impl Push {
     /// "Something changed in this repository", which concerns every source of it.
     pub fn any(repository: &str) -> Self {

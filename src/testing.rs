@@ -2,8 +2,8 @@
 
 use crate::{
     git::{Commit, Ref},
-    k8s::{Seen, Wire},
-    model::{Key, Kind, Object},
+    kinds::{self, GIT_REPOSITORY, KUSTOMIZATION, Manifest, Seen},
+    model::{Feed, Key, Kind, Object, View},
     push::{Push, Update},
 };
 use fastrand::Rng;
@@ -45,12 +45,9 @@ pub fn key(kind: Kind, name: &str) -> Key {
 
 /// A ready GitRepository on branch `main` at commit `a`, whose repository has its name.
 pub fn source(name: &str) -> Value {
-    let url = format!(
-        "https://git.test/{}.git",
-        key(Kind::GitRepository, name).name()
-    );
+    let url = format!("https://git.test/{}.git", key(GIT_REPOSITORY, name).name());
     manifest(
-        Kind::GitRepository,
+        GIT_REPOSITORY,
         name,
         json!({"url": url, "ref": {"branch": "main"}}),
         json!({"artifact": {"revision": revision("a")}}),
@@ -59,22 +56,23 @@ pub fn source(name: &str) -> Value {
 
 /// A ready Kustomization that has applied commit `a` of a source.
 pub fn kustomization(name: &str, source: &str) -> Value {
-    let source = key(Kind::GitRepository, source);
+    let source = key(GIT_REPOSITORY, source);
     let spec = json!({"sourceRef": {"kind": "GitRepository", "namespace": source.namespace(), "name": source.name()}});
     manifest(
-        Kind::Kustomization,
+        KUSTOMIZATION,
         name,
         spec,
         json!({"lastAppliedRevision": revision("a"), "lastAttemptedRevision": revision("a")}),
     )
 }
 
-fn manifest(kind: Kind, name: &str, spec: Value, status: Value) -> Value {
+/// An object that is ready.
+pub fn manifest(kind: Kind, name: &str, spec: Value, status: Value) -> Value {
     let key = key(kind, name);
     let metadata = json!({"namespace": key.namespace(), "name": key.name(), "generation": 1});
     let ready = json!({"status": {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}});
     with(
-        json!({"kind": kind, "metadata": metadata, "spec": spec, "status": status}),
+        json!({"kind": kind.name, "metadata": metadata, "spec": spec, "status": status}),
         ready,
     )
 }
@@ -98,14 +96,29 @@ pub fn with(base: Value, patch: Value) -> Value {
 
 /// Reads a manifest as a watch would.
 pub fn object(manifest: &Value) -> Object {
-    use serde::Deserialize;
-    match Wire::deserialize(manifest)
+    match serde_json::from_str::<Manifest>(&manifest.to_string())
         .unwrap()
-        .read(Kind::deserialize(&manifest["kind"]).unwrap())
+        .seen
     {
         Seen::Object(object) => *object,
-        other => panic!("{other:?}"),
+        Seen::Unreadable(key, why) => panic!("{key}: {why}"),
     }
+}
+
+/// Every kind in all namespaces.
+pub fn feeds() -> Vec<Feed> {
+    Feed::all(kinds::all(), &[])
+}
+
+pub fn view(manifests: &[Value]) -> View {
+    let mut view = View::default();
+    for manifest in manifests {
+        view.put(object(manifest), chrono::Utc::now().into());
+    }
+    for feed in feeds() {
+        view.coverage.set(&feed, Ok(()));
+    }
+    view
 }
 
 /// A push of one ref; an empty part is absent.

@@ -2,108 +2,159 @@
 
 use super::{Bridge, State};
 use crate::{
-    engine::Action,
-    k8s::{Cluster, Events},
+    engine::{Action, ChildrenQuery},
+    k8s::Cluster,
+    limits,
     model::Key,
-    report::{Id, Line, Outcome, Report, millis},
 };
-use std::{sync::Arc, time::Instant};
+use std::{
+    panic::resume_unwind,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::{
+    sync::Semaphore,
+    task::JoinSet,
+    time::{sleep, timeout_at},
+};
 use tracing::{debug, info, warn};
+
+const LIST_RETRY: Duration = Duration::from_secs(2);
+
+struct Driver {
+    bridge: Arc<Bridge>,
+    cluster: Cluster,
+    /// Calls to the API server.
+    calls: JoinSet<()>,
+    child_lists: Arc<Semaphore>,
+}
 
 /// Runs until the engine has drained.
 pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
-    let mut events = Events::start(cluster.clone());
+    let child_lists = Arc::new(Semaphore::new(limits::CHILD_LISTS));
+    let mut driver = Driver {
+        bridge: bridge.clone(),
+        cluster,
+        calls: JoinSet::new(),
+        child_lists,
+    };
     loop {
         let deadline = {
-            let (mut state, now) = (bridge.lock(), Instant::now());
+            let mut state = bridge.lock();
+            let now = Instant::now();
             for action in state.engine.poll(now) {
-                match action {
-                    Action::Patch { key, value } => {
-                        _ = tokio::spawn(patch(bridge.clone(), cluster.clone(), key, value))
-                    }
-                    Action::Progress {
-                        id,
-                        elapsed,
-                        target,
-                    } => {
-                        if let Some(waiter) = state.waiters.get(&id) {
-                            waiter.progress(Line::Progress {
-                                elapsed_ms: millis(elapsed),
-                                target,
-                            });
-                        }
-                    }
-                    Action::Answer { id, report } => {
-                        state.history.conclude(id, report.clone());
-                        if let Some(waiter) = state.waiters.remove(&id) {
-                            waiter.answer(report);
-                        }
-                    }
-                    Action::Missed { source } => {
-                        state.follow_missed(bridge.next_id(), &source, now)
-                    }
-                    Action::Finished { id, report } => {
-                        bridge.metrics.finished(&report);
-                        events.record(&report, state.engine.view(), now);
-                        conclude(&mut state, id, report);
-                    }
-                }
+                driver.carry_out(action, &mut state, now);
             }
             if state.engine.is_drained() {
                 return;
             }
             state.engine.deadline(now)
         };
-        match deadline {
-            Some(deadline) => {
-                _ = tokio::time::timeout_at(deadline.into(), bridge.wake.notified()).await
+        let woken = async {
+            match deadline {
+                Some(deadline) => _ = timeout_at(deadline.into(), bridge.wake.notified()).await,
+                None => bridge.wake.notified().await,
             }
-            None => bridge.wake.notified().await,
+        };
+        tokio::select! {
+            () = woken => {}
+            // The engine would wait for ever for a call that has panicked.
+            Some(ended) = driver.calls.join_next() => {
+                if let Err(error) = ended {
+                    resume_unwind(error.into_panic());
+                }
+            }
         }
     }
 }
 
-fn conclude(state: &mut State, id: Id, report: Report) {
-    if report.outcome != Outcome::Merged {
-        let (id, outcome, repository, detail) = (
-            &*report.id,
-            report.outcome.as_str(),
-            &*report.repository,
-            &*report.summary(),
-        );
-        match report.outcome {
-            Outcome::Failed | Outcome::Timeout => warn!(id, outcome, repository, detail, "push"),
-            _ => info!(id, outcome, repository, detail, "push"),
+impl Driver {
+    fn carry_out(&mut self, action: Action, state: &mut State, now: Instant) {
+        match action {
+            Action::Patch { key, value } => {
+                self.calls
+                    .spawn(patch(self.bridge.clone(), self.cluster.clone(), key, value));
+            }
+            Action::ListChildren(query) => {
+                let turns = self.child_lists.clone();
+                self.calls.spawn(list_children(
+                    self.bridge.clone(),
+                    self.cluster.clone(),
+                    query,
+                    turns,
+                ));
+            }
+            Action::Progress {
+                id,
+                elapsed,
+                targets,
+            } => {
+                if let Some(waiter) = state.waiters.get(&id) {
+                    waiter.progress(elapsed, targets);
+                }
+            }
+            Action::Answer { id, report } => {
+                state.sinks.history.note_answer(&report);
+                if let Some(waiter) = state.waiters.remove(&id) {
+                    waiter.answer(report);
+                }
+            }
+            Action::News(news) => {
+                state
+                    .sinks
+                    .take(news, state.engine.view(), &state.settings.config.value, now);
+            }
         }
     }
-    state.history.conclude(id, report);
 }
 
 async fn patch(bridge: Arc<Bridge>, cluster: Cluster, key: Key, value: String) {
     let result = cluster.annotate(&key, &value).await;
-    let word = result.as_ref().map_or_else(
-        |error| {
-            if error.forbidden {
-                "forbidden"
-            } else {
-                "error"
-            }
-        },
-        |()| "ok",
-    );
+    let word = match &result {
+        Ok(()) => "ok",
+        Err(error) if error.forbidden => "forbidden",
+        Err(_) => "error",
+    };
     bridge
         .metrics
         .patches
-        .with_label_values(&[key.kind.as_str(), word])
+        .with_label_values(&[key.kind.name, word])
         .inc();
     bridge.change(|state, now| {
         match (&result, state.engine.patch_error(&key)) {
             (Err(error), last) if Some(error) != last => {
-                warn!(object = %key, "cannot annotate, retrying: {}", error.message)
+                warn!(object = %key, "cannot annotate, retrying: {}", error.message);
             }
             (Ok(()), Some(_)) => info!(object = %key, "annotated, after earlier failures"),
             _ => debug!(object = %key, result = word, "patch"),
         }
         state.engine.patched(&key, result, now);
     });
+}
+
+/// Tries for as long as a rollout can wait for the answer.
+async fn list_children(
+    bridge: Arc<Bridge>,
+    cluster: Cluster,
+    query: ChildrenQuery,
+    turns: Arc<Semaphore>,
+) {
+    let end = Instant::now() + limits::FOLLOW;
+    let _turn = turns.acquire().await;
+    let mut last_error = None;
+    while Instant::now() < end {
+        match cluster.children(&query.owner, &query.feeds).await {
+            Ok(children) => {
+                return bridge
+                    .change(|state, now| state.engine.children_listed(&query, children, now));
+            }
+            Err(error) => {
+                if last_error.as_ref() != Some(&error.message) {
+                    warn!(object = %query.owner, "cannot list what it manages, retrying: {}", error.message);
+                }
+                sleep(error.retry_after.unwrap_or_default().max(LIST_RETRY)).await;
+                last_error = Some(error.message);
+            }
+        }
+    }
 }

@@ -1,121 +1,163 @@
-//! What flows into the bridge by itself: Flux's objects, the config and the keys.
+//! Flux's objects on their way from the watches into the engine.
 
 use super::{Bridge, State};
 use crate::{
-    config::{Config, KeySource, reload},
-    k8s::{Change, Cluster, ConfigMapName, Seen},
-    model::{Feed, Key},
+    k8s::{Broken, Change, Cluster},
+    kinds::{Manifest, Seen},
+    model::{Feed, Key, Object, Unwatched},
 };
-use std::{collections::BTreeSet, ops::ControlFlow, path::PathBuf, sync::Arc, time::Instant};
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 use tracing::{error, info, warn};
 
-#[derive(Default)]
-pub struct FeedState {
-    /// It has listed its objects at least once.
-    pub listed: bool,
-    pub error: Option<String>,
-    /// During a relist: the sources that we could not have asked for a push while the watch was down.
-    missed: Option<BTreeSet<Key>>,
+/// The least time between two early looks for a kind that we do not watch.
+const LOOK_AGAIN_PAUSE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, PartialEq)]
+pub enum FeedState {
+    /// It has not finished its first list.
+    Listing,
+    Watching,
+    /// The same as `Listing`, after this error.
+    Unlisted(String),
+    /// It has been listed, and the view of it is growing stale.
+    Broken(String),
+    /// The cluster lacks this optional kind, or keeps it from us.
+    Unwatched(Unwatched, String),
 }
 
 impl FeedState {
-    pub fn is_healthy(&self) -> bool {
-        self.listed && self.error.is_none()
+    pub fn error(&self) -> Option<&str> {
+        match self {
+            Self::Unlisted(why) | Self::Broken(why) => Some(why),
+            Self::Listing | Self::Watching | Self::Unwatched(..) => None,
+        }
+    }
+
+    /// For an optional kind, any first answer will do.
+    pub(super) fn holds_up_the_start(&self, feed: &Feed) -> bool {
+        match self {
+            Self::Listing => true,
+            Self::Unlisted(_) => feed.kind.required,
+            Self::Watching | Self::Broken(_) | Self::Unwatched(..) => false,
+        }
     }
 }
 
 pub async fn follow_feed(bridge: Arc<Bridge>, cluster: Cluster, feed: Feed) {
-    let mut warned = BTreeSet::new();
-    cluster
-        .watch(&feed, |change| {
-            if let Change::Put(Seen::Unreadable(key, why)) = &change
-                && warned.insert(key.clone())
-            {
-                warn!(object = %key, "ignoring an object that cannot be read: {why}");
+    let mut unreadable = BTreeSet::new();
+    let mut next_look = Instant::now();
+    let take = |change: Change<Manifest>| {
+        bridge.change(|state, now| {
+            match &change {
+                Change::Put(Manifest {
+                    seen: Seen::Unreadable(key, why),
+                    ..
+                }) => {
+                    if unreadable.insert(key.clone()) {
+                        warn!(object = %key, "ignoring an object that cannot be read: {why}");
+                    }
+                }
+                Change::Put(Manifest {
+                    seen: Seen::Object(object),
+                    ..
+                }) if now >= next_look && state.manages_an_absent_kind(object) => {
+                    next_look = now + LOOK_AGAIN_PAUSE;
+                    cluster.look_again();
+                }
+                _ => {}
             }
-            bridge.change(|state, now| state.take(&feed, change, now));
-        })
-        .await;
+            state.take(&feed, change, now);
+        });
+    };
+    cluster.watch(&feed, take).await;
 }
 
 impl State {
-    fn take(&mut self, feed: &Feed, change: Change<Seen>, now: Instant) {
-        let Some(state) = self.feeds.get_mut(feed) else {
-            return;
-        };
+    /// Then the kind's CRD, or our permission for it, may have come since we last looked.
+    fn manages_an_absent_kind(&self, object: &Object) -> bool {
+        let coverage = &self.engine.view().coverage;
+        let mut places = object
+            .inventory
+            .iter()
+            .flat_map(|inventory| &inventory.places);
+        places.any(|place| {
+            let feed = coverage.feed(place.kind, &place.namespace);
+            matches!(feed, Err(Unwatched::NoCrd | Unwatched::Forbidden))
+        })
+    }
+
+    fn take(&mut self, feed: &Feed, change: Change<Manifest>, now: Instant) {
         match change {
-            Change::Listing => {
-                self.engine.listing(feed);
-                if state.listed {
-                    state.missed.get_or_insert_default();
-                }
-            }
-            Change::Put(Seen::Object(object)) => {
-                let key = object.key.clone();
-                if self.engine.put(*object, now)
-                    && let Some(missed) = &mut state.missed
-                {
-                    missed.insert(key);
-                }
-            }
-            Change::Put(gone) | Change::Delete(gone) => self.engine.delete(gone.key(), now),
+            Change::Listing => self.engine.listing(feed),
+            Change::Put(Manifest {
+                seen: Seen::Object(object),
+                ..
+            }) => self.engine.put(*object, now),
+            Change::Put(gone) | Change::Delete(gone) => self.delete(gone.seen.key(), now),
             Change::Listed => {
-                state.listed = true;
-                self.engine.listed(feed, now);
-                if let Some(missed) = state.missed.take().filter(|missed| !missed.is_empty()) {
-                    self.catch_up_on(|key| missed.contains(key));
+                for key in self.engine.listed(feed, now) {
+                    self.sinks.statuses.forget(&key);
                 }
-                self.become_ready();
+                self.note_list(feed);
+                self.become_ready(now);
             }
             Change::Working => {
-                if state.error.take().is_some() {
+                let before = self.feeds.insert(feed.clone(), FeedState::Watching);
+                if before != Some(FeedState::Watching) {
                     info!("watching {feed} again");
                 }
             }
-            Change::Broken(why) => {
-                if state.error.as_ref() != Some(&why) {
-                    error!("{why}; retrying");
-                }
-                state.error = Some(why);
+            Change::Broken(broken) => {
+                self.note_error(feed, broken, now);
+                self.become_ready(now);
             }
         }
     }
-}
 
-/// Keeps the config in step with a ConfigMap. Returns only if the first version is missing, invalid or not `usable`.
-pub async fn follow_config(
-    bridge: &Bridge,
-    cluster: &Cluster,
-    name: &ConfigMapName,
-    usable: impl Fn(&Config) -> Result<(), String>,
-) -> String {
-    let take = |config: Result<Config, String>, unreachable: bool| {
-        bridge.change(|state, now| {
-            if state.settings.config.loaded.is_none()
-                && !unreachable
-                && let Err(why) = config.as_ref().map_err(String::clone).and_then(&usable)
-            {
-                return ControlFlow::Break(why);
-            }
-            state.set_config(config, now);
-            ControlFlow::Continue(())
-        })
-    };
-    cluster.watch_config(name, take).await
-}
+    fn delete(&mut self, key: &Key, now: Instant) {
+        self.engine.delete(key, now);
+        self.sinks.statuses.forget(key);
+    }
 
-/// Keeps the keys, and the config if it is a file, in step with the disk.
-pub async fn follow_files(bridge: Arc<Bridge>, keys: KeySource, config: Option<PathBuf>) {
-    // A file that is being written reads as cut short, and may be valid that way: believe what reads twice.
-    let mut last = None;
-    loop {
-        tokio::time::sleep(reload::POLL).await;
-        bridge.lock().settings.reload_keys(&keys);
-        let current = bridge.lock().settings.config.value.clone();
-        let read = config.as_deref().map(|path| Config::reread(path, &current));
-        if let Some(config) = read.clone().filter(|_| read == last) {
-            bridge.change(|state, now| state.set_config(config, now));
+    /// An earlier error stands until the watch works too, or it would be logged after each list.
+    fn note_list(&mut self, feed: &Feed) {
+        let Some(state) = self.feeds.get_mut(feed) else {
+            return;
+        };
+        match state {
+            FeedState::Listing => *state = FeedState::Watching,
+            FeedState::Unlisted(why) => *state = FeedState::Broken(std::mem::take(why)),
+            FeedState::Watching | FeedState::Broken(_) | FeedState::Unwatched(..) => {}
         }
-        last = read;
+    }
+
+    fn note_error(&mut self, feed: &Feed, broken: Broken, now: Instant) {
+        let Some(state) = self.feeds.get_mut(feed) else {
+            return;
+        };
+        let new = match (broken.unwatched, &state) {
+            (Some(why), _) if !feed.kind.required => {
+                self.engine.unwatched(feed, why, now);
+                FeedState::Unwatched(why, broken.message)
+            }
+            (_, FeedState::Watching | FeedState::Broken(_)) => FeedState::Broken(broken.message),
+            (_, FeedState::Listing | FeedState::Unlisted(_)) => FeedState::Unlisted(broken.message),
+            (_, FeedState::Unwatched(..)) => return,
+        };
+        if new == *state {
+            return;
+        }
+        match &new {
+            FeedState::Unwatched(Unwatched::NoCrd, _) => {
+                info!("not following {feed}: it has no CRD")
+            }
+            FeedState::Unwatched(_, why) => warn!("not following {feed}: {why}"),
+            other => error!("{}; retrying", other.error().unwrap_or_default()),
+        }
+        *state = new;
     }
 }

@@ -1,55 +1,60 @@
-//! The running bridge: the engine and everything else that handlers, watches and the driver share, behind one lock
-//! that is never held across an `await`.
+//! The running bridge: the engine and everything else that handlers, watches and the driver share,
+//! behind one lock that is never held across an `await`.
 
 mod driver;
 mod feeds;
 mod record;
+mod settings;
 mod state;
 mod wait;
 
 pub use driver::drive;
-pub use feeds::{FeedState, follow_config, follow_feed, follow_files};
-pub use state::{Phase, State};
-pub use wait::Wait;
+pub use feeds::{FeedState, follow_feed};
+pub use settings::{follow_config, follow_files};
+pub use state::{Lifecycle, Options, State};
+pub use wait::{Message, Wait};
 
 use crate::{
+    api::{Outcome, State as TargetState},
     config::Scope,
-    metrics::Metrics,
-    model::{Feed, Key},
+    kinds,
+    model::Key,
     push::Push,
     refusal::{Cause, Refusal},
-    report::{Id, Outcome, Report, State as TargetState, Target},
+    report::{Id, Ids, Report, Target},
     route,
+    sinks::{Sinks, metrics::Metrics},
 };
 use parking_lot::{Mutex, MutexGuard};
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Instant,
-};
+use std::{sync::Arc, time::Instant};
 use tokio::sync::Notify;
 
 pub struct Bridge {
     state: Mutex<State>,
-    pub metrics: Metrics,
+    metrics: Arc<Metrics>,
     /// Wakes the driver.
     wake: Notify,
-    ids: AtomicU64,
+    ids: Ids,
+}
+
+/// What has become of a notice.
+pub struct Submitted {
+    pub report: Report,
+    /// For a dry run.
+    pub live: Option<Report>,
+    pub wait: Option<Wait>,
 }
 
 impl Bridge {
-    pub fn new(feeds: &[Feed], catch_up: bool) -> prometheus::Result<Arc<Self>> {
-        let state = State::new(feeds, catch_up);
+    pub fn new(options: Options, sinks: Sinks) -> Arc<Self> {
         // A random start keeps the ids of replicas apart.
-        let ids = AtomicU64::new(fastrand::u64(..1 << 47));
-        Ok(Arc::new(Self {
-            state: Mutex::new(state),
-            metrics: Metrics::new()?,
+        let ids = Ids::after(fastrand::u64(..1 << 47));
+        Arc::new(Self {
+            metrics: sinks.metrics.clone(),
+            state: Mutex::new(State::new(options, sinks, ids.clone())),
             wake: Notify::new(),
             ids,
-        }))
+        })
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -64,7 +69,7 @@ impl Bridge {
     }
 
     pub fn next_id(&self) -> Id {
-        Id(self.ids.fetch_add(1, Ordering::Relaxed))
+        self.ids.next()
     }
 
     /// Routes a verified push and, unless it is a dry run or has no target, takes it on.
@@ -73,10 +78,14 @@ impl Bridge {
         id: Id,
         push: Push,
         scope: Arc<Scope>,
-    ) -> Result<(Report, Option<Wait>), Refusal> {
+    ) -> Result<Submitted, Refusal> {
+        check_kinds(&push)?;
         self.change(|state, now| {
-            state.admit(push.wait.is_some() && !push.dry_run)?;
-            let mut plan = route::route(
+            state.admit()?;
+            if push.wait.is_some() && !push.dry_run {
+                state.admit_waiter()?;
+            }
+            let plan = route::route(
                 &push,
                 &scope,
                 &state.settings.config.value,
@@ -88,36 +97,65 @@ impl Bridge {
                 Some(_) => Outcome::Ignored,
                 None => Outcome::Accepted,
             };
-            let report = Report::new(id, outcome, &push.repository, plan.targets())
-                .because(plan.ignored.take());
-            if outcome != Outcome::Accepted {
-                return Ok((report, None));
+            let report = Report::new(id, outcome, &push.repository, plan.targets());
+            let mut submitted = Submitted {
+                report: report.because(plan.ignored.clone()),
+                live: None,
+                wait: None,
+            };
+            match outcome {
+                Outcome::DryRun => {
+                    submitted.live = Some(state.engine.live(&push, &scope, &plan, now))
+                }
+                Outcome::Accepted => {
+                    if state.engine.has_requests_for(&plan) {
+                        self.metrics.merged.inc();
+                    }
+                    submitted.wait = push.wait.map(|_| Wait::open(self, state, id));
+                    state.engine.accept(id, push, scope, plan, now);
+                }
+                _ => {}
             }
-            let wait = push.wait.map(|_| Wait::open(self, state, id));
-            if state.engine.accept(id, push, scope, plan, now) {
-                self.metrics.merged.inc();
-            }
-            Ok((report, wait))
+            Ok(submitted)
         })
     }
 
     /// Annotates one object for a legacy route.
-    pub fn poke(self: &Arc<Self>, id: Id, key: &Key) -> Result<(Report, Wait), Refusal> {
+    pub fn reconcile(self: &Arc<Self>, id: Id, key: &Key) -> Result<(Report, Wait), Refusal> {
         self.change(|state, now| {
-            state.admit(true)?;
-            if state.engine.view().get(key).is_none() {
-                return Err(
-                    Cause::NotFound.because(format!("{key} does not exist in a watched namespace"))
-                );
+            state.admit()?;
+            state.admit_waiter()?;
+            if state
+                .engine
+                .view()
+                .get(key)
+                .is_none_or(|object| object.leaving)
+            {
+                let message = format!("{key} does not exist in a watched namespace");
+                return Err(Cause::NotFound.because(message));
             }
-            state.engine.poke(id, key, now);
-            let report = Report::new(
-                id,
-                Outcome::Accepted,
-                "",
-                vec![Target::new(key, TargetState::Pending)],
-            );
-            Ok((report, Wait::open(self, state, id)))
+            state.engine.reconcile(id, key, now);
+            let targets = vec![Target::new(key, TargetState::Pending)];
+            Ok((
+                Report::new(id, Outcome::Accepted, "", targets),
+                Wait::open(self, state, id),
+            ))
         })
     }
+}
+
+/// A misspelt kind would otherwise show only after the whole rollout, as a selector with no match.
+fn check_kinds(push: &Push) -> Result<(), Refusal> {
+    for only in &push.only {
+        if !kinds::all().any(|kind| only.matches_kind(kind.name)) {
+            let known: Vec<&str> = kinds::all().map(|kind| kind.as_str()).collect();
+            let message = format!(
+                "`only` has {:?}, whose kind is none of {}",
+                only.to_string(),
+                known.join(", ")
+            );
+            return Err(Cause::Malformed.because(message));
+        }
+    }
+    Ok(())
 }

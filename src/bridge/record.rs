@@ -1,24 +1,26 @@
-//! What operators see of the bridge: log lines, history entries and metrics.
+//! What operators see of the requests, and the metrics that are read off the state.
 
-use super::Bridge;
+use super::{Bridge, FeedState};
 use crate::{
+    api::{Outcome, Why},
     config::reload::Settings,
-    history::Call,
-    metrics,
+    model::Kind,
     refusal::Refusal,
-    report::{Outcome, Report, Why},
+    report::Report,
+    sinks::{history::Call, log, metrics},
 };
-use tracing::{info, warn};
+use chrono::DateTime;
+use std::collections::BTreeMap;
 
 impl Bridge {
     /// Gives an answered request its log line, its count and its place in the history.
-    pub fn record(&self, call: Call, report: &Report) {
-        self.note(call, report.outcome.as_str(), report.clone());
+    pub fn record(&self, call: Call, report: Report) {
+        self.note(call, report.outcome.as_str(), report);
     }
 
     /// The same for a refused one.
     pub fn record_refusal(&self, call: Call, refusal: &Refusal) {
-        let (_, word) = refusal.cause.describe();
+        let word = refusal.cause.as_str();
         let report = Report::new(call.id, Outcome::Refused, &call.repository, Vec::new());
         self.note(
             call,
@@ -33,73 +35,61 @@ impl Bridge {
             .requests
             .with_label_values(&[sender, result])
             .inc();
-        let (id, outcome, why) = (&*report.id, report.outcome.as_str(), report.why.as_ref());
-        let repository = Some(&*call.repository).filter(|name| !name.is_empty());
-        let (reason, detail) = (why.map(|why| &*why.reason), why.map(|why| &*why.message));
-        if report.outcome == Outcome::Refused {
-            warn!(
-                id,
-                sender,
-                outcome,
-                reason,
-                detail,
-                repository,
-                peer = call.peer.map(tracing::field::display),
-                "request"
-            );
-        } else {
-            let (reference, commit) = (call.reference.as_deref(), call.commit.as_deref());
-            let targets = report.targets.len() + report.omitted;
-            info!(
-                id,
-                sender,
-                outcome,
-                reason,
-                detail,
-                repository,
-                "ref" = reference,
-                commit,
-                targets,
-                "request"
-            );
-        }
-        self.lock().history.add(call, report);
+        log::request(&call, &report);
+        self.lock().sinks.history.add(call, report);
     }
 
     pub fn render_metrics(&self) -> String {
-        let (state, metrics) = (self.lock(), &self.metrics);
+        let state = self.lock();
+        let metrics = &self.metrics;
         let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         metrics.queue_depth.set(count(state.engine.queue_depth()));
         metrics.open_pushes.set(count(state.engine.open_pushes()));
+        metrics
+            .open_rollouts
+            .set(count(state.engine.open_rollouts()));
         metrics.waiters.set(count(state.waiters.len()));
-        for feed in state.feeds.keys() {
-            let healthy = state
-                .feeds
-                .iter()
-                .all(|(other, state)| other.kind != feed.kind || state.is_healthy());
-            metrics
-                .watch_healthy
-                .with_label_values(&[feed.kind.as_str()])
-                .set(healthy.into());
+
+        // A kind that is not followed has no watch, healthy or not.
+        let mut healthy: BTreeMap<Kind, bool> = BTreeMap::new();
+        for (feed, watch) in &state.feeds {
+            if !matches!(watch, FeedState::Unwatched(..)) {
+                *healthy.entry(feed.kind).or_insert(true) &= *watch == FeedState::Watching;
+            }
         }
+        metrics.watch_healthy.reset();
+        for feed in state.feeds.keys() {
+            let kind = [feed.kind.name];
+            let healthy = healthy.get(&feed.kind);
+            metrics
+                .kind_followed
+                .with_label_values(&kind)
+                .set(healthy.is_some().into());
+            if let Some(&healthy) = healthy {
+                metrics
+                    .watch_healthy
+                    .with_label_values(&kind)
+                    .set(healthy.into());
+            }
+        }
+
         let Settings {
             config,
             keys,
             last_used,
         } = &state.settings;
+        let has_config = config.loaded.is_some() && config.error.is_none();
         metrics
             .config_healthy
             .with_label_values(&["config"])
-            .set((config.loaded.is_some() && config.error.is_none()).into());
+            .set(has_config.into());
         metrics
             .config_healthy
             .with_label_values(&["keys"])
             .set(keys.error.is_none().into());
         metrics.key_last_used.reset();
         for key in keys.value.iter() {
-            let time = last_used
-                .get(&key.name)
-                .map_or(0, chrono::DateTime::timestamp);
+            let time = last_used.get(&key.name).map_or(0, DateTime::timestamp);
             metrics
                 .key_last_used
                 .with_label_values(&[&*key.sender, &*key.name])

@@ -1,29 +1,46 @@
-//! The line from the driver to a request that waits for its result.
+//! The way from the driver to a request that waits for its result.
 
 use super::{Bridge, State};
 use crate::{
     limits,
     refusal::{Cause, Refusal},
-    report::{self, Id, Report},
+    report::{Id, Report, Target},
 };
-use std::sync::Arc;
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 use tokio::sync::mpsc;
 
 pub const STOPPING: &str = "fluxhook is stopping: send the request again";
 
-/// The driver's end. Dropping it tells the waiter that we are stopping.
-pub struct Line(mpsc::Sender<report::Line>);
+pub enum Message {
+    /// All the waiters who read one rollout share one list.
+    Progress {
+        elapsed: Duration,
+        targets: Arc<[Target]>,
+    },
+    Result(Box<Report>),
+}
 
-impl Line {
+/// The driver's end. Dropping it tells the waiter that we are stopping.
+pub struct Sender {
+    messages: mpsc::Sender<Message>,
+    _unanswered: Arc<()>,
+}
+
+impl Sender {
     /// Keeps one place free for the result.
-    pub fn progress(&self, line: report::Line) {
-        if self.0.capacity() > 1 {
-            _ = self.0.try_send(line);
+    pub fn progress(&self, elapsed: Duration, targets: Arc<[Target]>) {
+        if self.messages.capacity() > 1 {
+            _ = self
+                .messages
+                .try_send(Message::Progress { elapsed, targets });
         }
     }
 
     pub fn answer(self, report: Report) {
-        _ = self.0.try_send(report::Line::Result(report));
+        _ = self.messages.try_send(Message::Result(Box::new(report)));
     }
 }
 
@@ -31,35 +48,42 @@ impl Line {
 pub struct Wait {
     bridge: Arc<Bridge>,
     id: Id,
-    lines: mpsc::Receiver<report::Line>,
+    messages: mpsc::Receiver<Message>,
+    /// Alive until the driver has given its answer, whether or not that has been read.
+    pub unanswered: Weak<()>,
 }
 
 impl Wait {
     pub(super) fn open(bridge: &Arc<Bridge>, state: &mut State, id: Id) -> Self {
-        let (sender, lines) = mpsc::channel(limits::PROGRESS);
-        state.waiters.insert(id, Line(sender));
+        let (sender, messages) = mpsc::channel(limits::PROGRESS);
+        let token = Arc::new(());
+        let unanswered = Arc::downgrade(&token);
+        state.waiters.insert(
+            id,
+            Sender {
+                messages: sender,
+                _unanswered: token,
+            },
+        );
         Self {
             bridge: bridge.clone(),
             id,
-            lines,
+            messages,
+            unanswered,
         }
     }
 
-    pub async fn next(&mut self) -> report::Line {
-        self.lines
+    pub async fn next(&mut self) -> Result<Message, Refusal> {
+        self.messages
             .recv()
             .await
-            .unwrap_or_else(|| report::Line::Error {
-                error: STOPPING.into(),
-            })
+            .ok_or_else(|| Cause::Unavailable.because(STOPPING))
     }
 
     pub async fn result(mut self) -> Result<Report, Refusal> {
         loop {
-            match self.next().await {
-                report::Line::Result(report) => return Ok(report),
-                report::Line::Error { error } => return Err(Cause::Unavailable.because(error)),
-                _ => {}
+            if let Message::Result(report) = self.next().await? {
+                return Ok(*report);
             }
         }
     }

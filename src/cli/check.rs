@@ -3,12 +3,15 @@
 use super::{Failure, say, setup::Setup};
 use crate::{
     config::{Config, Keys, Pick},
-    k8s::{Cluster, Permission, Seen},
+    k8s::{Cluster, ConfigProblem, Permission},
+    kinds::Seen,
     mapping,
-    model::{Feed, View},
-    route,
+    model::{Feed, Unwatched, View},
+    push::Medium,
+    route::{self, Reach},
+    sinks::statuses::{self, Finding},
 };
-use std::{collections::BTreeSet, ops::ControlFlow};
+use std::{collections::BTreeSet, ops::ControlFlow, sync::Arc};
 
 const HELP: &str = "\
 Give it the flags that you give to serve. It checks the permissions of whoever runs it, so for a ServiceAccount's:
@@ -78,15 +81,11 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
     };
 
     let config = match (&setup.config_map, &cluster) {
-        (Some(name), Some(cluster)) => {
-            match cluster
-                .watch_config(name, |read, away| ControlFlow::Break((read, away)))
-                .await
-            {
-                (read, true) => found.cluster(read),
-                (read, false) => found.setup(read),
-            }
-        }
+        (Some(name), Some(cluster)) => match cluster.watch_config(name, ControlFlow::Break).await {
+            Ok(config) => Some(config),
+            Err(ConfigProblem::Unreachable(why)) => found.cluster(Err(why)),
+            Err(ConfigProblem::Bad(why)) => found.setup(Err(why)),
+        },
         _ => found.setup(setup.local_config()).flatten(),
     };
     if let Some(config) = &config {
@@ -102,12 +101,15 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
         check_keys(&keys, &config);
     }
 
-    let feeds = setup.feeds();
-    if let Some(cluster) = &cluster
-        && let Some(view) = check_cluster(cluster, &feeds, &setup, &mut found).await
-        && let Some(config) = &config
-    {
-        check_targets(config, &view, &mut found);
+    let view = match &cluster {
+        Some(cluster) => check_cluster(cluster, &setup, &mut found).await,
+        None => None,
+    };
+    if let Some(config) = &config {
+        check_forges(config, view.as_ref(), &setup, &mut found).await;
+        if let Some(view) = &view {
+            check_targets(config, view, &mut found);
+        }
     }
     if !found.in_setup.is_empty() {
         Err(Failure::Usage(
@@ -145,14 +147,10 @@ fn check_keys(keys: &Keys, config: &Config) {
     }
 }
 
-/// Checks the permissions and CRDs, and returns the objects if all could be listed.
-async fn check_cluster(
-    cluster: &Cluster,
-    feeds: &[Feed],
-    setup: &Setup,
-    found: &mut Findings,
-) -> Option<View> {
-    for permission in Permission::needed(feeds, setup.config_map.as_ref()) {
+/// Checks the permissions and CRDs, and returns the objects if the required kinds could be listed.
+async fn check_cluster(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Option<View> {
+    let feeds = setup.feeds();
+    for permission in Permission::of_the_rest(&feeds, setup.config_map.as_ref()) {
         if found.cluster(cluster.allows(&permission).await)? {
             ok(&format!("may {permission}"));
         } else {
@@ -162,21 +160,93 @@ async fn check_cluster(
             );
         }
     }
-    let (mut view, mut whole) = (View::default(), true);
-    for feed in feeds {
-        let listed = found
-            .cluster(cluster.list(feed).await)
-            .inspect(|all| ok(&format!("{feed}: {} found", all.len())));
-        whole &= listed.is_some();
-        for seen in listed.into_iter().flatten() {
-            match seen {
-                Seen::Object(object) => _ = view.put(*object),
-                Seen::Unreadable(key, why) => warning(&format!("{key} cannot be read: {why}")),
-                Seen::Leaving(_) => {}
-            }
+    let mut view = View::default();
+    for feed in &feeds {
+        check_feed(cluster, feed, &mut view, found).await;
+    }
+    let lacks = |feed: &Feed| {
+        feed.kind.required
+            && view
+                .coverage
+                .feed(feed.kind, feed.namespace.as_deref().unwrap_or_default())
+                .is_err()
+    };
+    if feeds.iter().any(lacks) {
+        None
+    } else {
+        Some(view)
+    }
+}
+
+/// What is wrong with a kind that the bridge can do without is a warning.
+async fn check_feed(cluster: &Cluster, feed: &Feed, view: &mut View, found: &mut Findings) {
+    let listed = cluster.list(feed).await;
+    if !feed.kind.required
+        && listed
+            .as_ref()
+            .is_err_and(|broken| broken.unwatched == Some(Unwatched::NoCrd))
+    {
+        return say(&format!("skipped  {feed}: the cluster has no such CRD"));
+    }
+    let mut problems = BTreeSet::new();
+    for permission in Permission::of_feed(feed) {
+        match cluster.allows(&permission).await {
+            Ok(true) => {}
+            Ok(false) => _ = problems.insert(format!("missing permission: {permission}")),
+            Err(why) => _ = problems.insert(why),
         }
     }
-    whole.then_some(view)
+    match listed {
+        Ok(all) => {
+            ok(&format!(
+                "{feed}: {} found, as {}",
+                all.len(),
+                cluster.version(feed.kind)
+            ));
+            for seen in all {
+                match seen {
+                    Seen::Object(object) => _ = view.put(*object, chrono::Utc::now().into()),
+                    Seen::Unreadable(key, why) => warning(&format!("{key} cannot be read: {why}")),
+                }
+            }
+            view.coverage.set(feed, Ok(()));
+        }
+        Err(broken) => _ = problems.insert(broken.message),
+    }
+    if feed.kind.required {
+        for problem in &problems {
+            error(&mut found.in_cluster, problem);
+        }
+    } else if let Some(problem) = problems.first() {
+        warning(&format!("{feed} cannot be followed fully: {problem}"));
+    }
+}
+
+async fn check_forges(config: &Config, view: Option<&View>, setup: &Setup, found: &mut Findings) {
+    let git_sources = |view: &View| -> Vec<_> {
+        let origins = view
+            .origins()
+            .filter_map(|source| Some((&source.key, source.origin.as_ref()?)));
+        let of_git = origins.filter(|(_, origin)| origin.medium == Medium::Git);
+        of_git
+            .map(|(key, origin)| (key.clone(), origin.location.clone()))
+            .collect()
+    };
+    let sources = view.map(git_sources);
+    for finding in statuses::check(
+        &config.statuses,
+        setup.tokens_dir.as_deref(),
+        sources.as_deref(),
+    )
+    .await
+    {
+        match finding {
+            Finding::Ok(line) => ok(&line),
+            Finding::Warning(line) => warning(&line),
+            Finding::BadSetup(why) => error(&mut found.in_setup, &why),
+            Finding::BadForge(why) => error(&mut found.in_cluster, &why),
+        }
+    }
 }
 
 fn check_targets(config: &Config, view: &View, found: &mut Findings) {
@@ -195,7 +265,8 @@ fn check_targets(config: &Config, view: &View, found: &mut Findings) {
         }
     }
     for (sender, scope) in config.senders.iter().flatten() {
-        if route::in_reach(std::slice::from_ref(scope), config, view).is_empty() {
+        let reach = Reach::new(Arc::new(config.clone()), vec![scope.clone()], false);
+        if !view.origins().any(|source| reach.is_pushable(source, view)) {
             warning(&format!(
                 "sender {sender} reaches no source: compare its scope with the table"
             ));
@@ -213,17 +284,15 @@ fn check_targets(config: &Config, view: &View, found: &mut Findings) {
     }
     let width = rows
         .iter()
-        .map(|row| row.repository.chars().count())
+        .map(|row| row.repository.to_string().chars().count())
         .chain(["REPOSITORY".len()])
         .max()
         .unwrap_or_default();
     say("");
     say(&format!("{:width$}  {:10}  OBJECTS", "REPOSITORY", "FOUND"));
     for row in &rows {
-        let mut lead = (
-            row.repository,
-            if row.listed { "listed" } else { "discovered" },
-        );
+        let name = row.repository.to_string();
+        let mut lead = (&*name, if row.listed { "listed" } else { "discovered" });
         for object in row
             .objects
             .iter()

@@ -2,19 +2,23 @@
 
 use super::{Failure, setup::Setup};
 use crate::{
-    bridge::{self, Bridge, Phase},
-    config::Config,
-    http, limits,
+    bridge::{self, Bridge, Lifecycle, Options},
+    config::{Config, KeySource},
+    http,
+    k8s::Cluster,
+    limits,
+    sinks::{Sinks, events::Events, metrics::Metrics, statuses::CommitStatuses},
 };
 use std::{
     future::pending,
     net::{IpAddr, Ipv4Addr, Ipv6Addr},
-    pin::pin,
-    time::Duration,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 use tokio::{
     net::TcpListener,
     signal::unix::{Signal, SignalKind, signal},
+    task::JoinSet,
     time::{sleep, timeout},
 };
 use tracing::{Level, info, warn};
@@ -78,17 +82,16 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let key_source = setup.key_source().map_err(Failure::Usage)?;
     let keys = key_source.load().map_err(Failure::Usage)?;
     let config = setup.local_config().map_err(Failure::Usage)?;
-    setup
-        .require_key(&keys, config.as_ref().unwrap_or(&Config::default()))
-        .map_err(Failure::Usage)?;
+    // A config in the cluster may turn out to need no key. Only one with statuses does.
+    if config.is_some() || setup.tokens_dir.is_none() {
+        let config = config.clone().unwrap_or_default();
+        setup.require_key(&keys, &config).map_err(Failure::Usage)?;
+    }
     let cluster = setup.connect().await.map_err(Failure::Usage)?;
     let mut stop = Stop::new()
         .map_err(|error| Failure::Failed(format!("cannot watch for signals: {error}")))?;
-    let (public, admin) = (
-        listen(args.bind, args.port, "--port").await?,
-        listen(args.bind, args.admin_port, "--admin-port").await?,
-    );
-
+    let public = listen(args.bind, args.port, "--port").await?;
+    let admin = listen(args.bind, args.admin_port, "--admin-port").await?;
     start_logs(&args);
     let address = |listener: &TcpListener| {
         listener
@@ -102,66 +105,104 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         admin = address(&admin),
         "listening"
     );
-    let feeds = setup.feeds();
-    let bridge = Bridge::new(&feeds, !args.no_catch_up)
+
+    let mut tasks = JoinSet::new();
+    let bridge = start_bridge(&args, &cluster, key_source, &mut tasks)
         .map_err(|error| Failure::Failed(error.to_string()))?;
     bridge.change(|state, now| {
-        state.settings.keys.update("keys", Ok(keys.clone()));
-        config
-            .into_iter()
-            .for_each(|config| state.set_config(Ok(config), now));
+        state.set_keys(keys.clone());
+        if let Some(config) = config {
+            state.set_config(Ok(config), now);
+        }
     });
-    let router = http::public_router(
-        bridge.clone(),
-        args.max_body.unwrap_or(limits::BODY),
-        setup.legacy_routes,
-    );
-    tokio::spawn(http::serve(public, router, limits::CONNECTIONS));
-    tokio::spawn(http::serve(
+    let max_body = args.max_body.unwrap_or(limits::BODY);
+    let router = http::public_router(bridge.clone(), max_body, setup.legacy_routes);
+    tasks.spawn(http::serve(public, router, limits::CONNECTIONS));
+    tasks.spawn(http::serve(
         admin,
         http::admin_router(bridge.clone()),
         limits::ADMIN_CONNECTIONS,
     ));
-    tokio::spawn(bridge::follow_files(
-        bridge.clone(),
-        key_source,
-        setup.config.clone(),
-    ));
-    for feed in feeds {
-        tokio::spawn(bridge::follow_feed(bridge.clone(), cluster.clone(), feed));
-    }
+    tasks.spawn(bridge::drive(bridge.clone(), cluster.clone()));
 
     let bad_start = async {
         let Some(name) = &setup.config_map else {
             return pending().await;
         };
-        bridge::follow_config(&bridge, &cluster, name, |config| {
-            setup.require_key(&keys, config)
-        })
-        .await
+        let usable = |config: &Config| setup.require_key(&keys, config);
+        bridge::follow_config(&bridge, &cluster, name, usable).await
     };
-    let mut driver = pin!(tokio::spawn(bridge::drive(bridge.clone(), cluster.clone())));
     let linger = tokio::select! {
         why = bad_start => return Err(Failure::Usage(why)),
-        _ = &mut driver => return Err(Failure::Failed("the engine has stopped".into())),
+        failure = first_to_end(&mut tasks) => return Err(failure),
         linger = stop.next() => linger,
     };
-    let drain = async {
-        if bridge.lock().phase == Phase::Ready {
-            bridge.lock().phase = Phase::Leaving;
-            info!("stopping: unready, then sending what is pending");
-            sleep(linger).await;
-        }
-        bridge.change(bridge::State::drain);
-        if timeout(DRAIN, driver).await.is_err() {
-            warn!("stopping with work left, which the next start catches up on");
-        }
-        sleep(FLUSH).await;
-    };
     tokio::select! {
-        () = drain => Ok(()),
+        () = drain(&bridge, linger, &mut tasks) => Ok(()),
         _ = stop.next() => Err(Failure::Failed("stopped by a second signal, without draining".into())),
     }
+}
+
+/// Makes the bridge, and starts what flows into it and out of it.
+fn start_bridge(
+    args: &Args,
+    cluster: &Cluster,
+    keys: KeySource,
+    tasks: &mut JoinSet<()>,
+) -> prometheus::Result<Arc<Bridge>> {
+    let setup = &args.setup;
+    let statuses = CommitStatuses::new(setup.tokens_dir.clone())?;
+    let metrics = Arc::new(Metrics::new(statuses.collectors())?);
+    let (events, event_writer) = Events::new(Instant::now());
+    tasks.spawn(event_writer.run(cluster.clone()));
+    tasks.spawn(statuses.clone().run());
+
+    let options = Options {
+        feeds: setup.feeds(),
+        catch_up: !args.no_catch_up,
+        legacy_routes: setup.legacy_routes,
+    };
+    let bridge = Bridge::new(
+        options,
+        Sinks {
+            history: Default::default(),
+            events,
+            metrics,
+            statuses,
+        },
+    );
+    tasks.spawn(bridge::follow_files(
+        bridge.clone(),
+        keys,
+        setup.config.clone(),
+    ));
+    for feed in setup.feeds() {
+        tasks.spawn(bridge::follow_feed(bridge.clone(), cluster.clone(), feed));
+    }
+    Ok(bridge)
+}
+
+/// No task ends before the drain. Without one, we would give wrong answers behind green probes.
+async fn first_to_end(tasks: &mut JoinSet<()>) -> Failure {
+    Failure::Failed(match tasks.join_next().await {
+        Some(Err(error)) => format!("a part of the bridge has failed: {error}"),
+        Some(Ok(())) | None => "a part of the bridge has stopped".into(),
+    })
+}
+
+async fn drain(bridge: &Bridge, linger: Duration, tasks: &mut JoinSet<()>) {
+    if bridge.lock().lifecycle == Lifecycle::Ready {
+        bridge.lock().lifecycle = Lifecycle::Leaving;
+        info!("stopping: unready, then sending what is pending");
+        sleep(linger).await;
+    }
+    bridge.change(bridge::State::drain);
+    // The driver is the one task that ends by itself.
+    if timeout(DRAIN, tasks.join_next()).await.is_err() {
+        warn!("stopping with work left, which the next start catches up on");
+    }
+    let statuses = bridge.lock().sinks.statuses.clone();
+    tokio::join!(statuses.flush(), sleep(FLUSH));
 }
 
 async fn listen(bind: Option<IpAddr>, port: u16, flag: &str) -> Result<TcpListener, Failure> {
@@ -210,5 +251,21 @@ impl Stop {
             _ = self.terminate.recv() => LINGER,
             _ = self.interrupt.recv() => Duration::ZERO,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_that_panics_ends_the_process() {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(pending());
+        tasks.spawn(async { panic!("a watch's fault") });
+        let Failure::Failed(why) = first_to_end(&mut tasks).await else {
+            panic!("not exit 1")
+        };
+        assert!(why.contains("a watch's fault"), "{why}");
     }
 }

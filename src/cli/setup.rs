@@ -3,6 +3,7 @@
 use crate::{
     config::{Config, KeySource, Keys, Secret},
     k8s::{Cluster, ConfigMapName},
+    kinds,
     model::{Feed, is_name},
 };
 use clap::builder::{OsStringValueParser, TypedValueParser};
@@ -23,6 +24,9 @@ pub struct Setup {
     /// A folder of keys, each in a file SENDER or SENDER.anything; FLUXHOOK_SECRET is the key of sender "default"
     #[arg(long, value_name = "DIR")]
     keys_dir: Option<PathBuf>,
+    /// A folder of the forges' tokens, for the config's `statuses`
+    #[arg(long, value_name = "DIR")]
+    pub tokens_dir: Option<PathBuf>,
     /// Watch only this namespace; can be repeated [default: all]
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = namespace)]
     namespace: Vec<String>,
@@ -39,7 +43,7 @@ fn namespace(text: &str) -> Result<String, &'static str> {
 
 impl Setup {
     pub fn feeds(&self) -> Vec<Feed> {
-        Feed::all(&self.namespace)
+        Feed::all(kinds::all(), &self.namespace)
     }
 
     pub fn kubeconfig(&self) -> Option<&Path> {
@@ -69,7 +73,8 @@ impl Setup {
 
     /// Fails if nobody could use the bridge.
     pub fn require_key(&self, keys: &Keys, config: &Config) -> Result<(), String> {
-        if self.legacy_routes || !config.scopes(keys).is_empty() {
+        let posts_statuses = !config.statuses.forges.is_empty();
+        if self.legacy_routes || posts_statuses || !config.scopes(keys).is_empty() {
             Ok(())
         } else if keys.is_empty() {
             Err("no key: set FLUXHOOK_SECRET, or put a key file into --keys-dir (make one with: openssl rand -hex 32)"

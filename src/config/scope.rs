@@ -36,24 +36,24 @@ impl Scope {
         allows(self.namespaces.as_deref(), namespace, false)
     }
 
-    /// Whether an object is in an allowed namespace and takes its content from an allowed git server.
+    /// Whether an object is in an allowed namespace, and takes its content from an allowed host,
+    /// however many objects lie between.
     pub fn covers(&self, object: &Object, view: &View) -> bool {
-        let source = || {
-            object
-                .source()
-                .or_else(|| view.get(object.inputs().first()?)?.source())
-        };
-        self.has_namespace(object.key.namespace())
-            && (self.hosts.is_none()
-                || source().is_none_or(|source| self.has_host(&source.location.host)))
+        if !self.has_namespace(object.key.namespace()) {
+            return false;
+        }
+        if self.hosts.is_none() {
+            return true;
+        }
+        let hosts = view.hosts_behind(object);
+        hosts.is_empty() || hosts.iter().any(|host| self.has_host(host))
     }
 
-    /// As [`Scope::covers`], for a source that the config does not list: its own repository must be allowed too.
-    pub fn discovers(&self, object: &Object, view: &View, any_case: bool) -> bool {
-        let allowed = object
-            .source()
-            .is_some_and(|source| self.has_repository(&source.location.path, any_case));
-        allowed && self.covers(object, view)
+    /// As [`Scope::covers`], for a source that the config does not list: its own repository must be
+    /// allowed too. A key's holder chooses whether letter case counts, so here it does not.
+    pub fn discovers(&self, source: &Object, view: &View) -> bool {
+        let path = source.origin.as_ref().map(|origin| &*origin.location.path);
+        path.is_some_and(|path| self.has_repository(path, true)) && self.covers(source, view)
     }
 }
 

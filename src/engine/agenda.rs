@@ -22,15 +22,12 @@ impl<K> Default for Agenda<K> {
 impl<K: Ord + Clone> Agenda<K> {
     /// Replaces or removes the deadline of `key`.
     pub fn set(&mut self, key: &K, time: Option<Instant>) {
-        let old = match time {
-            Some(time) => self.times.insert(key.clone(), time),
-            None => self.times.remove(key),
-        };
-        if old != time {
-            if let Some(old) = old {
-                self.order.remove(&(old, key.clone()));
-            }
-            self.order.extend(time.map(|time| (time, key.clone())));
+        if let Some(old) = self.times.remove(key) {
+            self.order.remove(&(old, key.clone()));
+        }
+        if let Some(time) = time {
+            self.times.insert(key.clone(), time);
+            self.order.insert((time, key.clone()));
         }
     }
 
@@ -40,7 +37,9 @@ impl<K: Ord + Clone> Agenda<K> {
 
     /// Removes and returns the earliest key whose time has come.
     pub fn pop(&mut self, now: Instant) -> Option<K> {
-        self.next().filter(|time| *time <= now)?;
+        if self.next()? > now {
+            return None;
+        }
         let (_, key) = self.order.pop_first()?;
         self.times.remove(&key);
         Some(key)

@@ -1,6 +1,6 @@
-//! Asking sources once for pushes that we may have missed, without ever getting ahead of a real one.
+//! Asking sources once for pushes that we may have missed, without getting ahead of a real one.
 
-use super::requests::Requests;
+use super::requests::{Group, Requests};
 use crate::model::{Key, View};
 use std::{
     collections::BTreeSet,
@@ -8,9 +8,9 @@ use std::{
 };
 
 /// The least time between two requests.
-const PACE: Duration = Duration::from_millis(50);
-/// The most. Until then we wait for Flux to handle the last, so that no queue builds up inside source-controller.
-const PATIENCE: Duration = Duration::from_secs(1);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+/// Until then we wait for Flux to handle the last, so that no queue builds up inside it.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct CatchUp {
@@ -22,16 +22,14 @@ pub struct CatchUp {
 
 impl CatchUp {
     pub fn deadline(&self, requests: &Requests, now: Instant) -> Option<Instant> {
-        let after = |(key, sent): &(Key, Instant)| {
-            *sent
-                + if requests.is_open(key) {
-                    PATIENCE
-                } else {
-                    PACE
-                }
-        };
-        (!self.todo.is_empty() && !requests.is_busy())
-            .then(|| self.last.as_ref().map_or(now, after))
+        if self.todo.is_empty() || requests.is_busy() {
+            return None;
+        }
+        Some(match &self.last {
+            None => now,
+            Some((key, sent)) if requests.is_open(key) => *sent + LONGEST_PAUSE,
+            Some((_, sent)) => *sent + SHORTEST_PAUSE,
+        })
     }
 
     pub fn step(&mut self, view: &View, requests: &mut Requests, now: Instant) {
@@ -39,27 +37,23 @@ impl CatchUp {
             .deadline(requests, now)
             .is_some_and(|deadline| deadline <= now)
         {
-            let wanted = |key: &Key| {
-                view.get(key).is_some_and(|source| !source.suspended) && !requests.is_due(key)
+            let Some(key) = self.todo.pop_first() else {
+                return;
             };
-            if let Some(key) = self.todo.pop_first().filter(wanted) {
-                requests.ask_now(&key, None, now);
+            let is_active = view.get(&key).is_some_and(|source| !source.suspended);
+            if is_active && !requests.is_due(&key) {
+                requests.ask_now(&key, Group::CatchUp, now);
                 self.open.insert(key.clone());
                 self.last = Some((key, now));
             }
         }
     }
 
-    /// Takes a watch event on a source, and returns whether it shows a push that we missed.
-    pub fn has_found(&mut self, source: &Key, moved: bool, answered: bool) -> bool {
-        let found = moved && self.open.contains(source);
-        if moved || answered {
-            self.forget(source);
-        }
-        found
+    pub fn has_asked(&self, source: &Key) -> bool {
+        self.open.contains(source)
     }
 
-    /// The source is gone, or a real push has taken it over.
+    /// The source has answered or is gone, or a real push has taken it over.
     pub fn forget(&mut self, source: &Key) {
         self.open.remove(source);
     }

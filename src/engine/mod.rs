@@ -1,566 +1,388 @@
-//! Every decision, with no I/O and no clock: handed events and the time, it returns actions and its next deadline.
-//!
-//! Requests belong to objects and are never dropped. A [`Rollout`] only follows one push through them, so pushes
-//! can be merged under load without losing a request.
+//! Every decision, with no I/O and no clock: handed events and the time, the engine returns actions
+//! and its next deadline. `docs/architecture.md` has its terms, its invariants and a walk through.
 
 mod agenda;
-mod apply;
+mod announce;
 mod catch_up;
-mod dependencies;
-mod echo;
+mod clock;
+mod context;
 mod fetch;
-mod lanes;
-mod lineage;
-mod memory;
+mod index;
+mod legacy;
+mod live;
+mod outcome;
+mod progress;
+mod push;
+mod recent;
 mod requests;
 mod rollout;
+mod rollouts;
+mod since;
+mod sources;
 #[cfg(test)]
 mod tests;
-mod throttle;
-mod waits;
-
-pub use requests::PatchError;
-pub use throttle::Throttle;
 
 use crate::{
+    api::Outcome,
     config::Scope,
-    git::Location,
-    limits,
-    model::{Digest, Feed, Follows, Key, Kind, Object, View},
+    model::{Feed, Key, Object, PatchError, Unwatched, View},
+    news::News,
     push::Push,
-    report::{Id, Outcome, Report, Target},
-    route::{Expect, Plan},
+    report::{Id, Ids, Report, Target},
+    route::{Expect, Plan, Reach},
 };
-use agenda::Agenda;
-use catch_up::CatchUp;
 use chrono::{DateTime, Utc};
-use echo::Ticket;
-use lanes::{Lane, Lanes};
-use memory::Memory;
-use requests::{Group, Requests};
-use rollout::{Need, Rollout};
+use context::{Base, Context};
+use legacy::LegacyCalls;
+use push::Pushes;
+use rollout::Event;
+use rollouts::Rollouts;
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::{Duration, Instant},
 };
-use waits::{Poke, Waiter};
 
 #[derive(Debug)]
 pub enum Action {
     /// Annotate the object, and report back with [`Engine::patched`].
-    Patch { key: Key, value: String },
-    /// A target of a push that someone waits for has changed.
+    Patch {
+        key: Key,
+        value: String,
+    },
+    /// List an object's children, and report back with [`Engine::children_listed`].
+    ListChildren(ChildrenQuery),
+    /// Targets of a push that someone waits for have changed.
     Progress {
         id: Id,
         elapsed: Duration,
-        target: Target,
+        targets: Arc<[Target]>,
     },
     /// The answer for whoever waits. After a timeout or a 403, the push itself goes on.
-    Answer { id: Id, report: Report },
-    /// Catch-up has brought a source a new revision, which is to be followed as a push.
-    Missed { source: Key },
-    /// We follow this push no longer.
-    Finished { id: Id, report: Report },
+    Answer {
+        id: Id,
+        report: Report,
+    },
+    News(News),
 }
 
-/// What a rollout may use of the engine.
-struct Context<'a> {
-    view: &'a View,
-    requests: &'a mut Requests,
-    group: Group,
-    draining: bool,
-    now: Instant,
-}
-
-impl Context<'_> {
-    fn ask_now(&mut self, key: &Key) -> Ticket {
-        self.requests.ask_now(key, self.group, self.now)
-    }
-
-    fn ask_debounced(&mut self, key: &Key) -> Ticket {
-        self.requests.ask_debounced(key, self.group, self.now)
-    }
-}
-
-struct Open {
-    rollout: Rollout,
-    group: Group,
-    lane: Lane,
-    waiter: Option<Waiter>,
+#[derive(Debug)]
+pub struct ChildrenQuery {
+    pub owner: Key,
+    /// Where to look.
+    pub feeds: Vec<Feed>,
+    rollout: Id,
+    number: u64,
 }
 
 pub struct Engine {
-    view: View,
-    requests: Requests,
-    memories: BTreeMap<Key, Box<Memory>>,
-    pushes: BTreeMap<Id, Box<Open>>,
-    lanes: Lanes,
-    pokes: BTreeMap<Id, Poke>,
-    /// When each push and poke next needs a look.
-    agenda: Agenda<Id>,
-    catch_up: CatchUp,
-    /// The view's clock when each running list began.
-    listing: BTreeMap<Feed, u64>,
-    draining: bool,
-    actions: Vec<Action>,
+    base: Base,
+    pushes: Pushes,
+    rollouts: Rollouts,
+    legacy: LegacyCalls,
+    lists: BTreeMap<Feed, List>,
+    /// Until every feed has had its first list, a graph would have holes.
+    has_started: bool,
+}
+
+/// A list that is running.
+struct List {
+    /// The view's clock when it began.
+    began: u64,
+    /// The sources that it shows and that no push could reach while the watch was down.
+    missed: BTreeSet<Key>,
 }
 
 impl Engine {
-    pub fn new(now: Instant, wall: DateTime<Utc>) -> Self {
+    pub fn new(feeds: &[Feed], ids: Ids, now: Instant, wall: DateTime<Utc>) -> Self {
+        let mut base = Base::new(ids, now, wall);
+        for feed in feeds {
+            base.view.coverage.set(feed, Err(Unwatched::NotListedYet));
+        }
         Self {
-            view: View::default(),
-            requests: Requests::new(now, wall),
-            memories: BTreeMap::new(),
-            pushes: BTreeMap::new(),
-            lanes: Lanes::default(),
-            pokes: BTreeMap::new(),
-            agenda: Agenda::default(),
-            catch_up: CatchUp::default(),
-            listing: BTreeMap::new(),
-            draining: false,
-            actions: Vec::new(),
+            base,
+            pushes: Pushes::default(),
+            rollouts: Rollouts::default(),
+            legacy: LegacyCalls::default(),
+            lists: BTreeMap::new(),
+            has_started: false,
         }
     }
 
     pub fn view(&self) -> &View {
-        &self.view
+        &self.base.view
     }
 
-    pub fn set_debounce(&mut self, interval: Duration, now: Instant) {
-        if !self.draining {
-            self.requests.set_debounce(interval, now);
+    /// The config or the keys have changed.
+    pub fn set_reach(&mut self, reach: Reach, now: Instant) {
+        let debounce = reach.config.debounce;
+        let is_new = !self.has_started || debounce != self.base.reach.config.debounce;
+        if is_new && !self.base.draining {
+            self.base.requests.set_debounce(debounce, now);
+        }
+        self.base.reach = reach;
+    }
+
+    /// The view is whole: resumes every revision that is on its way.
+    pub fn start(&mut self, now: Instant) {
+        self.has_started = true;
+        let sources: Vec<Key> = self
+            .view()
+            .origins()
+            .map(|source| source.key.clone())
+            .collect();
+        for source in &sources {
+            self.resume(source, now);
         }
     }
 
-    /// Takes on a push. Returns whether it needs no request of its own, as each target has one coming.
-    pub fn accept(
-        &mut self,
-        id: Id,
-        push: Push,
-        scope: Arc<Scope>,
-        plan: Plan,
-        now: Instant,
-    ) -> bool {
-        let merged = !plan.sources.is_empty()
-            && plan
-                .sources
-                .iter()
-                .all(|(key, _)| self.requests.is_due(key));
-        for (key, expect) in &plan.sources {
-            self.catch_up.forget(key);
-            let memory = self.memories.entry(key.clone()).or_default();
+    /// Asks each source that a key reaches, for the pushes that we may have missed.
+    pub fn catch_up(&mut self) -> usize {
+        let base = &mut self.base;
+        let reached = base
+            .view
+            .origins()
+            .filter(|source| base.reach.is_pushable(source, &base.view));
+        base.catch_up
+            .todo
+            .extend(reached.map(|source| source.key.clone()));
+        base.catch_up.todo.len()
+    }
+
+    /// Whether each source of this plan has a request coming, so that its push needs none.
+    pub fn has_requests_for(&self, plan: &Plan) -> bool {
+        let is_due = |(source, _): &(Key, Expect)| self.base.requests.is_due(source);
+        !plan.sources.is_empty() && plan.sources.iter().all(is_due)
+    }
+
+    pub fn accept(&mut self, id: Id, push: Push, scope: Arc<Scope>, plan: Plan, now: Instant) {
+        let selection = self.base.selection(&push, scope);
+        let mut cx = self.base.context(now);
+        for (source, expect) in &plan.sources {
+            cx.catch_up.forget(source);
+            let memory = cx.memories.of(source);
             memory.tries = 0;
             if let Expect::Update(index) = expect {
                 memory.lineage.notice(id, &push.updates[*index]);
             }
         }
-        let (group, lane) = (
-            Some(Digest::of(&push.repository)),
-            Digest::of((plan.asked().collect::<Vec<_>>(), &scope)),
-        );
-        let waiter = push.wait.map(|wait| Waiter::new(now + wait));
-        let mut cx = Context {
-            view: &self.view,
-            requests: &mut self.requests,
-            group,
-            draining: self.draining,
-            now,
-        };
-        let rollout = Rollout::start(id, push, scope, plan, &mut cx);
-        self.pushes.insert(
-            id,
-            Box::new(Open {
-                rollout,
-                group,
-                lane,
-                waiter,
-            }),
-        );
-        self.agenda.set(&id, Some(now));
-        self.make_room(id, now);
-        merged
+        self.pushes
+            .accept(id, push, selection, plan, &mut self.rollouts, &mut cx);
     }
 
     /// Annotates one object for a legacy route, and answers when Flux has handled that.
-    pub fn poke(&mut self, id: Id, key: &Key, now: Instant) {
-        let poke = Poke::new(
-            key,
-            self.requests.ask_debounced(key, Some(Digest::of(key)), now),
-            now,
-        );
-        self.agenda.set(&id, Some(poke.deadline));
-        self.pokes.insert(id, poke);
+    pub fn reconcile(&mut self, id: Id, key: &Key, now: Instant) {
+        self.legacy.begin(id, key, &mut self.base.context(now));
     }
 
-    /// Whoever waited for this has left. The push goes on.
+    /// Whoever waited for this has left. A push goes on.
     pub fn abandon(&mut self, id: Id, now: Instant) {
-        if self.pokes.remove(&id).is_some() {
-            self.agenda.set(&id, None);
-        } else if self
-            .pushes
-            .get_mut(&id)
-            .and_then(|open| open.waiter.take())
-            .is_some()
-        {
-            self.make_room(id, now);
-        }
-    }
-
-    pub fn catch_up(&mut self, sources: impl IntoIterator<Item = Key>) {
-        if !self.draining {
-            self.catch_up.todo.extend(sources);
-        }
+        self.legacy.abandon(id);
+        self.pushes
+            .abandon(id, &mut self.rollouts, &mut self.base.context(now));
     }
 
     /// A watch has begun to list its objects anew.
     pub fn listing(&mut self, feed: &Feed) {
-        self.listing.insert(feed.clone(), self.view.clock());
+        let began = self.base.view.clock();
+        let list = self.lists.entry(feed.clone()).or_insert(List {
+            began,
+            missed: BTreeSet::new(),
+        });
+        list.began = began;
     }
 
-    pub fn listed(&mut self, feed: &Feed, now: Instant) {
-        let Some(clock) = self.listing.remove(feed) else {
-            return;
+    /// The list is whole. Returns the objects that have vanished since the last.
+    pub fn listed(&mut self, feed: &Feed, now: Instant) -> Vec<Key> {
+        let Some(list) = self.lists.remove(feed) else {
+            return Vec::new();
         };
-        let namespace = feed.namespace.as_deref();
-        for key in self.view.unseen_since(clock, feed.kind, namespace) {
+        self.base.view.coverage.set(feed, Ok(()));
+        let vanished = self.base.view.unseen_since(list.began, feed);
+        for key in &vanished {
+            self.delete(key, now);
+        }
+        self.base.requests.repeat(feed, now);
+        for key in list.missed {
+            self.resume(&key, now);
+            let base = &mut self.base;
+            let source = base.view.get(&key);
+            if !base.draining && source.is_some_and(|it| base.reach.is_pushable(it, &base.view)) {
+                base.catch_up.todo.insert(key);
+            }
+        }
+        vanished
+    }
+
+    /// A kind that we can do without is absent or forbidden.
+    pub fn unwatched(&mut self, feed: &Feed, why: Unwatched, now: Instant) {
+        self.base.view.coverage.set(feed, Err(why));
+        for key in self.base.view.unseen_since(u64::MAX, feed) {
             self.delete(&key, now);
         }
-        self.requests.repeat(
-            |key| key.kind == feed.kind && namespace.is_none_or(|name| name == key.namespace()),
-            now,
-        );
     }
 
-    /// Takes an object from a watch. Returns whether it is a source that earlier pushes could not have reached.
-    pub fn put(&mut self, object: Object, now: Instant) -> bool {
+    /// Takes an object from a watch.
+    pub fn put(&mut self, object: Object, now: Instant) {
         let key = object.key.clone();
-        let old = self.view.put(object);
-        let Some(object) = self.view.get(&key) else {
-            return false;
+        let written = object.times.revised;
+        let is_first_list = self.base.view.coverage.of(&key).is_err();
+        let old = self.base.view.put(object, self.base.clock.time(now));
+        if !self.has_started {
+            return;
+        }
+        let mut cx = self.base.context(now);
+        let view = cx.view;
+        let Some(object) = view.get(&key) else { return };
+        let heard = cx.requests.observe(old.as_ref(), object, now);
+        let event = Event {
+            old: old.as_ref(),
+            object,
+            heard,
         };
-        let handled = self.requests.observe(old.as_ref(), object, now);
-        for (id, poke) in self.pokes.iter_mut().filter(|(_, poke)| poke.key == key) {
-            poke.observe(handled);
-            self.agenda.set(id, Some(now));
+        self.legacy.observe(&key, heard, &mut cx);
+        if sources::is_newly_reachable(&event)
+            && let Some((_, list)) = self.lists.iter_mut().find(|(feed, _)| feed.has(&key))
+        {
+            list.missed.insert(key.clone());
         }
-        if key.kind == Kind::GitRepository {
-            return self.observe_source(&key, old.as_ref(), handled, now);
+        if object.origin.is_none() || is_first_list {
+            return self.rollouts.observe(&event, &mut cx);
         }
-        for (id, open) in &mut self.pushes {
-            let (view, requests, group) = (&self.view, &mut self.requests, open.group);
-            let mut cx = Context {
-                view,
-                requests,
-                group,
-                draining: self.draining,
-                now,
-            };
-            if open.rollout.observe_kustomization(object, handled, &mut cx) {
-                self.agenda.set(id, Some(now));
-            }
-        }
-        false
-    }
 
-    fn observe_source(
-        &mut self,
-        key: &Key,
-        old: Option<&Object>,
-        handled: Option<Ticket>,
-        now: Instant,
-    ) -> bool {
-        let Some(source) = self.view.get(key) else {
-            return false;
-        };
-        let retargeted = old.map(aim) != Some(aim(source));
-        let left = old
-            .and_then(Object::revision)
-            .filter(|old| Some(*old) != source.revision());
-        if let Some(left) = left {
-            self.memories
-                .entry(key.clone())
-                .or_default()
-                .lineage
-                .leave(left);
+        sources::remember(
+            &event,
+            written,
+            &mut self.pushes,
+            &mut self.rollouts,
+            &mut cx,
+        );
+        self.rollouts.observe(&event, &mut cx);
+        if event.is_new_output() && !object.leaving {
+            sources::follow_revision(object, &self.pushes, &mut self.rollouts, &mut cx);
         }
-        if self
-            .catch_up
-            .has_found(key, left.is_some(), handled.is_some())
-        {
-            self.actions.push(Action::Missed {
-                source: key.clone(),
-            });
+        self.pushes
+            .observe_source(&event, &mut self.rollouts, &mut cx);
+        if heard.is_answer() || event.is_new_output() {
+            cx.catch_up.forget(&key);
         }
-        let mut again = None;
-        for (id, open) in self
-            .pushes
-            .iter_mut()
-            .filter(|(_, open)| open.rollout.involves(key))
-        {
-            let (view, requests, group) = (&self.view, &mut self.requests, open.group);
-            let mut cx = Context {
-                view,
-                requests,
-                group,
-                draining: self.draining,
-                now,
-            };
-            let memory = self.memories.entry(key.clone()).or_default();
-            match open
-                .rollout
-                .observe_source(source, handled, retargeted, &memory.lineage, &mut cx)
-            {
-                Need::AskAgain => again = Some(group),
-                Need::Nursing => {
-                    memory.nursing = Some((group, open.rollout.started + limits::FOLLOW))
-                }
-                Need::Nothing => {}
-            }
-            self.agenda.set(id, Some(now));
+        if heard.is_answer() && !cx.requests.is_open(&key) && !cx.draining {
+            cx.memories.rest(object, cx.requests, now);
         }
-        match (
-            self.memories.get_mut(key).filter(|_| handled.is_some()),
-            again,
-        ) {
-            (Some(memory), Some(group)) => memory.ask_again(key, group, &mut self.requests, now),
-            (Some(memory), None) if !self.draining => memory.nurse(source, &mut self.requests, now),
-            _ => {}
-        }
-        retargeted
     }
 
     pub fn delete(&mut self, key: &Key, now: Instant) {
-        self.view.remove(key);
-        self.requests.forget(key);
-        self.memories.remove(key);
-        self.catch_up.forget(key);
-        self.look_at(key, now);
-        self.pushes
-            .values_mut()
-            .for_each(|open| open.rollout.observe_deletion(key, now));
+        let Some(old) = self.base.view.remove(key) else {
+            return;
+        };
+        let mut cx = self.base.context(now);
+        cx.requests.forget(key);
+        cx.catch_up.forget(key);
+        self.legacy.observe_deletion(key, &mut cx);
+        sources::give_up(
+            &Target::not_found(key),
+            &mut self.pushes,
+            &mut self.rollouts,
+            &mut cx,
+        );
+        self.rollouts.observe_deletion(&old, &mut cx);
     }
 
     pub fn patched(&mut self, key: &Key, result: Result<(), PatchError>, now: Instant) {
-        let forbidden = result.as_ref().is_err_and(|error| error.forbidden);
-        if result.is_err() {
-            self.look_at(key, now);
+        let mut cx = self.base.context(now);
+        cx.requests.patched(key, result.clone(), now);
+        let Err(error) = result else { return };
+        if error.forbidden {
+            self.legacy.observe_refusal(key, &error, &mut cx);
         }
-        self.requests.patched(key, result, now);
-        if forbidden {
-            self.pokes
-                .values_mut()
-                .filter(|poke| poke.key == *key)
-                .for_each(Poke::forbid);
-            let involved = self
-                .pushes
-                .values_mut()
-                .filter(|open| open.rollout.involves(key));
-            involved
-                .filter_map(|open| open.waiter.as_mut())
-                .for_each(|waiter| waiter.forbidden = Some(key.clone()));
+        // A role may let us watch a kind and no more. That must not fail a push that leads there.
+        let do_without =
+            error.forbidden && !key.kind.required && self.pushes.newest_fetching(key).is_none();
+        if do_without {
+            cx.requests.forget(key);
         }
+        self.pushes.observe_patch_error(key, &mut cx);
+        self.rollouts.observe_patch_error(key, do_without, &mut cx);
+    }
+
+    /// The children of an object, each with its generation.
+    pub fn children_listed(
+        &mut self,
+        query: &ChildrenQuery,
+        children: Vec<(Key, i64)>,
+        now: Instant,
+    ) {
+        self.rollouts
+            .observe_children(query, children, &mut self.base.context(now));
     }
 
     /// We are stopping: send what is pending now, and take on no chores.
     pub fn drain(&mut self, now: Instant) {
-        self.draining = true;
-        self.catch_up.todo.clear();
-        self.requests.flush(now);
-        self.pushes
-            .keys()
-            .for_each(|id| self.agenda.set(id, Some(now)));
+        self.base.draining = true;
+        self.base.catch_up.todo.clear();
+        self.base.requests.flush(now);
+        self.rollouts.read_all_soon(now);
     }
 
-    /// Whether every request has landed and every source has its commit.
+    /// Whether every request has landed and every source has its commit. The rollouts that are
+    /// left are the next process's to resume.
     pub fn is_drained(&self) -> bool {
-        self.draining
-            && self.requests.unsent() == 0
-            && !self.pushes.values().any(|open| open.rollout.is_fetching())
+        self.base.draining && self.base.requests.unsent() == 0 && !self.pushes.any_fetching()
     }
 
     /// Does what is due.
     pub fn poll(&mut self, now: Instant) -> Vec<Action> {
-        while let Some(id) = self.agenda.pop(now) {
-            self.step(id, now);
+        let mut cx = self.base.context(now);
+        self.legacy.poll(&mut cx);
+        let is_due = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
+        while is_due(self.rollouts.deadline(now)) || is_due(self.pushes.deadline()) {
+            for (rollout, delivery) in self.rollouts.poll(&mut cx) {
+                self.pushes.take(rollout, delivery, &mut cx);
+            }
+            self.pushes.poll(&mut self.rollouts, &mut cx);
         }
-        self.send(now);
-        self.catch_up.step(&self.view, &mut self.requests, now);
-        self.send(now);
-        std::mem::take(&mut self.actions)
+        // Catch-up takes only the connections that are left.
+        cx.send_requests();
+        cx.catch_up.step(cx.view, cx.requests, now);
+        cx.send_requests();
+        std::mem::take(cx.actions)
     }
 
     /// When to call [`Engine::poll`] next, if no event comes first.
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
-        let catch_up = self.catch_up.deadline(&self.requests, now);
-        [self.agenda.next(), self.requests.deadline(), catch_up]
-            .into_iter()
-            .flatten()
-            .min()
+        let deadlines = [
+            self.pushes.deadline(),
+            self.rollouts.deadline(now),
+            self.legacy.deadline(),
+            self.base.requests.deadline(),
+            self.base.catch_up.deadline(&self.base.requests, now),
+        ];
+        deadlines.into_iter().flatten().min()
     }
 
-    /// Where a push that is still followed stands.
+    /// Where the push or rollout with this history entry stands, if it is still followed.
     pub fn report(&self, id: Id, now: Instant) -> Option<Report> {
-        let rollout = &self.pushes.get(&id)?.rollout;
-        Some(rollout.report(
-            Outcome::Accepted,
-            rollout.targets(&self.view, &self.requests),
-            now,
-        ))
+        let Base { view, requests, .. } = &self.base;
+        match self.pushes.get(id) {
+            Some(push) => Some(push.report(Outcome::Accepted, view, requests, now)),
+            None => self.rollouts.report(id, view, requests, now),
+        }
     }
 
     /// Why the last patch to an object failed, until one lands.
     pub fn patch_error(&self, key: &Key) -> Option<&PatchError> {
-        self.requests.error(key)
+        self.base.requests.error(key)
     }
 
     pub fn open_pushes(&self) -> usize {
         self.pushes.len()
     }
 
+    pub fn open_rollouts(&self) -> usize {
+        self.rollouts.len()
+    }
+
     pub fn queue_depth(&self) -> usize {
-        self.requests.unsent() + self.catch_up.todo.len()
+        self.base.requests.unsent() + self.base.catch_up.todo.len()
     }
-
-    fn send(&mut self, now: Instant) {
-        self.actions.extend(
-            std::iter::from_fn(|| self.requests.poll(now))
-                .map(|(key, value)| Action::Patch { key, value }),
-        );
-    }
-
-    fn look_at(&mut self, key: &Key, now: Instant) {
-        let pokes = self
-            .pokes
-            .iter()
-            .filter(|(_, poke)| poke.key == *key)
-            .map(|(id, _)| id);
-        for id in self
-            .pushes
-            .iter()
-            .filter(|(_, open)| open.rollout.involves(key))
-            .map(|(id, _)| id)
-            .chain(pokes)
-        {
-            self.agenda.set(id, Some(now));
-        }
-    }
-
-    fn step(&mut self, id: Id, now: Instant) {
-        if let Some(poke) = self.pokes.get(&id) {
-            let Some(report) = poke.answer(id, &self.view, &self.requests, now) else {
-                return self.agenda.set(&id, Some(poke.deadline));
-            };
-            self.pokes.remove(&id);
-            return self.actions.push(Action::Answer { id, report });
-        }
-        let Some(Open {
-            rollout,
-            group,
-            waiter,
-            ..
-        }) = self.pushes.get_mut(&id).map(|open| &mut **open)
-        else {
-            return;
-        };
-        let mut cx = Context {
-            view: &self.view,
-            requests: &mut self.requests,
-            group: *group,
-            draining: self.draining,
-            now,
-        };
-        let next = rollout.step(&mut cx);
-        let result = next
-            .is_none()
-            .then(|| rollout.result(&self.view, &self.requests, now));
-        self.agenda.set(
-            &id,
-            next.map(|next| {
-                waiter
-                    .as_ref()
-                    .map_or(next, |waiter| next.min(waiter.deadline))
-            }),
-        );
-
-        let mut answered = false;
-        if let Some(waiting) = waiter {
-            let (targets, elapsed) = (
-                rollout.targets(&self.view, &self.requests),
-                now - rollout.started,
-            );
-            self.actions
-                .extend(waiting.news(&targets).map(|target| Action::Progress {
-                    id,
-                    elapsed,
-                    target,
-                }));
-            if let Some(report) = result
-                .clone()
-                .or_else(|| waiting.early_answer(rollout, targets, &self.requests, now))
-            {
-                self.actions.push(Action::Answer { id, report });
-                (*waiter, answered) = (None, true);
-            }
-        }
-        match result {
-            Some(report) => self.finish(id, report),
-            None if answered => self.make_room(id, now),
-            None => {}
-        }
-    }
-
-    /// If nobody waits for push `id`, counts it against its lane, which may have to give up another.
-    fn make_room(&mut self, id: Id, now: Instant) {
-        let Some(open) = self.pushes.get(&id).filter(|open| open.waiter.is_none()) else {
-            return;
-        };
-        let is_twin = |other: Id| {
-            self.pushes
-                .get(&other)
-                .is_some_and(|o| o.rollout.push.updates == open.rollout.push.updates)
-        };
-        let Some(id) = self.lanes.enter(id, open.lane, is_twin) else {
-            return;
-        };
-        let Some(Open { rollout, .. }) = self.pushes.get(&id).map(|open| &**open) else {
-            return;
-        };
-        if self.lanes.leave(id) && !self.draining {
-            // No other push will notice if its request comes too early.
-            self.catch_up.todo.extend(rollout.unfetched().cloned());
-        }
-        self.finish(
-            id,
-            rollout.report(
-                Outcome::Merged,
-                rollout.targets(&self.view, &self.requests),
-                now,
-            ),
-        );
-    }
-
-    fn finish(&mut self, id: Id, report: Report) {
-        self.pushes.remove(&id);
-        self.lanes.leave(id);
-        self.agenda.set(&id, None);
-        self.actions.push(Action::Finished { id, report });
-    }
-}
-
-/// What decides which pushes reach a source.
-fn aim(object: &Object) -> Option<(&Location, &Follows, bool)> {
-    object
-        .source()
-        .map(|source| (&source.location, &source.follows, object.suspended))
-}
-
-/// Adds to a bounded memory, forgetting the oldest.
-fn remember<T>(recent: &mut VecDeque<T>, item: T) {
-    if recent.len() >= limits::RECENT {
-        recent.pop_front();
-    }
-    // Most never hold a second item, and there are thousands.
-    recent.reserve_exact(usize::from(recent.is_empty()));
-    recent.push_back(item);
 }

@@ -63,9 +63,26 @@ impl Revision {
         Commit::parse(self.parts().1)
     }
 
+    /// The name of the ref that it was taken from, if it has one.
+    pub fn reference(&self) -> Option<&str> {
+        Some(self.parts().0).filter(|name| !name.is_empty())
+    }
+
     /// Whether this revision was taken from `reference`.
     pub fn names(&self, reference: &Ref) -> bool {
         Ref::parse(self.parts().0).name() == reference.name()
+    }
+
+    /// Whether `taken` is this revision, or the digest at its end.
+    pub fn is_named_by(&self, taken: &Self) -> bool {
+        match self.0.strip_suffix(&*taken.0) {
+            Some(rest) => rest.is_empty() || (rest.ends_with('@') && !taken.0.contains('@')),
+            None => false,
+        }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 
     /// For people: `main@5b0fbcd`.
@@ -114,7 +131,8 @@ mod tests {
         cases(|rng| {
             let noise = word(rng, "é@:/z^{}");
             let revision = Revision::from(&*noise);
-            assert_eq!((revision.commit(), revision.short()), (None, noise));
+            assert_eq!(revision.commit(), None);
+            assert_eq!(revision.short(), noise);
         });
     }
 

@@ -31,10 +31,7 @@ pub fn router(bridge: Arc<Bridge>) -> Router {
                 )
             }),
         )
-        .route(
-            "/api/pushes",
-            get(async |bridge: Shared| reply::json(StatusCode::OK, &bridge.lock().history())),
-        )
+        .route("/api/pushes", get(pushes))
         .fallback(async || {
             reply::error(
                 StatusCode::NOT_FOUND,
@@ -42,6 +39,24 @@ pub fn router(bridge: Arc<Bridge>) -> Router {
             )
         })
         .with_state(bridge)
+}
+
+/// A history entry on the wire.
+#[derive(serde::Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    call: crate::sinks::history::Call,
+    #[serde(flatten)]
+    reply: crate::api::Reply,
+}
+
+async fn pushes(bridge: Shared) -> Response {
+    let state = bridge.lock();
+    let entries = state.history(|_| true).map(|entry| Listed {
+        call: entry.call,
+        reply: entry.report.to_wire(),
+    });
+    reply::json(StatusCode::OK, &entries.collect::<Vec<_>>())
 }
 
 async fn readiness(bridge: Shared) -> Response {

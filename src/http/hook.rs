@@ -1,11 +1,12 @@
 //! `POST /hook`: verify, parse, submit, reply.
 
-use super::{Public, reply, server::Peer};
+use super::{Public, client_version::Client, reply, server::Peer, stream};
 use crate::{
-    bridge::Wait,
-    history::Call,
+    api::{NDJSON, Outcome, Why},
+    bridge::Submitted,
     refusal::{Cause, Refusal},
-    report::{NDJSON, Outcome, Report, Why},
+    report::Report,
+    sinks::history::Call,
     webhook::{Format, Notice},
 };
 use axum::{
@@ -17,13 +18,6 @@ use axum::{
 };
 use std::sync::Arc;
 
-struct Answer {
-    report: Report,
-    /// The notice asked to wait, whether or not there is anything to wait for.
-    wants_result: bool,
-    wait: Option<Wait>,
-}
-
 pub async fn handle(
     public: State<Arc<Public>>,
     peer: Extension<Arc<Peer>>,
@@ -32,38 +26,43 @@ pub async fn handle(
     let (parts, body) = request.into_parts();
     let format = Format::of(&parts.headers);
     let mut call = public.call(&peer, format.name);
-    let Answer {
-        report,
-        wants_result,
-        wait,
-    } = match receive(&public, format, &parts.headers, body, &mut call).await {
-        Ok(answer) => answer,
+    call.delivery = format.delivery(&parts.headers);
+    let notice = match receive(&public, format, &parts.headers, body, &mut call).await {
+        Ok(notice) => notice,
         Err(refusal) => return public.refuse(call, refusal),
     };
-    public.bridge.record(call, &report);
-    let streams = parts
-        .headers
-        .get_all(header::ACCEPT)
-        .iter()
-        .any(|value| value.to_str().is_ok_and(|v| v.contains(NDJSON)));
+    let client = Client::of(&parts.headers);
+    let wants_stream = accepts_ndjson(&parts.headers);
     // The headers hold on to the connection's read buffer.
     drop(parts);
-    let report = match wait.map(|wait| (wait, peer.wait())) {
-        None => report,
-        Some((wait, waiting)) if streams => return reply::stream(report, wait, waiting),
-        Some((wait, _waiting)) => match wait.result().await {
-            Ok(report) => report,
-            Err(refusal) => return refusal.into_response(),
-        },
+
+    let Submitted { report, live, wait } = notice.submitted;
+    let status = status_of(report.outcome, notice.wants_result);
+    let mut reply = client.fit(report.to_wire());
+    reply.live = live.as_ref().map(Report::to_live);
+    public.bridge.record(call, report);
+    let Some(wait) = wait else {
+        return reply::json(status, &reply);
     };
-    let status = match report.outcome {
-        Outcome::Accepted => StatusCode::ACCEPTED,
-        outcome if outcome.is_success() || outcome == Outcome::DryRun || !wants_result => {
-            StatusCode::OK
-        }
-        _ => StatusCode::UNPROCESSABLE_ENTITY,
-    };
-    reply::json(status, &report)
+
+    let waiting = peer.wait(&wait);
+    if wants_stream {
+        return stream::reply(reply, client, wait, waiting);
+    }
+    drop(reply);
+    match wait.result().await {
+        Ok(report) => reply::json(
+            status_of(report.outcome, true),
+            &client.fit(report.to_wire()),
+        ),
+        Err(refusal) => refusal.into_response(),
+    }
+}
+
+struct Received {
+    submitted: Submitted,
+    /// The notice asked to wait, whether or not there is anything to wait for.
+    wants_result: bool,
 }
 
 async fn receive(
@@ -72,29 +71,19 @@ async fn receive(
     headers: &HeaderMap,
     body: Body,
     call: &mut Call,
-) -> Result<Answer, Refusal> {
-    let (bridge, id) = (&public.bridge, call.id);
-    let ignore = |why| {
-        let report = Report::new(id, Outcome::Ignored, "", Vec::new()).because(Some(why));
-        Ok(Answer {
-            report,
-            wants_result: false,
-            wait: None,
-        })
-    };
+) -> Result<Received, Refusal> {
+    let bridge = &public.bridge;
     let unauthorized = |why| Cause::Unauthorized.because(why);
     let proofs = format.proofs(headers).map_err(unauthorized)?;
     if proofs.is_empty() {
-        return ignore(Why::new(
-            "UnsignedPing",
-            "fluxhook is reachable; this ping is not signed, so no key was checked",
-        ));
+        let message = "fluxhook is reachable; this ping is not signed, so no key was checked";
+        return Ok(ignored(call, Why::new("UnsignedPing", message)));
     }
     let (mut body, _share) = public.bodies.read(body).await?;
 
     let (keys, config) = {
         let state = bridge.lock();
-        state.admit(false)?;
+        state.admit()?;
         (
             state.settings.keys.value.clone(),
             state.settings.config.value.clone(),
@@ -109,28 +98,54 @@ async fn receive(
         .settings
         .last_used
         .insert(key.name.clone(), call.time);
-    let unlisted = || {
-        unauthorized(format!(
-            "this is the key of sender {:?}, who is not in the config's `senders`",
-            key.sender
-        ))
+    let Some(scope) = config.scope(&key.sender) else {
+        let sender = &key.sender;
+        let why =
+            format!("this is the key of sender {sender:?}, who is not in the config's `senders`");
+        return Err(unauthorized(why));
     };
-    let scope = config.scope(&key.sender).ok_or_else(unlisted)?;
 
     match format
         .parse(headers, body)
         .map_err(|why| Cause::Malformed.because(why))?
     {
-        Notice::Other(why) => ignore(why),
+        Notice::Other(why) => Ok(ignored(call, why)),
         Notice::Push(push) => {
             call.describe(&push);
             let wants_result = push.wait.is_some();
-            let (report, wait) = bridge.submit(id, push, scope)?;
-            Ok(Answer {
-                report,
+            Ok(Received {
+                submitted: bridge.submit(call.id, push, scope)?,
                 wants_result,
-                wait,
             })
         }
     }
+}
+
+fn ignored(call: &Call, why: Why) -> Received {
+    let report = Report::new(call.id, Outcome::Ignored, "", Vec::new()).because(Some(why));
+    Received {
+        submitted: Submitted {
+            report,
+            live: None,
+            wait: None,
+        },
+        wants_result: false,
+    }
+}
+
+fn status_of(outcome: Outcome, wants_result: bool) -> StatusCode {
+    match outcome {
+        Outcome::Accepted => StatusCode::ACCEPTED,
+        Outcome::Applied | Outcome::Superseded | Outcome::DryRun => StatusCode::OK,
+        _ if wants_result => StatusCode::UNPROCESSABLE_ENTITY,
+        _ => StatusCode::OK,
+    }
+}
+
+fn accepts_ndjson(headers: &HeaderMap) -> bool {
+    let mut accepted = headers
+        .get_all(header::ACCEPT)
+        .iter()
+        .filter_map(|value| value.to_str().ok());
+    accepted.any(|types| types.contains(NDJSON))
 }

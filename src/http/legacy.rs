@@ -2,10 +2,11 @@
 
 use super::{Public, reply, server::Peer};
 use crate::{
-    history::Call,
+    api::Outcome,
+    kinds,
     model::{Key, Kind, is_name},
     refusal::Cause,
-    report::Outcome,
+    sinks::history::Call,
 };
 use axum::{
     Extension,
@@ -22,7 +23,7 @@ pub async fn source(
     peer: Extension<Arc<Peer>>,
     names: Names,
 ) -> Response {
-    reconcile(&public, &peer, Kind::GitRepository, names).await
+    reconcile(&public, &peer, kinds::GIT_REPOSITORY, names).await
 }
 
 pub async fn kustomization(
@@ -30,29 +31,29 @@ pub async fn kustomization(
     peer: Extension<Arc<Peer>>,
     names: Names,
 ) -> Response {
-    reconcile(&public, &peer, Kind::Kustomization, names).await
+    reconcile(&public, &peer, kinds::KUSTOMIZATION, names).await
 }
 
 async fn reconcile(public: &Public, peer: &Arc<Peer>, kind: Kind, names: Names) -> Response {
     let call = public.call(peer, Call::LEGACY);
-    let poked = match names {
+    let asked = match names {
         Ok(Path((namespace, name))) if is_name(&namespace) && is_name(&name) => public
             .bridge
-            .poke(call.id, &Key::new(kind, &namespace, &name)),
+            .reconcile(call.id, &Key::new(kind, &namespace, &name)),
         _ => Err(Cause::NotFound.because("no Kubernetes object can have this namespace and name")),
     };
-    let (accepted, wait) = match poked {
-        Ok(poked) => poked,
+    let (accepted, wait) = match asked {
+        Ok(asked) => asked,
         Err(refusal) => return public.refuse(call, refusal),
     };
-    public.bridge.record(call, &accepted);
-    let _waiting = peer.wait();
+    public.bridge.record(call, accepted);
+    let _waiting = peer.wait(&wait);
     let report = match wait.result().await {
         Ok(report) => report,
         Err(refusal) => return refusal.into_response(),
     };
     let status = match report.outcome {
-        Outcome::Handled => return reply::json(StatusCode::OK, &report),
+        Outcome::Handled => return reply::json(StatusCode::OK, &report.to_wire()),
         Outcome::Timeout => StatusCode::GATEWAY_TIMEOUT,
         Outcome::Failed => StatusCode::BAD_GATEWAY,
         _ => StatusCode::NOT_FOUND,

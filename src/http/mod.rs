@@ -2,19 +2,21 @@
 
 mod admin;
 mod body;
+mod client_version;
 mod hook;
 mod legacy;
 mod page;
 mod reply;
 mod server;
+mod stream;
 
 pub use admin::router as admin_router;
 pub use server::serve;
 
 use crate::{
     bridge::Bridge,
-    history::Call,
     refusal::{Cause, Refusal},
+    sinks::history::Call,
     text,
 };
 use axum::{

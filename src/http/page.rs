@@ -1,12 +1,12 @@
 //! The status page. `maud` escapes every value, so a sender's text stays text.
 
 use crate::{
-    bridge::State,
+    api::{Outcome, seconds},
+    bridge::{FeedState, State},
     config::reload::{Live, Settings},
     git::{Commit, Ref},
-    history::Entry,
     mapping,
-    report::{Outcome, seconds},
+    sinks::history::Entry,
 };
 use chrono::{DateTime, SecondsFormat, Utc};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -17,10 +17,10 @@ const OBJECTS: usize = 10;
 
 pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
     let (refused, answered): (Vec<_>, Vec<_>) = state
-        .history()
-        .into_iter()
+        .history(|_| true)
         .partition(|e| e.report.outcome == Outcome::Refused);
     let troubled = state.broken().is_some() || state.settings.keys.error.is_some();
+    let forges = state.sinks.statuses.health();
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -38,6 +38,9 @@ pub fn render(state: &State, now: DateTime<Utc>) -> Markup {
                     @if troubled { a href="#config" { span.tag.bad { "config, keys or watches need a look" } } }
                     span.dim { "version " (env!("CARGO_PKG_VERSION")) }
                     nav { a href="" { "Reload" } a href="api/pushes" { "JSON" } a href="metrics" { "Metrics" } }
+                }
+                @for forge in &forges {
+                    @if let Some(problem) = &forge.problem { p { span.tag.bad { "problem" } " Commit statuses on " (forge.host) ": " (problem) } }
                 }
                 h2 { "Pushes" }
                 div.card #pushes {
@@ -96,6 +99,7 @@ fn request(Entry { call, report }: &Entry, open: bool, now: DateTime<Utc>) -> Ma
                 @if report.omitted > 0 { li.dim { "and " (report.omitted) " more" } }
                 li.dim {
                     "Request " code { (report.id) } " (" (call.format) ")"
+                    @if let Some(delivery) = &call.delivery { ", delivery " code { (delivery) } }
                     @if let Some(peer) = peer { " from " (peer) }
                     @if let Some(fetched) = report.fetched_ms { ", fetched in " (seconds(fetched)) }
                 }
@@ -141,7 +145,11 @@ fn health(state: &State, now: DateTime<Utc>) -> Markup {
         }
         div.row { div { "Keys" } div { (loaded(&state.settings.keys, now)) } }
         @for (feed, watch) in &state.feeds {
-            div.row { div { (feed) } div { (verdict(watch.error.as_deref(), if watch.listed { "watching" } else { "listing" })) } }
+            div.row { div { (feed) } div { @match watch {
+                FeedState::Unwatched(why, _) => { span.tag { "not followed" } " " span.dim { (why) } }
+                FeedState::Listing => { (verdict(None, "listing")) }
+                other => { (verdict(other.error(), "watching")) }
+            } } }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Accepting connections, within bounds that idle and slow clients cannot turn against a real push.
 
-use crate::limits;
+use crate::{bridge::Wait, limits};
 use axum::Router;
 use hyper::{
     server::conn::http1,
@@ -11,6 +11,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use parking_lot::Mutex;
+use socket2::SockRef;
 use std::{
     io,
     net::IpAddr,
@@ -36,26 +37,33 @@ pub struct Peer {
     pub address: IpAddr,
     /// When it opened or last began a request.
     active: Mutex<Instant>,
-    waiting: AtomicBool,
+    /// The wait that it is in, if any.
+    wait: Mutex<Weak<()>>,
     began_waiting: Notify,
     evict: Notify,
 }
 
-/// Keeps a connection from being evicted while it waits for a result.
+/// Keeps a connection from being evicted until its result is there. After that, one that does not
+/// read it is as quiet as any other.
 pub struct Waiting(Arc<Peer>);
 
 impl Peer {
-    pub fn wait(self: &Arc<Self>) -> Waiting {
-        self.waiting.store(true, Relaxed);
+    pub fn wait(self: &Arc<Self>, wait: &Wait) -> Waiting {
+        *self.wait.lock() = wait.unanswered.clone();
         self.began_waiting.notify_one();
         Waiting(self.clone())
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.wait.lock().strong_count() > 0
     }
 
     /// Returns when the other end closes the connection while it waits for a result.
     async fn gives_up(&self, stream: &TcpStream) {
         loop {
             self.began_waiting.notified().await;
-            if !matches!(stream.peek(&mut [0]).await, Ok(1..)) && self.waiting.load(Relaxed) {
+            _ = SockRef::from(stream).set_send_buffer_size(limits::WAITER_SOCKET);
+            if !matches!(stream.peek(&mut [0]).await, Ok(1..)) && self.is_waiting() {
                 return;
             }
         }
@@ -64,7 +72,6 @@ impl Peer {
 
 impl Drop for Waiting {
     fn drop(&mut self) {
-        self.0.waiting.store(false, Relaxed);
         *self.0.active.lock() = Instant::now();
     }
 }
@@ -87,7 +94,7 @@ pub async fn serve(listener: TcpListener, router: Router, most: usize) {
                 .enumerate()
                 .filter_map(|(place, peer)| Some((place, peer.upgrade()?)));
             let quietest = open
-                .filter(|(_, peer)| !peer.waiting.load(Relaxed))
+                .filter(|(_, peer)| !peer.is_waiting())
                 .min_by_key(|(_, peer)| *peer.active.lock());
             if let Some((place, peer)) = quietest {
                 peer.evict.notify_one();
@@ -98,7 +105,7 @@ pub async fn serve(listener: TcpListener, router: Router, most: usize) {
         let peer = Arc::new(Peer {
             address,
             active,
-            waiting: AtomicBool::new(false),
+            wait: Mutex::default(),
             began_waiting: Notify::new(),
             evict: Notify::new(),
         });

@@ -1,12 +1,12 @@
 //! The permissions that we use, and asking the API server whether we have them.
 
-use super::{Cluster, ConfigMapName, call, objects};
+use super::{Cluster, ConfigMapName, call::in_time};
 use crate::model::{Feed, Kind};
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
 };
 use kube::{Api, api::PostParams};
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 #[derive(Clone, Debug)]
 pub struct Permission {
@@ -18,28 +18,31 @@ pub struct Permission {
 }
 
 impl Permission {
-    /// Everything that `serve` uses.
-    pub fn needed(feeds: &[Feed], config: Option<&ConfigMapName>) -> Vec<Self> {
-        let mut all = Vec::new();
-        for feed in feeds {
-            let namespace = feed.namespace.as_deref();
-            all.extend(["list", "watch", "patch"].map(|verb| Self::on(feed.kind, verb, namespace)));
-            all.extend((feed.kind == Kind::GitRepository).then(|| Self::create_events(namespace)));
+    /// What `serve` uses of one feed.
+    pub fn of_feed(feed: &Feed) -> Vec<Self> {
+        let on = |verb| Self::on(feed.kind, verb, feed.namespace.as_deref());
+        let mut all = vec![on("list"), on("watch")];
+        if feed.kind.takes_requests {
+            all.push(on("patch"));
         }
-        all.extend(
-            config
-                .into_iter()
-                .flat_map(|name| ["list", "watch"].map(|verb| Self::on_config(name, verb))),
-        );
+        all
+    }
+
+    /// What it uses beside its feeds.
+    pub fn of_the_rest(feeds: &[Feed], config: Option<&ConfigMapName>) -> Vec<Self> {
+        let namespaces: BTreeSet<_> = feeds.iter().map(|feed| feed.namespace.as_deref()).collect();
+        let mut all: Vec<Self> = namespaces.into_iter().map(Self::create_events).collect();
+        if let Some(name) = config {
+            all.extend(["list", "watch"].map(|verb| Self::on_config(name, verb)));
+        }
         all
     }
 
     pub(super) fn on(kind: Kind, verb: &'static str, namespace: Option<&str>) -> Self {
-        let (group, plural) = objects::resource(kind);
         Self {
             verb,
-            group,
-            plural,
+            group: kind.0.group,
+            plural: kind.0.plural,
             namespace: namespace.map(str::to_owned),
             name: None,
         }
@@ -92,21 +95,13 @@ impl fmt::Display for Permission {
 
 impl Cluster {
     pub async fn allows(&self, permission: &Permission) -> Result<bool, String> {
-        let Permission {
-            verb,
-            group,
-            plural,
-            namespace,
-            name,
-        } = permission.clone();
-        let (verb, group, resource) = (Some(verb.into()), Some(group.into()), Some(plural.into()));
         let attributes = ResourceAttributes {
-            verb,
-            group,
-            resource,
-            namespace,
-            name,
-            ..ResourceAttributes::default()
+            verb: Some(permission.verb.into()),
+            group: Some(permission.group.into()),
+            resource: Some(permission.plural.into()),
+            namespace: permission.namespace.clone(),
+            name: permission.name.clone(),
+            ..Default::default()
         };
         let spec = SelfSubjectAccessReviewSpec {
             resource_attributes: Some(attributes),
@@ -116,10 +111,10 @@ impl Cluster {
             spec,
             ..Default::default()
         };
-        let answer = call(Api::all(self.0.clone()).create(&PostParams::default(), &review)).await;
-        Ok(answer
-            .map_err(|error| error.explain(permission))?
-            .status
-            .is_some_and(|status| status.allowed))
+        let reviews = Api::all(self.client.clone());
+        match in_time(reviews.create(&PostParams::default(), &review)).await {
+            Ok(answer) => Ok(answer.status.is_some_and(|status| status.allowed)),
+            Err(error) => Err(error.explain(permission)),
+        }
     }
 }

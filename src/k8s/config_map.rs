@@ -1,9 +1,12 @@
 //! The config from a ConfigMap.
 
-use super::{Change, Cluster, Permission, watch};
+use super::{
+    Change, Cluster, Permission,
+    watch::{self, End, Watch, Watched},
+};
 use crate::{config::Config, model::is_name};
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
+use kube::core::Request;
 use std::{fmt, ops::ControlFlow, str::FromStr};
 
 const KEY: &str = "config.yaml";
@@ -18,15 +21,13 @@ impl FromStr for ConfigMapName {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text
-            .split_once('/')
-            .filter(|(namespace, name)| is_name(namespace) && is_name(name));
-        parts
-            .map(|(namespace, name)| Self {
+        match text.split_once('/') {
+            Some((namespace, name)) if is_name(namespace) && is_name(name) => Ok(Self {
                 namespace: namespace.into(),
                 name: name.into(),
-            })
-            .ok_or("expected NAMESPACE/NAME")
+            }),
+            _ => Err("expected NAMESPACE/NAME"),
+        }
     }
 }
 
@@ -36,42 +37,66 @@ impl fmt::Display for ConfigMapName {
     }
 }
 
+pub enum ConfigProblem {
+    /// The ConfigMap is missing, or its config is invalid.
+    Bad(String),
+    /// We could not get at it.
+    Unreachable(String),
+}
+
+impl Watched for ConfigMap {
+    fn resource_version(&self) -> Option<String> {
+        self.metadata.resource_version.clone()
+    }
+}
+
 impl Cluster {
-    /// Hands `take` each version of the config until it has had enough. Its second argument marks an error that is
-    /// not about the config: we could not get at it.
+    /// Hands `take` each version of the config until it has had enough.
     pub async fn watch_config<B>(
         &self,
         name: &ConfigMapName,
-        mut take: impl FnMut(Result<Config, String>, bool) -> ControlFlow<B>,
+        mut take: impl FnMut(Result<Config, ConfigProblem>) -> ControlFlow<B>,
     ) -> B {
-        // With this selector, a Role that names the one ConfigMap is enough.
-        let selector = Some(format!("metadata.name={}", name.name));
-        let read = |map: ConfigMap| parse(&map).map_err(|why| format!("{name}: {why}"));
-        let missing = || Err(format!("{name} does not exist"));
+        let missing = || Err(ConfigProblem::Bad(format!("{name} does not exist")));
         let mut found = false;
-        let changed = |change| match change {
-            Change::Put(config) => {
+        let take = |change: Change<ConfigMap>| match change {
+            Change::Put(map) => {
                 found = true;
-                take(config, false)
+                take(parse(&map).map_err(|why| ConfigProblem::Bad(format!("{name}: {why}"))))
             }
             Change::Listing => {
                 found = false;
                 ControlFlow::Continue(())
             }
-            Change::Listed if !found => take(missing(), false),
-            Change::Delete(_) => take(missing(), false),
-            Change::Broken(why) => take(Err(why), true),
+            Change::Listed if !found => take(missing()),
+            Change::Delete(_) => take(missing()),
+            Change::Broken(broken) => take(Err(ConfigProblem::Unreachable(broken.message))),
             Change::Listed | Change::Working => ControlFlow::Continue(()),
         };
-        let api = Api::namespaced(self.0.clone(), &name.namespace);
-        watch::run(
-            api,
-            selector,
-            Permission::on_config(name, "list"),
-            read,
-            changed,
-        )
-        .await
+        let mut watch = Watch {
+            cluster: self,
+            // With this selector, a Role that names the one ConfigMap is enough.
+            fields: Some(format!("metadata.name={}", name.name)),
+            renewal: watch::RENEWAL,
+            permission: Permission::on_config(name, "list"),
+            take,
+            failures: 0,
+        };
+        let collection = Request::new(format!("/api/v1/namespaces/{}/configmaps", name.namespace));
+        loop {
+            let Err(end) = match watch.list(&collection).await {
+                Ok(version) => watch.follow(&collection, version).await,
+                Err(end) => Err(end),
+            };
+            let (verb, error) = match end {
+                End::Enough(result) => return result,
+                End::Failed { verb, error } => (verb, error),
+            };
+            if let ControlFlow::Break(result) = watch.report(verb, &error) {
+                return result;
+            }
+            tokio::time::sleep(watch.pause(&error, watch::LONGEST_PAUSE)).await;
+        }
     }
 }
 

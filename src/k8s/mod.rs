@@ -1,40 +1,51 @@
 //! The only code that talks to Kubernetes.
 
 mod access;
+mod call;
+mod children;
 mod config_map;
-mod events;
-mod objects;
+mod feed;
 mod watch;
 
 pub use access::Permission;
-pub use config_map::ConfigMapName;
-pub use events::Events;
-pub use objects::Seen;
-#[cfg(test)]
-pub use objects::Wire;
-pub use watch::Change;
+pub use config_map::{ConfigMapName, ConfigProblem};
+pub use watch::{Broken, Change};
 
 use crate::{
-    engine::PatchError,
+    kinds::ANNOTATION,
     limits,
-    model::{Feed, Key},
+    model::{Key, Kind, PatchError},
     text,
 };
+use call::{CallError, in_time};
+use futures_util::TryStreamExt;
+use k8s_openapi::api::core::v1::Event;
 use kube::{
     Api, Client,
-    api::{Patch, PatchParams},
+    api::{Patch, PatchParams, PostParams},
     config::{KubeConfigOptions, Kubeconfig},
+    core::Request,
 };
-use std::{path::Path, time::Duration};
+use parking_lot::Mutex;
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+use tokio::sync::Notify;
 
 /// Our field manager. Not one that starts with `kubectl`, whose fields kustomize-controller removes.
-const MANAGER: &str = "fluxhook";
+pub const MANAGER: &str = "fluxhook";
 
 #[derive(Clone)]
-pub struct Cluster(Client);
+pub struct Cluster {
+    client: Client,
+    /// The version in which each kind was last listed.
+    versions: Arc<Mutex<BTreeMap<Kind, &'static str>>>,
+    /// Pages are read on a thread, one at a time: each further thread would cost memory for good.
+    page_reader: Arc<tokio::sync::Mutex<()>>,
+    /// Ends the pause of the watches whose kind is absent or forbidden.
+    look_again: Arc<Notify>,
+}
 
 impl Cluster {
-    /// Without a path: `KUBECONFIG`, `~/.kube/config`, or the pod's ServiceAccount. Makes no request.
+    /// Without a path: `KUBECONFIG`, `~/.kube/config`, or the pod's account. Makes no request.
     pub async fn connect(kubeconfig: Option<&Path>) -> Result<Self, String> {
         let mut config = match kubeconfig {
             Some(path) => {
@@ -46,114 +57,79 @@ impl Cluster {
                     )
                 };
                 let file = Kubeconfig::read_from(path).map_err(explain)?;
-                kube::Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+                let options = KubeConfigOptions::default();
+                kube::Config::from_custom_kubeconfig(file, &options)
                     .await
                     .map_err(explain)?
             }
             None => kube::Config::infer().await.map_err(|error| {
+                let cause = text::root_cause(&error);
                 format!(
-                    "no cluster found: give --kubeconfig, set KUBECONFIG or run in a pod ({})",
-                    text::root_cause(&error)
+                    "no cluster found: give --kubeconfig, set KUBECONFIG or run in a pod ({cause})"
                 )
             })?,
         };
         // The engine retries, and must hear of each failure.
         config.default_retry = false;
         config.connect_timeout = Some(limits::API_CALL);
-        Client::try_from(config)
-            .map(Self)
-            .map_err(|error| format!("cannot use the kubeconfig: {error}"))
+        let client = Client::try_from(config)
+            .map_err(|error| format!("cannot use the kubeconfig: {error}"))?;
+        Ok(Self {
+            client,
+            versions: Arc::default(),
+            page_reader: Arc::default(),
+            look_again: Arc::default(),
+        })
     }
 
-    /// Sets `reconcile.fluxcd.io/requestedAt`, and nothing else.
+    /// Sets the request annotation, and nothing else.
     pub async fn annotate(&self, key: &Key, value: &str) -> Result<(), PatchError> {
-        let api = self.api(&Feed {
-            kind: key.kind,
-            namespace: Some(key.namespace().to_owned()),
-        });
-        let patch = serde_json::json!({"metadata": {"annotations": {objects::ANNOTATION: value}}});
+        let patch =
+            Patch::Merge(serde_json::json!({"metadata": {"annotations": {ANNOTATION: value}}}));
         let params = PatchParams {
             field_manager: Some(MANAGER.into()),
             ..PatchParams::default()
         };
-        call(api.patch_metadata(key.name(), &params, &Patch::Merge(patch)))
-            .await
-            .map(drop)
-            .map_err(|error| PatchError {
-                forbidden: error.code == 403,
-                retry_after: error.retry_after,
-                message: error.explain(&Permission::on(key.kind, "patch", Some(key.namespace()))),
-            })
-    }
-
-    fn api(&self, feed: &Feed) -> Api<objects::Wire> {
-        match &feed.namespace {
-            Some(namespace) => Api::namespaced_with(self.0.clone(), namespace, &feed.kind),
-            None => Api::all_with(self.0.clone(), &feed.kind),
-        }
-    }
-}
-
-/// A failed call to the API server.
-struct CallError {
-    /// The HTTP status; 0 if none came.
-    code: u16,
-    message: String,
-    retry_after: Option<Duration>,
-}
-
-impl CallError {
-    fn silent(message: impl Into<String>) -> Self {
-        Self {
-            code: 0,
-            message: message.into(),
-            retry_after: None,
-        }
-    }
-
-    fn timeout() -> Self {
-        Self::silent(format!("no answer in {} s", limits::API_CALL.as_secs()))
-    }
-
-    /// One line that says what to mend.
-    fn explain(&self, attempt: &Permission) -> String {
-        let message = text::clip(self.message.trim(), 300);
-        let line = match self.code {
-            0 => format!("cannot reach the API server: {message}"),
-            401 => "the API server refuses our credentials".to_owned(),
-            // An admission webhook or policy answers 403 too, and then its words are the explanation.
-            403 if message.contains(" cannot ") => format!("missing permission: {attempt}"),
-            404 if attempt.verb == "list" => {
-                format!(
-                    "missing CRD: {} v1; install Flux 2.0 or later",
-                    attempt.resource()
-                )
-            }
-            code => format!("the API server answers {code} to {attempt}: {message}"),
+        let collection = collection(key.kind, self.version(key.kind), Some(key.namespace()));
+        let call = async {
+            let body = self
+                .open(collection.patch_metadata(key.name(), &params, &patch)?)
+                .await?;
+            // The connection is used again only if the answer is read to its end.
+            _ = body.try_for_each(async |_| Ok(())).await;
+            Ok::<_, CallError>(())
         };
-        text::printable(&line).into_owned()
+        in_time(call).await.map_err(|error| PatchError {
+            forbidden: error.code == Some(403),
+            retry_after: error.retry_after,
+            message: error.explain(&Permission::on(key.kind, "patch", Some(key.namespace()))),
+        })
     }
-}
 
-impl From<kube::Error> for CallError {
-    fn from(error: kube::Error) -> Self {
-        let kube::Error::Api(status) = error else {
-            return Self::silent(text::root_cause(&error));
-        };
-        let seconds = status
-            .details
-            .map(|details| details.retry_after_seconds.min(30));
-        Self {
-            code: status.code,
-            message: status.message,
-            retry_after: seconds.map(|s| Duration::from_secs(s.into())),
+    pub async fn create_event(&self, event: &Event) -> Result<(), String> {
+        let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
+        let events = Api::namespaced(self.client.clone(), namespace);
+        match in_time(events.create(&PostParams::default(), event)).await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(error.explain(&Permission::create_events(Some(namespace)))),
         }
     }
+
+    /// The version in which the cluster serves a kind.
+    pub fn version(&self, kind: Kind) -> &'static str {
+        let listed = self.versions.lock().get(&kind).copied();
+        listed
+            .or(kind.versions.first().copied())
+            .unwrap_or_default()
+    }
 }
 
-/// Gives a call the deadline that the client lacks.
-async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, CallError> {
-    Ok(tokio::time::timeout(limits::API_CALL, request)
-        .await
-        .map_err(|_| CallError::timeout())??)
+fn collection(kind: Kind, version: &str, namespace: Option<&str>) -> Request {
+    let namespace = namespace
+        .map(|name| format!("/namespaces/{name}"))
+        .unwrap_or_default();
+    Request::new(format!(
+        "/apis/{}/{version}{namespace}/{}",
+        kind.group, kind.plural
+    ))
 }

@@ -1,22 +1,29 @@
-//! Watches that survive anything, and say what is wrong meanwhile.
+//! One list, and the watch that follows it.
+//!
+//! kube's own watcher cannot tell a quiet watch from one that was never answered, and hides that
+//! for five minutes.
 
-use super::{CallError, Cluster, Permission, Seen, call};
-use crate::{limits, model::Feed};
-use futures_util::StreamExt;
+use super::{Cluster, Permission, call::CallError};
+use crate::{limits, model::Unwatched};
 use kube::{
-    Api, Resource, ResourceExt,
     api::{ListParams, WatchEvent, WatchParams},
+    core::{ListMeta, Request},
 };
-use serde::de::DeserializeOwned;
-use std::{convert::Infallible, fmt::Debug, ops::ControlFlow, pin::pin, time::Duration};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use serde::{Deserialize, de::DeserializeOwned};
+use std::{convert::Infallible, ops::ControlFlow, pin::pin, time::Duration};
+use tokio::{
+    io::AsyncBufReadExt,
+    time::{Instant, sleep_until, timeout},
+};
+use tokio_util::io::StreamReader;
 
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+/// The longest pause after an error that someone is waiting to see mended.
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A watch that has raised no error for this long after its list works.
 const PROBATION: Duration = Duration::from_secs(1);
-/// The server ends each watch after this many seconds, so a longer silence shows a connection that died unannounced.
-const RENEWAL: u32 = 60;
+/// The server ends each watch after this time, so a longer silence shows a dead connection.
+pub const RENEWAL: Duration = Duration::from_secs(60);
 
 pub enum Change<T> {
     /// Every object is about to be shown; those that are not by `Listed` are gone.
@@ -25,200 +32,200 @@ pub enum Change<T> {
     Put(T),
     Delete(T),
     Working,
-    Broken(String),
+    Broken(Broken),
 }
 
-impl Cluster {
-    /// Reports a feed's changes for ever.
-    pub async fn watch(&self, feed: &Feed, mut take: impl FnMut(Change<Seen>)) {
-        self.watch_until::<Infallible>(feed, |change| {
-            take(change);
-            ControlFlow::Continue(())
-        })
-        .await;
-    }
-
-    /// Everything in a feed, once.
-    pub async fn list(&self, feed: &Feed) -> Result<Vec<Seen>, String> {
-        let mut all = Vec::new();
-        let take = |change| match change {
-            Change::Put(seen) => {
-                all.push(seen);
-                ControlFlow::Continue(())
-            }
-            Change::Listed => ControlFlow::Break(Ok(())),
-            Change::Broken(why) => ControlFlow::Break(Err(why)),
-            _ => ControlFlow::Continue(()),
-        };
-        self.watch_until(feed, take).await.map(|()| all)
-    }
-
-    async fn watch_until<B>(
-        &self,
-        feed: &Feed,
-        take: impl FnMut(Change<Seen>) -> ControlFlow<B>,
-    ) -> B {
-        let permission = Permission::on(feed.kind, "list", feed.namespace.as_deref());
-        run(
-            self.api(feed),
-            None,
-            permission,
-            |wire| wire.read(feed.kind),
-            take,
-        )
-        .await
-    }
+pub struct Broken {
+    /// What to mend.
+    pub message: String,
+    /// Set if the cause is the way that the cluster is set up.
+    pub unwatched: Option<Unwatched>,
 }
 
-/// After any error this lists again rather than resuming, so that there is one way to learn what was missed.
-///
-/// kube's own watcher cannot tell a quiet watch from one that was never answered, and hides that for five minutes.
-pub(super) async fn run<K, T, B>(
-    api: Api<K>,
-    fields: Option<String>,
-    list: Permission,
-    read: impl Fn(K) -> T,
-    take: impl FnMut(Change<T>) -> ControlFlow<B>,
-) -> B
-where
-    K: Resource + Clone + DeserializeOwned + Debug,
-{
-    let mut watch = Watch {
-        api,
-        fields,
-        read,
-        take,
-        retry: FIRST_RETRY,
-    };
-    loop {
-        let (verb, Err(end)) = match watch.list().await {
-            Ok(version) => ("watch", watch.follow(version).await),
-            Err(end) => ("list", Err(end)),
-        };
-        let end = match end {
-            // 410 only says that we have been away too long, which the list mends.
-            End::Failed(error) if error.code == 410 => Ok(()),
-            End::Failed(error) => watch.tell(Change::Broken(error.explain(&Permission {
-                verb,
-                ..list.clone()
-            }))),
-            enough => Err(enough),
-        };
-        if let Err(End::Enough(result)) = end {
-            return result;
-        }
-        sleep(watch.retry.mul_f64(0.75 + fastrand::f64() / 2.0)).await;
-        watch.retry = (watch.retry * 2).min(LAST_RETRY);
-    }
+pub trait Watched: DeserializeOwned + Send + 'static {
+    fn resource_version(&self) -> Option<String>;
 }
 
-struct Watch<K, R, F> {
-    api: Api<K>,
-    fields: Option<String>,
-    read: R,
-    take: F,
-    retry: Duration,
+#[derive(Deserialize)]
+pub struct Page<T> {
+    pub metadata: ListMeta,
+    pub items: Option<Vec<T>>,
 }
 
-enum End<B> {
+pub struct Watch<'a, F> {
+    pub cluster: &'a Cluster,
+    pub fields: Option<String>,
+    pub renewal: Duration,
+    /// For messages.
+    pub permission: Permission,
+    /// Hears each change, until it has had enough.
+    pub take: F,
+    /// How many rounds in a row have failed.
+    pub failures: u32,
+}
+
+/// How a round of list and watch has ended.
+pub enum End<B> {
     /// The caller wants no more changes.
     Enough(B),
-    Failed(CallError),
+    Failed {
+        verb: &'static str,
+        error: CallError,
+    },
 }
 
-impl<B> From<CallError> for End<B> {
-    fn from(error: CallError) -> Self {
-        Self::Failed(error)
-    }
-}
-
-impl<K, T, B, R, F> Watch<K, R, F>
-where
-    K: Resource + Clone + DeserializeOwned + Debug,
-    R: Fn(K) -> T,
-    F: FnMut(Change<T>) -> ControlFlow<B>,
-{
-    fn tell(&mut self, change: Change<T>) -> Result<(), End<B>> {
-        (self.take)(change)
-            .break_value()
-            .map_or(Ok(()), |result| Err(End::Enough(result)))
+impl<F> Watch<'_, F> {
+    pub fn tell<T, B>(&mut self, change: Change<T>) -> Result<(), End<B>>
+    where
+        F: FnMut(Change<T>) -> ControlFlow<B>,
+    {
+        match (self.take)(change) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(result) => Err(End::Enough(result)),
+        }
     }
 
     /// Shows every object, and returns the resource version to watch from.
-    async fn list(&mut self) -> Result<String, End<B>> {
+    pub async fn list<T: Watched, B>(&mut self, collection: &Request) -> Result<String, End<B>>
+    where
+        F: FnMut(Change<T>) -> ControlFlow<B>,
+    {
+        let failed = |error| End::Failed {
+            verb: "list",
+            error,
+        };
         self.tell(Change::Listing)?;
-        let mut params = ListParams {
+        let params = ListParams {
             field_selector: self.fields.clone(),
             ..Default::default()
-        }
-        .limit(limits::LIST_PAGE);
+        };
+        let mut params = params.limit(limits::LIST_PAGE);
         loop {
-            let page = call(self.api.list(&params)).await?;
-            page.items
-                .into_iter()
-                .try_for_each(|object| self.tell(Change::Put((self.read)(object))))?;
+            let request = collection
+                .list(&params)
+                .map_err(|error| failed(error.into()))?;
+            let page: Page<T> = self.cluster.page(request).await.map_err(failed)?;
+            for object in page.items.into_iter().flatten() {
+                self.tell(Change::Put(object))?;
+            }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                let version = required(page.metadata.resource_version)?;
-                return self.tell(Change::Listed).map(|()| version);
+                return required(page.metadata.resource_version).map_err(failed);
             }
         }
     }
 
-    /// Shows every change after `version`, renewing the watch each time that the server ends it.
-    async fn follow(&mut self, mut version: String) -> Result<Infallible, End<B>> {
+    /// Says that the list is whole, and shows every change after its `version`.
+    pub async fn follow<T: Watched, B>(
+        &mut self,
+        collection: &Request,
+        mut version: String,
+    ) -> Result<Infallible, End<B>>
+    where
+        F: FnMut(Change<T>) -> ControlFlow<B>,
+    {
+        let failed = |error| End::Failed {
+            verb: "watch",
+            error,
+        };
+        self.tell(Change::Listed)?;
         let params = WatchParams {
             field_selector: self.fields.clone(),
             ..Default::default()
-        }
-        .timeout(RENEWAL);
-        let silence = Duration::from_secs(RENEWAL.into()) + limits::API_CALL;
-        let mut proven = false;
+        };
+        let params = params.timeout(u32::try_from(self.renewal.as_secs()).unwrap_or(u32::MAX));
+        let mut is_working = false;
         loop {
             let started = Instant::now();
-            let mut events = pin!(call(self.api.watch(&params, &version)).await?);
+            let request = collection
+                .watch(&params, &version)
+                .map_err(|error| failed(error.into()))?;
+            let body = self.cluster.open(request).await.map_err(failed)?;
+            let mut lines = pin!(StreamReader::new(Box::pin(body)).lines());
             loop {
-                let event =
-                    match timeout(if proven { silence } else { PROBATION }, events.next()).await {
-                        Ok(Some(event)) => Some(event.map_err(CallError::from)?),
-                        Ok(None) => break,
-                        Err(_) if proven => {
-                            return Err(CallError::silent("a watch has fallen silent").into());
-                        }
-                        Err(_) => None,
-                    };
-                let change = match event {
-                    Some(WatchEvent::Added(object) | WatchEvent::Modified(object)) => {
-                        version = required(object.resource_version())?;
-                        Some(Change::Put((self.read)(object)))
-                    }
-                    Some(WatchEvent::Deleted(object)) => {
-                        version = required(object.resource_version())?;
-                        Some(Change::Delete((self.read)(object)))
-                    }
-                    Some(WatchEvent::Bookmark(bookmark)) => {
-                        version = bookmark.metadata.resource_version;
-                        None
-                    }
-                    Some(WatchEvent::Error(status)) => {
-                        return Err(CallError::from(kube::Error::Api(status)).into());
-                    }
-                    None => None,
+                let patience = if is_working {
+                    self.renewal + limits::API_CALL
+                } else {
+                    PROBATION
                 };
-                if !proven {
-                    (proven, self.retry) = (true, FIRST_RETRY);
+                let change = match timeout(patience, lines.next_line()).await {
+                    Ok(Ok(Some(line))) => read_event(&line, &mut version).map_err(failed)?,
+                    // The server has ended it, or the connection has broken: go on from `version`.
+                    Ok(Ok(None) | Err(_)) => break,
+                    Err(_) if is_working => {
+                        return Err(failed(CallError::unanswered("a watch has fallen silent")));
+                    }
+                    Err(_) => None,
+                };
+                if !is_working {
+                    is_working = true;
+                    self.failures = 0;
                     self.tell(Change::Working)?;
                 }
-                change.map_or(Ok(()), |change| self.tell(change))?;
+                if let Some(change) = change {
+                    self.tell(change)?;
+                }
             }
             // A server or proxy that ends each watch at once must not be called in a tight loop.
-            sleep_until(started + FIRST_RETRY).await;
+            sleep_until(started + FIRST_PAUSE).await;
         }
+    }
+
+    /// Tells of a round that has failed. After any error we list again rather than resume, so that
+    /// there is one way to learn what was missed.
+    pub fn report<T, B>(&mut self, verb: &'static str, error: &CallError) -> ControlFlow<B>
+    where
+        F: FnMut(Change<T>) -> ControlFlow<B>,
+    {
+        self.failures = self.failures.saturating_add(1);
+        let unwatched = match error.code {
+            // We have only been away too long, which the list mends.
+            Some(410) => return ControlFlow::Continue(()),
+            Some(403) => Some(Unwatched::Forbidden),
+            Some(404) => Some(Unwatched::NoCrd),
+            _ => None,
+        };
+        let message = error.explain(&Permission {
+            verb,
+            ..self.permission.clone()
+        });
+        (self.take)(Change::Broken(Broken { message, unwatched }))
+    }
+
+    /// How long to wait before the next round: doubling up to `longest`, or as the server has asked.
+    pub fn pause(&self, error: &CallError, longest: Duration) -> Duration {
+        let doubled = FIRST_PAUSE * 2_u32.pow(self.failures.saturating_sub(1).min(16));
+        let jittered = doubled.min(longest).mul_f64(0.75 + fastrand::f64() / 2.0);
+        jittered.max(error.retry_after.unwrap_or_default())
+    }
+}
+
+fn read_event<T: Watched>(
+    line: &str,
+    version: &mut String,
+) -> Result<Option<Change<T>>, CallError> {
+    let event = serde_json::from_str::<WatchEvent<T>>(line)
+        .map_err(|_| CallError::unanswered("a watch has sent what is no event"))?;
+    match event {
+        WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+            *version = required(object.resource_version())?;
+            Ok(Some(Change::Put(object)))
+        }
+        WatchEvent::Deleted(object) => {
+            *version = required(object.resource_version())?;
+            Ok(Some(Change::Delete(object)))
+        }
+        WatchEvent::Bookmark(bookmark) => {
+            *version = bookmark.metadata.resource_version;
+            Ok(None)
+        }
+        WatchEvent::Error(status) => Err((*status).into()),
     }
 }
 
 fn required(version: Option<String>) -> Result<String, CallError> {
-    version
-        .filter(|version| !version.is_empty())
-        .ok_or_else(|| CallError::silent("its answer has no resourceVersion"))
+    match version {
+        Some(version) if !version.is_empty() => Ok(version),
+        _ => Err(CallError::unanswered("its answer has no resourceVersion")),
+    }
 }

@@ -1,7 +1,10 @@
-//! One Flux object, cut down to some hundred bytes.
+//! One Flux object of any kind, cut down to some hundred bytes.
 
-use super::{Digest, Key};
-use crate::git::{Location, Ref, Revision};
+use super::{Digest, Key, Phase, Place, Time};
+use crate::{
+    git::{Location, Ref, Revision},
+    push::Medium,
+};
 use std::{collections::BTreeMap, fmt};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -9,69 +12,122 @@ pub struct Object {
     pub key: Key,
     pub generation: i64,
     pub suspended: bool,
+    /// Marked for deletion: Flux only cleans up after it now.
+    pub leaving: bool,
     pub labels: Labels,
-    /// The `reconcile.fluxcd.io/requestedAt` annotation.
+    /// The request annotation's value.
     pub requested: Option<Digest>,
-    /// `status.lastHandledReconcileAt`
+    /// The value that Flux last echoed.
     pub handled: Option<Digest>,
-    pub ready: Ready,
-    /// Whether the status and its Ready condition both speak of the current generation.
-    pub current: bool,
-    pub spec: Spec,
-}
-
-/// The Ready condition.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Ready {
-    /// Flux has not looked at the object yet.
-    Absent,
-    Unknown,
-    True,
-    False(Box<Failure>),
-}
-
-/// Why Ready is False.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Failure {
-    pub reason: Box<str>,
-    pub message: Box<str>,
-    /// The generation that failed.
-    pub generation: i64,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Spec {
-    Source(Source),
-    Kustomization(Kustomization),
+    pub phase: Phase,
+    /// Flux has brought a pass at this generation to its end.
+    pub observed: bool,
+    /// The pass that is running only repeats one that succeeded, as at each interval.
+    pub repeating: bool,
+    /// It makes a new output only when a version inside its input changes.
+    pub by_version_only: bool,
+    /// The objects whose output it takes.
+    pub inputs: Box<[Input]>,
+    /// Its `dependsOn`.
+    pub dependencies: Box<[Key]>,
+    /// The ConfigMaps and Secrets that it takes values from.
+    pub reads: Box<[Digest]>,
+    /// The object that manages it.
+    pub owner: Option<Key>,
+    /// What it manages.
+    pub inventory: Option<Box<Inventory>>,
+    /// A source's revision.
+    pub output: Option<Revision>,
+    /// Stands for what it last built: an artifact, manifests, or a chart with its values.
+    pub content: Option<Digest>,
+    /// For a source that pushes can reach.
+    pub origin: Option<Box<Origin>>,
+    pub times: Times,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Source {
-    /// Events must carry it, or `kubectl describe` leaves them out.
-    pub uid: Box<str>,
+pub struct Input {
+    pub key: Key,
+    pub taken: Taken,
+}
+
+/// What an object has taken of an input.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Taken {
+    Nothing,
+    /// What its latest pass worked on: the input's revision, or the digest in that.
+    Revision(Revision),
+    /// Its status does not say, so only a pass on request proves anything.
+    Untold,
+    /// It does not watch this input, and takes a new output only on request.
+    OnRequest,
+}
+
+impl Taken {
+    pub fn revision(&self) -> Option<&Revision> {
+        match self {
+            Self::Revision(revision) => Some(revision),
+            Self::Nothing | Self::Untold | Self::OnRequest => None,
+        }
+    }
+
+    pub fn is(&self, output: &Revision) -> bool {
+        self.revision()
+            .is_some_and(|taken| output.is_named_by(taken))
+    }
+
+    pub fn needs_request(&self) -> bool {
+        matches!(self, Self::Untold | Self::OnRequest)
+    }
+}
+
+/// As much as we need of the list of what an object manages. The Flux objects among them are
+/// found by their [`Object::owner`], which also finds one that is being removed.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inventory {
+    /// Where its Flux objects are.
+    pub places: Box<[Place]>,
+    /// Its ConfigMaps and Secrets, as [`Object::reads`] names them.
+    pub values: Box<[Digest]>,
+    /// The objects whose status it writes, each with the content that it gave it.
+    pub written: Box<[(Key, Digest)]>,
+    /// All of it is in another cluster.
+    pub remote: bool,
+}
+
+/// When things last happened to an object; `None` if that is not known.
+///
+/// A kind fills in what the cluster says, which is in whole seconds. For a change that we see
+/// happen, the view puts the time at which we saw it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Times {
+    /// Its spec changed.
+    pub edited: Option<Time>,
+    /// Its output became another revision.
+    pub revised: Option<Time>,
+    /// Its content changed.
+    pub rebuilt: Option<Time>,
+    /// A pass began at or after this time, and is over.
+    pub passed: Option<Time>,
+}
+
+/// Where a source fetches from.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origin {
+    pub medium: Medium,
     pub location: Location,
     pub follows: Follows,
-    pub includes: Box<[Key]>,
-    pub revision: Option<Revision>,
+    /// Events must carry it, or `kubectl describe` leaves them out.
+    pub uid: Box<str>,
 }
 
-/// A GitRepository's `spec.ref`.
+/// A source's `spec.ref`.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Follows {
     Ref(Ref),
     Semver,
-    Commit,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Kustomization {
-    /// `None` when the source is not a GitRepository.
-    pub source: Option<Key>,
-    pub depends_on: Box<[Key]>,
-    pub applied: Option<Revision>,
-    pub attempted: Option<Revision>,
-    /// Healthy=Unknown: apply and prune are done.
-    pub checking_health: bool,
+    /// A commit or a digest.
+    Pinned,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -88,79 +144,42 @@ impl Labels {
 }
 
 impl Object {
-    pub fn source(&self) -> Option<&Source> {
-        match &self.spec {
-            Spec::Source(source) => Some(source),
-            Spec::Kustomization(_) => None,
-        }
-    }
-
-    pub fn kustomization(&self) -> Option<&Kustomization> {
-        match &self.spec {
-            Spec::Kustomization(kustomization) => Some(kustomization),
-            Spec::Source(_) => None,
-        }
-    }
-
-    /// What a source has fetched.
-    pub fn revision(&self) -> Option<&Revision> {
-        self.source()?.revision.as_ref()
-    }
-
-    /// The sources whose content this object takes: its `sourceRef` or its includes.
-    pub fn inputs(&self) -> &[Key] {
-        match &self.spec {
-            Spec::Source(source) => &source.includes,
-            Spec::Kustomization(kustomization) => kustomization.source.as_slice(),
-        }
-    }
-
-    pub fn dependencies(&self) -> &[Key] {
-        self.kustomization()
-            .map_or(&[], |kustomization| &kustomization.depends_on)
-    }
-
-    /// Ready at its current generation.
     pub fn is_ready(&self) -> bool {
-        self.ready == Ready::True && self.current
+        self.phase == Phase::Ready
     }
 
-    /// In the middle of a pass. A cancelled health check is retried at once, so it counts.
-    pub fn is_running(&self) -> bool {
-        self.ready == Ready::Unknown || self.says("HealthCheckCanceled")
+    pub fn input(&self, key: &Key) -> Option<&Input> {
+        self.inputs.iter().find(|input| input.key == *key)
     }
 
-    pub fn is_checking_health(&self) -> bool {
-        self.ready == Ready::Unknown && self.kustomization().is_some_and(|k| k.checking_health)
-    }
-
-    /// Waiting for a `dependsOn`.
-    pub fn is_blocked(&self) -> bool {
-        self.says("DependencyNotReady")
-    }
-
-    pub fn failure(&self) -> Option<&Failure> {
-        match &self.ready {
-            Ready::False(failure) => Some(failure),
-            _ => None,
+    /// Its owner, if that writes its output too.
+    pub fn writer(&self) -> Option<&Key> {
+        if self.key.kind.takes_requests {
+            None
+        } else {
+            self.owner.as_ref()
         }
     }
 
-    /// Whether Ready is False for this reason.
-    pub fn says(&self, reason: &str) -> bool {
-        self.failure()
-            .is_some_and(|failure| &*failure.reason == reason)
+    /// A source's revision or, for any other object, the one that it last worked on.
+    pub fn revision(&self) -> Option<&Revision> {
+        if self.key.kind.role.is_source() {
+            return self.output.as_ref();
+        }
+        self.inputs.first()?.taken.revision()
     }
 }
 
-impl fmt::Display for Follows {
+impl fmt::Display for Origin {
+    /// What it follows, such as `branch main`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Ref(Ref::Branch(name)) => write!(f, "branch {name}"),
-            Self::Ref(Ref::Tag(name)) => write!(f, "tag {name}"),
-            Self::Ref(other) => write!(f, "ref {other}"),
-            Self::Semver => f.write_str("tags by semver"),
-            Self::Commit => f.write_str("one fixed commit"),
+        match (&self.follows, self.medium) {
+            (Follows::Ref(Ref::Branch(name)), _) => write!(f, "branch {name}"),
+            (Follows::Ref(Ref::Tag(name)), _) => write!(f, "tag {name}"),
+            (Follows::Ref(other), _) => write!(f, "ref {other}"),
+            (Follows::Semver, _) => f.write_str("tags by semver"),
+            (Follows::Pinned, Medium::Git) => f.write_str("one fixed commit"),
+            (Follows::Pinned, Medium::Registry) => f.write_str("one fixed digest"),
         }
     }
 }

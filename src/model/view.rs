@@ -1,110 +1,190 @@
-//! Every watched object, indexed so that a push costs the same in a cluster of any size.
+//! Every watched object, indexed so that following an edge costs the same in a cluster of any size.
 
-use super::{Digest, Key, Kind, Object, Spec};
-use std::collections::BTreeMap;
+use super::{Coverage, Digest, Failure, Feed, Key, Kind, Object, Phase, Taken, Time};
+use slab::Slab;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 #[derive(Default)]
 pub struct View {
-    objects: BTreeMap<Key, Box<Entry>>,
-    /// Sources by their URL's path in lower case.
-    by_path: Index<Digest>,
-    /// For each source, the Kustomizations that use it and the sources that include it.
-    users: Index<Key>,
-    /// Counts calls of [`View::put`].
+    entries: Slab<Entry>,
+    slots: BTreeMap<Key, usize>,
+    /// Each [`Edge`], with the slot of the object that it leads to.
+    edges: BTreeSet<(Digest, usize)>,
+    /// Counts the calls of [`View::put`].
     clock: u64,
+    pub coverage: Coverage,
 }
 
 struct Entry {
     object: Object,
-    /// The clock when the watch last showed the object.
+    /// The clock when a watch last showed the object.
     seen: u64,
-    /// The clock when Flux last changed its status.
+    /// The clock when Flux last changed its phase or what it has taken.
     changed: u64,
+    failing: Option<Box<Failing>>,
+}
+
+/// An object's trouble since it was last Ready. Flux wipes that from the status during each retry.
+pub struct Failing {
+    pub since: Time,
+    /// [`Phase::Failed`] or [`Phase::Blocked`], as it last was.
+    pub phase: Phase,
+    /// When it last entered that phase.
+    pub latest: Time,
+}
+
+impl Failing {
+    pub fn failure(&self) -> Option<&Arc<Failure>> {
+        self.phase.failure()
+    }
+}
+
+/// An object names what it points at. The index answers the reverse question.
+#[derive(Hash)]
+enum Edge<'a> {
+    /// In lower case.
+    AtPath(String),
+    Takes(&'a Key),
+    DependsOn(&'a Key),
+    OwnedBy(&'a Key),
+    Reads(Digest),
 }
 
 impl View {
     pub fn get(&self, key: &Key) -> Option<&Object> {
-        self.objects.get(key).map(|entry| &entry.object)
+        self.entry(key).map(|entry| &entry.object)
     }
 
     /// The objects of a kind, in one namespace or all.
     pub fn list(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = &Object> {
-        self.entries(kind, namespace).map(|entry| &entry.object)
+        self.entries_of(kind, namespace).map(|entry| &entry.object)
+    }
+
+    /// The sources that pushes can reach.
+    pub fn origins(&self) -> impl Iterator<Item = &Object> {
+        let objects = self.entries.iter().map(|(_, entry)| &entry.object);
+        objects.filter(|object| object.origin.is_some())
     }
 
     /// The sources whose URL has this path, in any letter case.
     pub fn sources_at(&self, path: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.by_path
-            .get(&Digest::of(path.to_lowercase()))
-            .iter()
-            .filter_map(|key| self.get(key))
+        self.follow(&Edge::AtPath(path.to_lowercase()))
     }
 
-    /// The objects that take content from `source`.
-    pub fn users(&self, source: &Key) -> impl Iterator<Item = &Object> + use<'_> {
-        self.users
-            .get(source)
-            .iter()
-            .filter_map(|key| self.get(key))
+    /// The objects that take this one's output.
+    pub fn users(&self, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
+        self.follow(&Edge::Takes(key))
+    }
+
+    pub fn dependents(&self, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
+        self.follow(&Edge::DependsOn(key))
+    }
+
+    /// The objects that this one manages.
+    pub fn children(&self, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
+        self.follow(&Edge::OwnedBy(key))
+    }
+
+    /// The objects that take values from this ConfigMap or Secret.
+    pub fn readers(&self, values: Digest) -> impl Iterator<Item = &Object> + use<'_> {
+        self.follow(&Edge::Reads(values))
+    }
+
+    /// The hosts that an object's content comes from, by way of its inputs.
+    pub fn hosts_behind<'a>(&'a self, object: &'a Object) -> Vec<&'a str> {
+        let origins = self.origins_behind(object).into_iter();
+        origins
+            .filter_map(|source| Some(&*source.origin.as_ref()?.location.host))
+            .collect()
+    }
+
+    /// The nearest sources that pushes can reach, on each way back from an object.
+    pub fn origins_behind<'a>(&'a self, object: &'a Object) -> Vec<&'a Object> {
+        let mut origins = Vec::new();
+        let mut seen = BTreeSet::new();
+        let mut todo = vec![object];
+        while let Some(object) = todo.pop() {
+            if object.origin.is_some() {
+                origins.push(object);
+            } else if seen.insert(&object.key) {
+                let behind = object
+                    .inputs
+                    .iter()
+                    .map(|input| &input.key)
+                    .chain(object.writer());
+                todo.extend(behind.filter_map(|key| self.get(key)));
+            }
+        }
+        origins
+    }
+
+    pub fn failing(&self, key: &Key) -> Option<&Failing> {
+        self.entry(key)?.failing.as_deref()
     }
 
     pub fn clock(&self) -> u64 {
         self.clock
     }
 
-    /// The clock when an object's status last changed.
+    /// The clock when Flux last changed an object's phase or what it has taken.
     pub fn changed(&self, key: &Key) -> u64 {
-        self.objects.get(key).map_or(0, |entry| entry.changed)
+        self.entry(key).map_or(0, |entry| entry.changed)
     }
 
-    /// The objects that the watch has not shown since `clock`: after a relist, those that were deleted unseen.
-    pub fn unseen_since(&self, clock: u64, kind: Kind, namespace: Option<&str>) -> Vec<Key> {
-        self.entries(kind, namespace)
+    /// What a feed has not shown since `clock`: after a relist, the objects deleted unseen.
+    pub fn unseen_since(&self, clock: u64, feed: &Feed) -> Vec<Key> {
+        self.entries_of(feed.kind, feed.namespace.as_deref())
             .filter(|entry| entry.seen <= clock)
-            .map(|e| e.object.key.clone())
+            .map(|entry| entry.object.key.clone())
             .collect()
     }
 
-    /// Stores an object and returns what it replaces.
-    pub fn put(&mut self, mut object: Object) -> Option<Object> {
+    /// Stores an object that a watch shows at this time, and returns what it replaces.
+    pub fn put(&mut self, mut object: Object, now: Time) -> Option<Object> {
         self.clock += 1;
         self.share_strings(&mut object);
-
-        let same = |old: &Object| {
-            (&old.ready, old.current, &old.spec) == (&object.ready, object.current, &object.spec)
+        let is_first_list = self.coverage.of(&object.key).is_err();
+        let old = self.take(&object.key);
+        let mut entry = Entry {
+            object,
+            seen: self.clock,
+            changed: self.clock,
+            failing: None,
         };
-        let changed = self
-            .objects
-            .get(&object.key)
-            .filter(|old| same(&old.object))
-            .map_or(self.clock, |old| old.changed);
-        let old = self.remove(&object.key);
-        if let Some(path) = path_of(&object) {
-            self.by_path.add(path, &object.key);
-        }
-        for input in object.inputs() {
-            self.users.add(input.clone(), &object.key);
-        }
-        self.objects.insert(
-            object.key.clone(),
-            Box::new(Entry {
-                object,
-                seen: self.clock,
-                changed,
-            }),
-        );
+        let old = match old {
+            Some(old) => Some(entry.succeed(old, now)),
+            None if is_first_list => {
+                entry.date_by_cluster(now);
+                None
+            }
+            None => {
+                entry.date_as_new(now);
+                None
+            }
+        };
+
+        let slot = self.entries.vacant_key();
+        self.edges
+            .extend(edges_of(&entry.object).map(|edge| (edge, slot)));
+        self.slots.insert(entry.object.key.clone(), slot);
+        self.entries.insert(entry);
         old
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Object> {
-        let object = self.objects.remove(key)?.object;
-        if let Some(path) = path_of(&object) {
-            self.by_path.remove(&path, key);
+        self.take(key).map(|entry| entry.object)
+    }
+
+    fn take(&mut self, key: &Key) -> Option<Entry> {
+        let slot = self.slots.remove(key)?;
+        let entry = self.entries.try_remove(slot)?;
+        for edge in edges_of(&entry.object) {
+            self.edges.remove(&(edge, slot));
         }
-        for input in object.inputs() {
-            self.users.remove(input, key);
-        }
-        Some(object)
+        Some(entry)
     }
 
     /// Swaps an object's strings for equal ones that we hold already.
@@ -112,71 +192,112 @@ impl View {
         if let Some(old) = self.get(&object.key) {
             object.key = old.key.clone();
         }
-        if let Spec::Kustomization(k) = &mut object.spec
-            && let Some(source) = k.source.as_ref().and_then(|source| self.get(source))
+        if let Some(sibling) = object
+            .owner
+            .as_ref()
+            .and_then(|owner| self.children(owner).next())
         {
-            k.source = Some(source.key.clone());
-            for revision in [&mut k.applied, &mut k.attempted]
-                .into_iter()
-                .filter(|ours| ours.as_ref() == source.revision())
+            object.owner.clone_from(&sibling.owner);
+        }
+        for input in &mut object.inputs {
+            let Some(source) = self.get(&input.key) else {
+                continue;
+            };
+            input.key = source.key.clone();
+            if let (Taken::Revision(taken), Some(output)) = (&mut input.taken, &source.output)
+                && taken == output
             {
-                *revision = source.revision().cloned();
+                *taken = output.clone();
             }
         }
     }
 
-    fn entries(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = &Entry> {
-        let first = Key {
-            kind,
-            path: namespace
-                .map(|namespace| format!("{namespace}/"))
-                .unwrap_or_default()
-                .into(),
-        };
+    fn entry(&self, key: &Key) -> Option<&Entry> {
+        self.entries.get(*self.slots.get(key)?)
+    }
+
+    fn entries_of(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = &Entry> {
         let inside = move |key: &Key| {
             key.kind == kind && namespace.is_none_or(|wanted| wanted == key.namespace())
         };
-        self.objects
-            .range(first..)
+        self.slots
+            .range(Key::before_all(kind, namespace)..)
             .take_while(move |(key, _)| inside(key))
-            .map(|(_, entry)| &**entry)
+            .filter_map(|(_, slot)| self.entries.get(*slot))
+    }
+
+    fn follow(&self, edge: &Edge) -> impl Iterator<Item = &Object> + use<'_> {
+        let edge = Digest::of(edge);
+        self.edges
+            .range((edge, 0)..=(edge, usize::MAX))
+            .filter_map(|(_, slot)| self.entries.get(*slot))
+            .map(|entry| &entry.object)
     }
 }
 
-fn path_of(object: &Object) -> Option<Digest> {
-    Some(Digest::of(object.source()?.location.path.to_lowercase()))
+fn edges_of(object: &Object) -> impl Iterator<Item = Digest> {
+    let path = object
+        .origin
+        .iter()
+        .map(|origin| Edge::AtPath(origin.location.path.to_lowercase()));
+    path.chain(object.inputs.iter().map(|input| Edge::Takes(&input.key)))
+        .chain(object.dependencies.iter().map(Edge::DependsOn))
+        .chain(object.owner.iter().map(Edge::OwnedBy))
+        .chain(object.reads.iter().copied().map(Edge::Reads))
+        .map(Digest::of)
 }
 
-/// A map to sorted keys. Most hold one, for which a set would waste ten times the space.
-struct Index<K>(BTreeMap<K, Vec<Key>>);
+impl Entry {
+    /// Takes over from the object's previous version: what differs has changed now, and the rest
+    /// keeps its time. Returns that version.
+    fn succeed(&mut self, old: Entry, now: Time) -> Object {
+        let (new, previous) = (&mut self.object, &old.object);
+        let date = |same: bool, kept: Option<Time>| if same { kept } else { Some(now) };
+        new.times.edited = date(new.generation == previous.generation, previous.times.edited);
+        new.times.revised = date(new.output == previous.output, previous.times.revised);
+        new.times.rebuilt = date(new.content == previous.content, previous.times.rebuilt);
+        new.times.passed = new.times.passed.max(previous.times.passed);
 
-impl<K> Default for Index<K> {
-    fn default() -> Self {
-        Self(BTreeMap::new())
-    }
-}
-
-impl<K: Ord> Index<K> {
-    fn get(&self, at: &K) -> &[Key] {
-        self.0.get(at).map_or(&[], Vec::as_slice)
-    }
-
-    fn add(&mut self, at: K, key: &Key) {
-        let keys = self.0.entry(at).or_insert_with(|| Vec::with_capacity(1));
-        if let Err(place) = keys.binary_search(key) {
-            keys.insert(place, key.clone());
+        self.failing = old.failing;
+        if new.phase == previous.phase && new.inputs == previous.inputs {
+            self.changed = old.changed;
+        } else {
+            self.note_failure(now);
         }
+        old.object
     }
 
-    fn remove(&mut self, at: &K, key: &Key) {
-        let Some(keys) = self.0.get_mut(at) else {
-            return;
-        };
-        if let Ok(place) = keys.binary_search(key) {
-            keys.remove(place);
+    /// The object was there before us. A cluster's clock that is ahead of ours must not make it
+    /// look newer than what we see happen next.
+    fn date_by_cluster(&mut self, now: Time) {
+        let times = &mut self.object.times;
+        for time in [&mut times.edited, &mut times.revised, &mut times.rebuilt] {
+            *time = time.map(|time| time.min(now));
         }
-        if keys.is_empty() {
-            self.0.remove(at);
+        let failed = self.object.phase.failure().and_then(|failure| failure.time);
+        self.note_failure(failed.unwrap_or(Time::EARLIEST).min(now));
+    }
+
+    fn date_as_new(&mut self, now: Time) {
+        let object = &mut self.object;
+        object.times.edited = Some(now);
+        object.times.revised = object.output.as_ref().map(|_| now);
+        object.times.rebuilt = object.content.map(|_| now);
+        self.note_failure(now);
+    }
+
+    fn note_failure(&mut self, time: Time) {
+        match &self.object.phase {
+            Phase::Ready => self.failing = None,
+            phase @ (Phase::Failed(_) | Phase::Blocked(_)) => {
+                let since = self.failing.as_ref().map_or(time, |failing| failing.since);
+                self.failing = Some(Box::new(Failing {
+                    since,
+                    phase: phase.clone(),
+                    latest: time,
+                }));
+            }
+            Phase::Unseen | Phase::Working | Phase::CheckingHealth | Phase::Starved(_) => {}
         }
     }
 }

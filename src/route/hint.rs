@@ -2,9 +2,9 @@
 
 use super::Router;
 use crate::{
+    api::Why,
     config::{Scope, Selector},
-    model::Kind,
-    report::Why,
+    push::Medium,
 };
 
 const LIST: &str = "`fluxhook check` and the status page list the names";
@@ -12,73 +12,94 @@ const LIST: &str = "`fluxhook check` and the status page list the names";
 impl Router<'_> {
     pub(super) fn no_targets(&self, selectors: Option<&[&Selector]>) -> Why {
         let name = self.push.repository.as_str();
-        if let Some(selectors) = selectors {
-            let message = match selectors {
-                [] => format!("the config lists {name:?} with no entries, which switches it off"),
-                _ => format!(
-                    "the config's entries for {name:?} pick nothing that this key may reach"
-                ),
-            };
-            return Why::new("NoTargets", message);
-        }
-        let sources = self
-            .view
-            .list(Kind::GitRepository, None)
-            .filter(|_| self.config.discovery);
-        let paths =
-            sources.filter_map(|object| Some((&*object.source()?.location.path, Some(object))));
-        let names = paths.chain(
-            self.config
-                .repositories
-                .keys()
-                .map(|listed| (listed.as_str(), None)),
-        );
-        let near = names
-            .filter(|(other, _)| *other != name && is_tail(name, other))
-            .find(|(other, object)| {
-                self.scope.has_repository(other, self.push.any_case)
-                    && object.is_none_or(|o| self.scope.covers(o, self.view))
-            });
-        let barred = self
-            .push
-            .aliases
-            .iter()
-            .find(|alias| !self.names.contains(&alias.as_str()));
-        let message = match near {
-            Some((near, _)) => {
-                let rule = if near.len() == name.len() {
-                    "letter case counts"
-                } else {
-                    "the whole path counts"
-                };
-                format!("no repository {name:?}, but there is {near:?}: {rule}")
+        let message = match selectors {
+            None => return Why::new("UnknownRepository", self.unknown(name)),
+            Some([]) => format!("the config lists {name:?} with no entries, which switches it off"),
+            Some(_) => {
+                format!("the config's entries for {name:?} pick nothing that this key may reach")
             }
-            None if let Some(path) = barred => {
-                format!(
-                    "no repository {name:?}, and this key's `repositories` do not allow its URL's path {path:?}"
-                )
-            }
-            None if !self.config.discovery => {
-                format!("{name:?} is not in the config, and discovery is off")
-            }
-            None if *self.scope == Scope::default() => {
-                format!("no GitRepository's URL has the path {name:?}: {LIST}")
-            }
-            None => format!(
-                "no GitRepository that this key may reach has the path {name:?} in its URL: {LIST}"
-            ),
         };
-        Why::new("UnknownRepository", message)
+        Why::new("NoTargets", message)
+    }
+
+    fn unknown(&self, name: &str) -> String {
+        if let Some(near) = self.names_in_scope(|other| is_tail(name, other)).first() {
+            let is_whole = near.len() == name.len();
+            let rule = if is_whole {
+                "letter case counts"
+            } else {
+                "the whole path counts"
+            };
+            return format!("no repository {name:?}, but there is {near:?}: {rule}");
+        }
+        let mut aliases = self.push.aliases.iter();
+        if let Some(path) = aliases.find(|alias| !self.names.contains(&alias.as_str())) {
+            let rule = "this key's `repositories` do not allow its URL's path";
+            return format!("no repository {name:?}, and {rule} {path:?}");
+        }
+        let similar = self.names_in_scope(|other| is_slip(name, other));
+        if let Some(near) = similar
+            .iter()
+            .min_by_key(|other| strsim::osa_distance(name, other))
+        {
+            return format!("no repository {name:?}: did you mean {near:?}?");
+        }
+        let source = match self.push.medium {
+            Medium::Git => "git source",
+            Medium::Registry => "OCI source",
+        };
+        if !self.config.discovery {
+            format!("{name:?} is not in the config, and discovery is off")
+        } else if *self.scope == Scope::default() {
+            format!("no {source}'s URL has the path {name:?}: {LIST}")
+        } else {
+            format!("no {source} that this key may reach has the path {name:?} in its URL: {LIST}")
+        }
+    }
+
+    /// The other names that are `near`, and that this key could push.
+    fn names_in_scope(&self, near: impl Fn(&str) -> bool) -> Vec<&str> {
+        let is_wanted = |name: &str| {
+            name != self.push.repository
+                && near(name)
+                && self.scope.has_repository(name, self.push.any_case)
+        };
+        let mut names = Vec::new();
+        if self.config.discovery {
+            for source in self.view.origins().filter(|source| self.has_medium(source)) {
+                let path = source
+                    .origin
+                    .as_ref()
+                    .map_or("", |origin| &origin.location.path);
+                if is_wanted(path) && self.scope.covers(source, self.view) {
+                    names.push(path);
+                }
+            }
+        }
+        if self.push.medium == Medium::Git {
+            let listed = self.config.repositories.keys().map(String::as_str);
+            names.extend(listed.filter(|name| is_wanted(name)));
+        }
+        names
     }
 }
 
 /// Whether `name` is the last segments of `path`, in any letter case.
 fn is_tail(name: &str, path: &str) -> bool {
-    let parts = path
-        .len()
-        .checked_sub(name.len())
-        .and_then(|start| path.split_at_checked(start));
-    parts.is_some_and(|(head, tail)| {
-        (head.is_empty() || head.ends_with('/')) && tail.eq_ignore_ascii_case(name)
-    })
+    let start = path.len().checked_sub(name.len());
+    let Some((head, tail)) = start.and_then(|start| path.split_at_checked(start)) else {
+        return false;
+    };
+    (head.is_empty() || head.ends_with('/')) && tail.eq_ignore_ascii_case(name)
+}
+
+/// Whether one name is the other with a slip of the keyboard, or with two in a long name.
+fn is_slip(name: &str, other: &str) -> bool {
+    let slips = match name.len() {
+        0..=3 => return false,
+        4..=9 => 1,
+        10..=100 => 2,
+        _ => return false,
+    };
+    name.len().abs_diff(other.len()) <= slips && strsim::osa_distance(name, other) <= slips
 }

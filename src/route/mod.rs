@@ -1,36 +1,38 @@
-//! From a push to its targets, each kept or skipped with a reason. Objects outside the key's scope are never named.
+//! From a push to its targets, each kept or skipped with a reason. Objects outside the key's scope
+//! are never named.
 
 mod hint;
 mod plan;
 mod reach;
+mod refs;
+#[cfg(test)]
+mod tests;
 
 pub use plan::{Expect, Plan};
-pub use reach::{in_reach, missed, repositories};
+pub use reach::{Reach, Repository, repositories};
 
 use crate::{
-    config::{Config, Pick, Scope, Selector},
-    git::Ref,
-    model::{Follows, Key, Kind, Labels, Object, Source, View},
-    push::Push,
-    report::{Target, Why},
+    api::Why,
+    config::{Config, Others, Pick, Scope, Selector},
+    model::{Follows, Key, Labels, Object, Origin, View},
+    push::{Medium, Push},
+    report::Target,
 };
 use std::collections::BTreeMap;
 
 /// Finds a push's targets. An error says how the push itself is outside the scope.
 pub fn route(push: &Push, scope: &Scope, config: &Config, view: &View) -> Result<Plan, String> {
-    if !scope.has_repository(&push.repository, push.any_case) {
-        return Err(format!(
-            "this key may not send pushes for repository {:?}",
-            push.repository
-        ));
+    if let Some(why) = outside(push, scope) {
+        return match scope.others {
+            Others::Refuse => Err(why),
+            Others::Ignore => Ok(Plan::ignored(Why::new("OutOfScope", why))),
+        };
     }
-    if let Some(host) = push.host.as_ref().filter(|host| !scope.has_host(host)) {
-        return Err(format!("this key may not speak for git host {host:?}"));
-    }
-    let names = std::iter::once(&push.repository).chain(&push.aliases);
+    let names = std::iter::once(&push.repository)
+        .chain(&push.aliases)
+        .map(String::as_str);
     let names = names
         .filter(|name| scope.has_repository(name, push.any_case))
-        .map(String::as_str)
         .collect();
     Ok(Router {
         push,
@@ -42,20 +44,44 @@ pub fn route(push: &Push, scope: &Scope, config: &Config, view: &View) -> Result
     .plan())
 }
 
+fn outside(push: &Push, scope: &Scope) -> Option<String> {
+    if !scope.has_repository(&push.repository, push.any_case) {
+        return Some(format!(
+            "this key may not send pushes for repository {:?}",
+            push.repository
+        ));
+    }
+    let host = push.host.as_ref().filter(|host| !scope.has_host(host))?;
+    Some(format!(
+        "this key may not speak for {} {host:?}",
+        host_word(push.medium)
+    ))
+}
+
+fn host_word(medium: Medium) -> &'static str {
+    match medium {
+        Medium::Git => "git host",
+        Medium::Registry => "registry",
+    }
+}
+
 /// The objects that a config entry picks.
 pub fn select<'v>(selector: &Selector, view: &'v View) -> Vec<&'v Object> {
-    match &selector.pick {
+    let mut picked: Vec<&Object> = match &selector.pick {
         Pick::Name(name) => view
             .get(&Key::new(selector.kind, &selector.namespace, name))
             .into_iter()
             .collect(),
         Pick::Labels(labels) => {
-            let (namespace, labels) = (selector.namespace.as_str(), Labels::new(labels));
-            view.list(selector.kind, Some(namespace))
+            let labels = Labels::new(labels);
+            let candidates = view.list(selector.kind, Some(&selector.namespace));
+            candidates
                 .filter(|object| object.labels.has_all(&labels))
                 .collect()
         }
-    }
+    };
+    picked.retain(|object| !object.leaving);
+    picked
 }
 
 struct Router<'a> {
@@ -67,73 +93,19 @@ struct Router<'a> {
     names: Vec<&'a str>,
 }
 
+/// The objects that a repository's name leads to.
+type Found<'a> = BTreeMap<&'a Key, &'a Object>;
+
 impl<'a> Router<'a> {
     fn plan(&self) -> Plan {
         let mut plan = Plan::default();
         let selectors = self.selectors();
-        let mut objects: BTreeMap<&Key, &Object> = BTreeMap::new();
-        for object in selectors.as_ref().map_or_else(
-            || self.discovered(),
-            |selectors| self.listed(selectors, &mut plan),
-        ) {
-            if self.scope.covers(object, self.view) {
-                objects.insert(&object.key, object);
-                // Listing a Kustomization makes its source a target too, if that is this repository.
-                let source = object
-                    .kustomization()
-                    .and_then(|k| self.view.get(k.source.as_ref()?));
-                let source = source
-                    .filter(|source| self.is_ours(source) && self.scope.covers(source, self.view));
-                objects.extend(source.map(|source| (&source.key, source)));
-            }
-        }
-
-        let sources = || {
-            objects
-                .values()
-                .filter_map(|object| Some((*object, object.source()?)))
+        let found = match &selectors {
+            Some(selectors) => self.listed(selectors, &mut plan),
+            None => self.discovered(),
         };
-        let mut followed =
-            sources().filter(|(object, source)| self.unaffected(object, source).is_none());
-        let one_ref = followed
-            .next()
-            .is_some_and(|(_, first)| followed.all(|(_, next)| next.follows == first.follows));
-        for (object, source) in sources() {
-            match self
-                .unaffected(object, source)
-                .map_or_else(|| self.expect(object, source, one_ref), Err)
-            {
-                Ok(expect) => plan.sources.push((object.key.clone(), expect)),
-                Err(skipped) => plan.skipped.push(skipped),
-            }
-        }
-
-        let is_followed = |(_, expect): &(Key, Expect)| *expect != Expect::Deletion;
-        let any_followed = plan.sources.iter().any(is_followed) || sources().next().is_none();
-        for object in objects
-            .values()
-            .filter(|object| object.key.kind == Kind::Kustomization)
-        {
-            let is_pushed = |source: &&Key| {
-                objects.contains_key(source)
-                    || self.view.get(source).is_some_and(|o| self.is_ours(o))
-            };
-            let followed = match object.inputs().first().filter(is_pushed) {
-                Some(source) => plan
-                    .sources
-                    .iter()
-                    .any(|entry| entry.0 == *source && is_followed(entry)),
-                None => any_followed,
-            };
-            if object.suspended {
-                plan.skipped.push(Target::suspended(&object.key));
-            } else if followed {
-                plan.listed.push(object.key.clone());
-            } else {
-                plan.skipped.push(Target::source_skipped(&object.key));
-            }
-        }
-
+        self.plan_sources(&found, &mut plan);
+        self.plan_listed(&found, &mut plan);
         if plan.asked().next().is_none() {
             let skipped = plan.skipped.iter().find_map(Target::blame);
             plan.ignored = Some(skipped.unwrap_or_else(|| self.no_targets(selectors.as_deref())));
@@ -141,128 +113,170 @@ impl<'a> Router<'a> {
         plan
     }
 
-    /// The config's entries for this repository, if it is listed.
+    /// The config's entries for this repository, if it is listed. It lists only git repositories.
     fn selectors(&self) -> Option<Vec<&'a Selector>> {
         let listed = &self.config.repositories;
-        let lists: Vec<&Vec<Selector>> = if self.push.any_case {
-            listed
+        let lists: Vec<&Vec<Selector>> = match self.push.medium {
+            Medium::Registry => return None,
+            Medium::Git if self.push.any_case => listed
                 .iter()
                 .filter(|(name, _)| self.is_named(name))
                 .map(|(_, list)| list)
-                .collect()
-        } else {
-            self.names
+                .collect(),
+            Medium::Git => self
+                .names
                 .iter()
                 .filter_map(|name| listed.get(*name))
-                .collect()
+                .collect(),
         };
-        (!lists.is_empty()).then(|| lists.into_iter().flatten().collect())
+        if lists.is_empty() {
+            None
+        } else {
+            Some(lists.into_iter().flatten().collect())
+        }
     }
 
-    fn listed(&self, selectors: &[&Selector], plan: &mut Plan) -> Vec<&'a Object> {
-        let mut objects = Vec::new();
+    fn listed(&self, selectors: &[&Selector], plan: &mut Plan) -> Found<'a> {
+        let mut found = Found::new();
         for selector in selectors {
             let picked = select(selector, self.view);
             if let (Pick::Name(name), []) = (&selector.pick, &*picked) {
-                let key = Key::new(selector.kind, &selector.namespace, name);
-                if self.scope.has_namespace(key.namespace())
-                    && plan.skipped.iter().all(|target| target.key != key)
+                let missing =
+                    Target::not_found(&Key::new(selector.kind, &selector.namespace, name));
+                if self.scope.has_namespace(&selector.namespace) && !plan.skipped.contains(&missing)
                 {
-                    plan.skipped.push(Target::not_found(&key));
+                    plan.skipped.push(missing);
                 }
             }
-            objects.extend(picked);
+            self.add(&mut found, picked);
         }
-        objects
-    }
 
-    fn discovered(&self) -> Vec<&'a Object> {
-        let candidates = self
-            .names
+        // Listing an object makes its source a target too, if that is this repository.
+        let users = found.values().filter(|object| object.origin.is_none());
+        let mut sources: Vec<&Object> = users
+            .flat_map(|object| self.view.origins_behind(object))
+            .collect();
+        sources.retain(|source| self.has_medium(source));
+        let has_own_source = found.values().any(|object| object.origin.is_some())
+            || sources.iter().any(|source| self.is_ours(source));
+        // If none is, the commit that someone waits for can only be checked against theirs.
+        let has_commit = self
+            .push
+            .updates
             .iter()
-            .filter(|_| self.config.discovery)
-            .flat_map(|name| self.view.sources_at(name));
-        candidates.filter(|object| self.is_ours(object)).collect()
+            .any(|update| update.commit.is_some());
+        if has_own_source || !has_commit || self.push.wait.is_none() {
+            sources.retain(|source| self.is_ours(source));
+        }
+        self.add(&mut found, sources);
+        found
     }
 
-    fn is_ours(&self, object: &Object) -> bool {
-        object
-            .source()
-            .is_some_and(|source| self.is_named(&source.location.path))
+    fn discovered(&self) -> Found<'a> {
+        let mut found = Found::new();
+        if self.config.discovery {
+            let candidates = self
+                .names
+                .iter()
+                .flat_map(|name| self.view.sources_at(name));
+            self.add(&mut found, candidates.filter(|source| self.is_ours(source)));
+        }
+        found
+    }
+
+    fn add(&self, found: &mut Found<'a>, objects: impl IntoIterator<Item = &'a Object>) {
+        for object in objects {
+            if !object.leaving && self.scope.covers(object, self.view) {
+                found.insert(&object.key, object);
+            }
+        }
+    }
+
+    fn plan_sources(&self, found: &Found<'a>, plan: &mut Plan) {
+        let mut affected = Vec::new();
+        for (source, origin) in found
+            .values()
+            .filter_map(|it| Some((*it, it.origin.as_deref()?)))
+        {
+            match self.unaffected(source, origin) {
+                Some(skipped) => plan.skipped.push(skipped),
+                None => affected.push((source, origin)),
+            }
+        }
+        let is_only_ref = affected
+            .windows(2)
+            .all(|pair| pair[0].1.follows == pair[1].1.follows);
+        for (source, origin) in affected {
+            match refs::expect(&self.push.updates, source, origin, is_only_ref) {
+                Some(expect) => plan.sources.push((source.key.clone(), expect)),
+                None => {
+                    let why = Why::new("OtherRef", format!("follows {origin}"));
+                    plan.skipped.push(Target::skipped(&source.key, why));
+                }
+            }
+        }
+    }
+
+    /// A listed object shares the fate of its source or, if that is another repository's, of ours.
+    fn plan_listed(&self, found: &Found<'a>, plan: &mut Plan) {
+        let followed = plan
+            .sources
+            .iter()
+            .filter(|(_, expect)| *expect != Expect::Deletion);
+        let followed: Vec<&Key> = followed.map(|(key, _)| key).collect();
+        let has_sources = found.values().any(|object| object.origin.is_some());
+        for object in found.values().filter(|object| object.origin.is_none()) {
+            let mut sources = self.view.origins_behind(object).into_iter();
+            let pushed =
+                sources.find(|source| found.contains_key(&source.key) || self.is_ours(source));
+            let gets_commit = match pushed {
+                Some(source) => followed.contains(&&source.key),
+                None => !followed.is_empty() || !has_sources,
+            };
+            if object.suspended {
+                plan.skipped.push(Target::suspended(&object.key));
+            } else if gets_commit {
+                plan.listed.push(object.key.clone());
+            } else {
+                plan.skipped.push(Target::source_skipped(&object.key));
+            }
+        }
+    }
+
+    fn has_medium(&self, source: &Object) -> bool {
+        source
+            .origin
+            .as_ref()
+            .is_some_and(|origin| origin.medium == self.push.medium)
+    }
+
+    fn is_ours(&self, source: &Object) -> bool {
+        let path = source.origin.as_ref().map(|origin| &*origin.location.path);
+        self.has_medium(source) && path.is_some_and(|path| self.is_named(path))
     }
 
     fn is_named(&self, text: &str) -> bool {
+        let any_case = self.push.any_case;
         self.names
             .iter()
-            .any(|name| *name == text || (self.push.any_case && name.eq_ignore_ascii_case(text)))
+            .any(|name| *name == text || (any_case && name.eq_ignore_ascii_case(text)))
     }
 
     /// Why no push of this repository, to whatever ref, is this source's business.
-    fn unaffected(&self, object: &Object, source: &Source) -> Option<Target> {
-        let skipped =
-            |reason, message: String| Some(Target::skipped(&object.key, Why::new(reason, message)));
-        if self
-            .push
-            .host
-            .as_ref()
-            .is_some_and(|host| **host != *source.location.host)
-        {
-            skipped(
+    fn unaffected(&self, source: &Object, origin: &Origin) -> Option<Target> {
+        let host = &*origin.location.host;
+        let why = if self.push.host.as_ref().is_some_and(|pushed| pushed != host) {
+            Why::new(
                 "OtherHost",
-                format!("fetches from git host {}", source.location.host),
+                format!("fetches from {} {host}", host_word(origin.medium)),
             )
-        } else if source.follows == Follows::Commit {
-            skipped("Pinned", format!("follows {}", source.follows))
+        } else if origin.follows == Follows::Pinned {
+            Why::new("Pinned", format!("follows {origin}"))
+        } else if source.suspended {
+            return Some(Target::suspended(&source.key));
         } else {
-            object.suspended.then(|| Target::suspended(&object.key))
-        }
-    }
-
-    /// `one_ref`: all of the repository's sources follow the same ref, so a commit with no ref must be on it.
-    fn expect(&self, object: &Object, source: &Source, one_ref: bool) -> Result<Expect, Target> {
-        let mut best = None;
-        for (index, update) in self.push.updates.iter().enumerate() {
-            let certain = match &update.reference {
-                Some(pushed) => moves(pushed, &source.follows),
-                None => Some(one_ref || update.commit.is_none()),
-            };
-            match certain {
-                Some(_) if update.is_deletion() => best = best.or(Some(Expect::Deletion)),
-                Some(true) => return Ok(Expect::Update(index)),
-                Some(false) => best = Some(Expect::Perhaps),
-                None => {}
-            }
-        }
-        best.ok_or_else(|| {
-            Target::skipped(
-                &object.key,
-                Why::new("OtherRef", format!("follows {}", source.follows)),
-            )
-        })
+            return None;
+        };
+        Some(Target::skipped(&source.key, why))
     }
 }
-
-/// Whether a push to a ref moves what a source follows: certainly, perhaps (`Some(false)`) or not.
-fn moves(pushed: &Ref, follows: &Follows) -> Option<bool> {
-    match (pushed, follows) {
-        (_, Follows::Ref(followed)) if followed == pushed => Some(true),
-        (Ref::Short(name), Follows::Ref(other)) | (other, Follows::Ref(Ref::Short(name)))
-            if **name == *other.name() =>
-        {
-            Some(true)
-        }
-        // `HEAD` and `refs/pull/1/head` move with a branch that we cannot name.
-        (Ref::Branch(_) | Ref::Short(_), Follows::Ref(Ref::Other(_))) => Some(false),
-        (Ref::Branch(_) | Ref::Short(_), Follows::Ref(Ref::Short(name))) if &**name == "HEAD" => {
-            Some(false)
-        }
-        (Ref::Tag(_), Follows::Semver) => Some(false),
-        (Ref::Short(name), Follows::Semver) if name.contains(|c: char| c.is_ascii_digit()) => {
-            Some(false)
-        }
-        _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests;

@@ -1,10 +1,11 @@
 //! What routing hands to the engine.
 
 use crate::{
+    api::{State, Why},
     limits,
     model::Key,
     push::Update,
-    report::{State, Target, Why},
+    report::Target,
 };
 
 /// What a push concerns.
@@ -12,7 +13,7 @@ use crate::{
 pub struct Plan {
     /// Sources to ask.
     pub sources: Vec<(Key, Expect)>,
-    /// Kustomizations that the config lists.
+    /// The objects that the config lists beside sources.
     pub listed: Vec<Key>,
     pub skipped: Vec<Target>,
     /// Set when nothing is to be asked.
@@ -26,42 +27,50 @@ pub enum Expect {
     Update(usize),
     /// One of the updates or none: we cannot tell whether the source follows them.
     Perhaps,
+    /// Any other tag than the one that this update deletes, which was the highest in its range.
+    Withdrawal(usize),
     /// Nothing, as its ref was deleted.
     Deletion,
-    /// What it shows already, as catch-up has just had it fetched.
-    Found,
 }
 
 impl Plan {
+    pub fn ignored(why: Why) -> Self {
+        Self {
+            ignored: Some(why),
+            ..Self::default()
+        }
+    }
+
     /// The objects that will be asked.
     pub fn asked(&self) -> impl Iterator<Item = &Key> {
         self.sources.iter().map(|(key, _)| key).chain(&self.listed)
     }
 
-    /// Cuts a push of many refs, which may be kept for half an hour, down to those that a source is known to follow.
-    /// A source in doubt is then fetched when it has answered: only senders that come after the push send many refs.
+    /// Cuts a push of many refs, which may be kept for half an hour, down to those that a source is
+    /// known to follow. A source in doubt is then fetched when it has answered: only senders that
+    /// speak after the push send many refs.
     pub fn trim(&mut self, updates: &mut Vec<Update>) {
-        if updates.len() > limits::RECENT {
-            let all = std::mem::take(updates);
-            for (_, expect) in self
-                .sources
-                .iter_mut()
-                .filter(|(_, expect)| *expect != Expect::Deletion)
-            {
-                updates.push(if let Expect::Update(index) = expect {
-                    all[*index].clone()
-                } else {
-                    Update::default()
-                });
-                *expect = Expect::Update(updates.len() - 1);
+        if updates.len() <= limits::RECENT {
+            return;
+        }
+        let all = std::mem::take(updates);
+        for (_, expect) in &mut self.sources {
+            match expect {
+                Expect::Update(index) | Expect::Withdrawal(index) => {
+                    updates.push(all[*index].clone());
+                    *index = updates.len() - 1;
+                }
+                Expect::Perhaps => {
+                    updates.push(Update::default());
+                    *expect = Expect::Update(updates.len() - 1);
+                }
+                Expect::Deletion => {}
             }
         }
     }
 
     pub fn targets(&self) -> Vec<Target> {
-        self.asked()
-            .map(|key| Target::new(key, State::Pending))
-            .chain(self.skipped.iter().cloned())
-            .collect()
+        let asked = self.asked().map(|key| Target::new(key, State::Pending));
+        asked.chain(self.skipped.iter().cloned()).collect()
     }
 }

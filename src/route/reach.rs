@@ -1,75 +1,197 @@
-//! Routing backwards, for catch-up and overviews: which names and sources a push could reach.
+//! Routing backwards: who could push to a source, and so wants its revisions followed.
 
-use super::{Expect, Plan, route};
+use super::select;
 use crate::{
-    config::{Config, Scope},
-    model::{Key, Kind, Object, View},
-    push::Push,
+    config::{Config, Pick, Scope, Selector},
+    model::{Follows, Key, Labels, Object, View},
+    push::{Medium, Push},
 };
-use std::sync::Arc;
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
-/// The sources that a push could get asked, by someone who holds a key with one of these scopes.
-pub fn in_reach(scopes: &[Arc<Scope>], config: &Config, view: &View) -> Vec<Key> {
-    let mut keys = Vec::new();
-    for repository in repositories(config, view) {
-        let push = Push::any(repository);
-        let plans = scopes
-            .iter()
-            .filter_map(|scope| route(&push, scope, config, view).ok());
-        keys.extend(plans.flat_map(|plan| plan.sources).map(|(key, _)| key));
+#[derive(Default)]
+pub struct Reach {
+    pub config: Arc<Config>,
+    /// Those of the keys that count.
+    scopes: Vec<Arc<Scope>>,
+    /// The legacy routes reach every object.
+    legacy_routes: bool,
+    /// The config's entries, each with its repository's name, by their namespace.
+    entries: BTreeMap<String, Vec<(String, Selector)>>,
+}
+
+impl Reach {
+    pub fn new(config: Arc<Config>, scopes: Vec<Arc<Scope>>, legacy_routes: bool) -> Self {
+        let mut entries: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for (name, selectors) in &config.repositories {
+            for selector in selectors
+                .iter()
+                .filter(|selector| selector.kind.role.is_source())
+            {
+                let beside = entries.entry(selector.namespace.clone()).or_default();
+                beside.push((name.clone(), selector.clone()));
+            }
+        }
+        Self {
+            config,
+            scopes,
+            legacy_routes,
+            entries,
+        }
     }
-    keys.sort();
-    keys.dedup();
-    keys
+
+    /// Whether some key's push could get the source asked.
+    pub fn is_pushable(&self, source: &Object, view: &View) -> bool {
+        let names = self.names_of(source, view);
+        let origin = source.origin.as_ref();
+        let can_move = origin.is_some_and(|origin| origin.follows != Follows::Pinned);
+        can_move
+            && !source.suspended
+            && self
+                .scopes
+                .iter()
+                .any(|scope| reaches(scope, &names, source, view))
+    }
+
+    /// The scopes of all for whom the source's revisions are followed. None: it is out of reach.
+    pub fn followers(&self, source: &Object, view: &View) -> Vec<Arc<Scope>> {
+        let names = self.names_of(source, view);
+        let keys = self
+            .scopes
+            .iter()
+            .filter(|scope| reaches(scope, &names, source, view));
+        let mut followers: Vec<Arc<Scope>> =
+            keys.chain(self.forge_scope(source)).cloned().collect();
+        if self.legacy_routes {
+            followers.push(Arc::default());
+        }
+        followers
+    }
+
+    /// The scope of the entry in `statuses` that takes a git source.
+    pub fn forge_scope(&self, source: &Object) -> Option<&Arc<Scope>> {
+        let origin = source
+            .origin
+            .as_ref()
+            .filter(|origin| origin.medium == Medium::Git)?;
+        let forge = self
+            .config
+            .statuses
+            .forge_of(&origin.location, source.key.namespace())?;
+        Some(&forge.scope)
+    }
+
+    /// The other objects that the config lists for a source's repository.
+    pub fn listed_beside(&self, source: &Object, view: &View) -> Vec<Key> {
+        let mut keys = Vec::new();
+        for name in self.names_of(source, view) {
+            let selectors = self.config.repositories.get(name).into_iter().flatten();
+            for object in selectors.flat_map(|selector| select(selector, view)) {
+                let allows = |scope: &Arc<Scope>| {
+                    reaches(scope, &[name], source, view) && scope.covers(object, view)
+                };
+                if object.origin.is_none() && !object.suspended && self.scopes.iter().any(allows) {
+                    keys.push(object.key.clone());
+                }
+            }
+        }
+        keys
+    }
+
+    /// The names under which a push reaches a source.
+    fn names_of<'a>(&'a self, source: &'a Object, view: &'a View) -> Vec<&'a str> {
+        let Some(origin) = &source.origin else {
+            return Vec::new();
+        };
+        let entries = self
+            .entries
+            .get(source.key.namespace())
+            .into_iter()
+            .flatten();
+        let picking = entries.filter(|(_, selector)| picks(selector, source));
+        let mut names: Vec<&str> = picking.map(|(name, _)| name.as_str()).collect();
+
+        let path = &*origin.location.path;
+        let has_own_name = match (origin.medium, self.config.repositories.get(path)) {
+            (Medium::Git, Some(selectors)) => {
+                let picked = selectors
+                    .iter()
+                    .filter(|selector| !selector.kind.role.is_source());
+                let mut users = picked.flat_map(|selector| select(selector, view));
+                users.any(|user| {
+                    view.origins_behind(user)
+                        .iter()
+                        .any(|its| its.key == source.key)
+                })
+            }
+            _ => self.config.discovery && !path.is_empty(),
+        };
+        if has_own_name {
+            names.push(path);
+        }
+        names
+    }
 }
 
-/// The push that catch-up has found in a source, under a scope that reaches it.
-pub fn missed(
-    source: &Key,
-    scopes: &[Arc<Scope>],
-    config: &Config,
-    view: &View,
-) -> Option<(Push, Arc<Scope>, Plan)> {
-    let location = &view.get(source)?.source()?.location;
-    let names =
-        std::iter::once(&*location.path).chain(config.repositories.keys().map(String::as_str));
-    names
-        .flat_map(|name| scopes.iter().map(move |scope| (name, scope)))
-        .find_map(|(name, scope)| {
-            let push = Push {
-                host: Some(location.host.to_string()),
-                ..Push::any(name)
-            };
-            let plan = route(&push, scope, config, view)
-                .ok()
-                .filter(|plan| plan.asked().any(|key| key == source))?;
-            Some((
-                push,
-                scope.clone(),
-                Plan {
-                    sources: vec![(source.clone(), Expect::Found)],
-                    ..plan
-                },
-            ))
-        })
+fn reaches(scope: &Scope, names: &[&str], source: &Object, view: &View) -> bool {
+    scope.covers(source, view) && names.iter().any(|name| scope.has_repository(name, true))
 }
 
-/// Every name that has targets: the listed ones and, with discovery, each source's path.
-pub fn repositories<'a>(config: &'a Config, view: &'a View) -> Vec<&'a str> {
-    let sources = view
-        .list(Kind::GitRepository, None)
-        .filter(|_| config.discovery)
-        .filter_map(Object::source);
-    let paths = sources
-        .map(|source| &*source.location.path)
-        .filter(|path| !path.is_empty());
-    let mut names: Vec<&str> = config
+fn picks(selector: &Selector, object: &Object) -> bool {
+    selector.kind == object.key.kind
+        && match &selector.pick {
+            Pick::Name(name) => name == object.key.name(),
+            Pick::Labels(labels) => object.labels.has_all(&Labels::new(labels)),
+        }
+}
+
+/// A name that has targets.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Repository<'a> {
+    Git(&'a str),
+    Registry { host: &'a str, path: &'a str },
+}
+
+/// The listed names and, with discovery, each source's.
+pub fn repositories<'a>(config: &'a Config, view: &'a View) -> Vec<Repository<'a>> {
+    let mut names: Vec<_> = config
         .repositories
         .keys()
-        .map(String::as_str)
-        .chain(paths)
+        .map(|name| Repository::Git(name))
         .collect();
+    if config.discovery {
+        for origin in view.origins().filter_map(|source| source.origin.as_deref()) {
+            let (host, path) = (&*origin.location.host, &*origin.location.path);
+            match origin.medium {
+                _ if path.is_empty() => {}
+                Medium::Git => names.push(Repository::Git(path)),
+                Medium::Registry => names.push(Repository::Registry { host, path }),
+            }
+        }
+    }
     names.sort_unstable();
     names.dedup();
     names
+}
+
+impl Repository<'_> {
+    /// "Something changed" in this repository.
+    pub fn push(self) -> Push {
+        match self {
+            Self::Git(name) => Push::any(name),
+            Self::Registry { host, path } => Push {
+                medium: Medium::Registry,
+                host: Some(host.to_owned()),
+                ..Push::any(path)
+            },
+        }
+    }
+}
+
+impl fmt::Display for Repository<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Git(name) => f.pad(name),
+            Self::Registry { host, path } => f.pad(&format!("oci://{host}/{path}")),
+        }
+    }
 }

@@ -1,14 +1,10 @@
 use super::*;
-use crate::testing::{kustomization, object, push, source, with};
+use crate::{
+    kinds::GIT_REPOSITORY,
+    testing::{kustomization, push, source, view, with},
+};
 use serde_json::{Value, json};
-
-fn view(manifests: &[Value]) -> View {
-    let mut view = View::default();
-    manifests
-        .iter()
-        .for_each(|manifest| _ = view.put(object(manifest)));
-    view
-}
+use std::sync::Arc;
 
 fn plan(push: &Push, config: &str, manifests: &[Value]) -> Result<Plan, String> {
     let config = Config::parse(config.as_bytes()).unwrap();
@@ -166,7 +162,7 @@ fn every_kind_of_nothing_has_its_own_reason() {
             main_of("nope"),
             "",
             "UnknownRepository",
-            "no GitRepository's URL has the path \"nope\": `fluxhook check`",
+            "no git source's URL has the path \"nope\": `fluxhook check`",
         ),
         (
             main_of("App"),
@@ -184,7 +180,7 @@ fn every_kind_of_nothing_has_its_own_reason() {
             main_of("ab"),
             "",
             "UnknownRepository",
-            "no GitRepository's URL has",
+            "no git source's URL has",
         ),
         (
             Push {
@@ -248,10 +244,8 @@ fn every_kind_of_nothing_has_its_own_reason() {
         ),
     ] {
         let why = plan(&push, config, &sources).unwrap().ignored.unwrap();
-        assert!(
-            why.reason == reason && why.message.contains(message),
-            "{why:?}"
-        );
+        assert!(why.reason == reason, "{why:?}");
+        assert!(why.message.contains(message), "{why:?}");
     }
 }
 
@@ -381,9 +375,18 @@ repositories: {team-a/listed: [{kind: GitRepository, namespace: team-b, name: mi
     assert_eq!(targets(&smuggling, config, &objects), ["team-a-1/app"]);
     for name in ["team-a/listed", "team-a/secret"] {
         let plan = plan(&main_of(name), config, &objects).unwrap();
-        assert!(plan.targets().is_empty() && !plan.ignored.unwrap().message.contains("Secret"));
+        assert!(plan.targets().is_empty());
+        assert!(!plan.ignored.unwrap().message.contains("Secret"));
     }
     let config = Config::parse(config.as_bytes()).unwrap();
-    let reached = in_reach(&[config.scope("s").unwrap()], &config, &view(&objects));
-    assert_eq!(reached, [Key::new(Kind::GitRepository, "team-a-1", "app")]);
+    let scopes = vec![config.scope("s").unwrap()];
+    let reach = Reach::new(Arc::new(config), scopes, false);
+    let view = view(&objects);
+    let reached = view
+        .origins()
+        .filter(|source| reach.is_pushable(source, &view));
+    assert_eq!(
+        Vec::from_iter(reached.map(|source| &source.key)),
+        [&Key::new(GIT_REPOSITORY, "team-a-1", "app")]
+    );
 }

@@ -38,7 +38,8 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
     set(&mapping(&scene, "one"));
     let bridge = Bridge::start(&mut command());
     let reaches = |name| bridge.post(dry_run(name)).targets() == ["app pending"];
-    assert!(reaches("one") && !reaches("two"));
+    assert!(reaches("one"));
+    assert!(!reaches("two"));
     set(&mapping(&scene, "two"));
     until("the new mapping", || reaches("two") && !reaches("one"));
     set("debounce: soon");
@@ -47,7 +48,8 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
         .cluster
         .delete("ConfigMap", &scene.namespace, "settings");
     bridge.until_logged("does not exist; keeping the last good config");
-    assert!(reaches("two") && bridge.metric("config_healthy{part=\"config\"") == 0.0);
+    assert!(reaches("two"));
+    assert!(bridge.metric("config_healthy{part=\"config\"") == 0.0);
     bridge.admin("/readyz").expect(200, &[]);
     let page_warns = || {
         bridge
@@ -174,8 +176,6 @@ fn listed_kustomizations_are_asked_after_their_source_has_the_commit() {
     assert_eq!(scene.requested(KUSTOMIZATION, "web"), None);
     repo.push(&[]);
     scene.until_asked(KUSTOMIZATION, "web");
-    assert_eq!(
-        (&bridge.outcome(&reply)["outcome"], &*scene.value("web")),
-        (&json!("applied"), "2")
-    );
+    assert_eq!(&bridge.outcome(&reply)["outcome"], &json!("applied"));
+    assert_eq!(&*scene.value("web"), "2");
 }

@@ -85,3 +85,12 @@ fn waiting(mut notice: Value) -> Value {
     notice["wait"] = "80s".into();
     notice
 }
+
+pub fn all_watches_work(bridge: &Bridge) -> bool {
+    let page = bridge.admin("/metrics").body;
+    let watches = page
+        .lines()
+        .filter(|line| line.starts_with("fluxhook_watch_healthy{"));
+    let values: Vec<bool> = watches.map(|line| line.ends_with(" 1")).collect();
+    values.len() >= 2 && !values.contains(&false)
+}

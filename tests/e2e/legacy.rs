@@ -14,7 +14,12 @@ fn its_flags_and_routes_work_with_no_key_and_no_polling() {
         &format!("--kubeconfig={}", proxy.kubeconfig.display()),
         "--legacy-routes",
     ]);
-    let bridge = Bridge::start(command.args(["--bind=127.0.0.1", "--admin-port=0"]));
+    let bridge = Bridge::start(command.args([
+        "--bind=127.0.0.1",
+        "--admin-port=0",
+        "--namespace",
+        &scene.namespace,
+    ]));
     let get = |kind, name| {
         bridge.send(&request(
             &format!("GET /{kind}/{}/{name}/reconcile", scene.namespace),
@@ -43,7 +48,7 @@ fn its_flags_and_routes_work_with_no_key_and_no_polling() {
     let others: Vec<String> = proxy
         .calls()
         .iter()
-        .filter(|call| !is_listing(call))
+        .filter(|call| !is_listing(call) && call.name() != "events")
         .map(|call| format!("{} {}", call.method, call.name()))
         .collect();
     assert_eq!(others, ["PATCH app", "PATCH web"]);

@@ -272,7 +272,8 @@ fn a_flood_of_wrong_signatures_asks_nothing_and_buries_no_good_push() {
             .filter(|entry| entry["outcome"] == outcome)
             .count()
     };
-    assert_eq!((count("accepted"), count("refused")), (1, 50));
+    assert_eq!(count("accepted"), 1);
+    assert_eq!(count("refused"), 50);
 }
 
 #[test]

@@ -57,7 +57,10 @@ fn an_applied_and_a_failed_push_are_counted_and_timed() {
                 r#"patches_total{kind="GitRepository",result="forbidden"}"#,
                 0,
             ),
-            ("watch_healthy", 2),
+            (r#"watch_healthy{kind="GitRepository"}"#, 1),
+            (r#"watch_healthy{kind="Kustomization"}"#, 1),
+            (r#"kind_followed{kind="HelmChart"}"#, 1),
+            (r#"kind_followed{kind="ArtifactGenerator"}"#, 0),
             ("config_healthy", 2),
         ],
     );

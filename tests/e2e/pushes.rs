@@ -32,12 +32,10 @@ fn the_request_is_a_merge_patch_of_the_annotation_alone() {
         json!({"kind": GIT, "namespace": scene.namespace, "name": "app", "state": "pending"});
     assert_eq!(
         reply.json,
-        json!({"id": reply.json["id"], "outcome": "accepted", "repository": "app", "targets": [target]})
+        json!({"id": reply.json["id"], "outcome": "accepted", "repository": "app", "targets": [target], "counts": {"pending": 1}})
     );
-    assert_eq!(
-        (&bridge.outcome(&reply)["outcome"], &*scene.value("web")),
-        (&json!("applied"), "2")
-    );
+    assert_eq!(&bridge.outcome(&reply)["outcome"], &json!("applied"));
+    assert_eq!(&*scene.value("web"), "2");
 
     let patch = &proxy.patches()[0];
     let annotations = json!({"reconcile.fluxcd.io/requestedAt": scene.requested(GIT, "app")});
@@ -45,10 +43,8 @@ fn the_request_is_a_merge_patch_of_the_annotation_alone() {
         patch.body,
         json!({"metadata": {"annotations": annotations}}).to_string()
     );
-    assert!(
-        patch.content_type == "application/merge-patch+json"
-            && patch.path.ends_with("fieldManager=fluxhook")
-    );
+    assert!(patch.content_type == "application/merge-patch+json");
+    assert!(patch.path.ends_with("fieldManager=fluxhook"));
 
     let log = bridge.process.log();
     let lines = log
@@ -65,7 +61,8 @@ fn the_request_is_a_merge_patch_of_the_annotation_alone() {
             json!(["push", null, "applied"])
         ]
     );
-    assert!(!log.contains(KEY) && !log.contains("BODY"));
+    assert!(!log.contains(KEY));
+    assert!(!log.contains("BODY"));
 }
 
 #[test]
@@ -115,11 +112,11 @@ fn recorded_deliveries_reach_the_sources_that_follow_their_ref() {
                 .send(&delivery(&format!("soft-serve/{name}")))
                 .expect(202, &[])
                 .targets();
+            assert!(targets[0] == asked, "{targets:?}");
             assert!(
-                targets[0] == asked
-                    && targets[1..]
-                        .iter()
-                        .all(|other| other.ends_with("skipped OtherRef")),
+                targets[1..]
+                    .iter()
+                    .all(|other| other.ends_with("skipped OtherRef")),
                 "{targets:?}"
             );
         }

@@ -98,12 +98,10 @@ fn the_page_explains_each_request_and_shows_a_senders_text_as_text() {
     ] {
         assert!(text.contains(expected), "no {expected:?} in {text}");
     }
-    assert!(
-        !page.contains("<img")
-            && !page.contains("<script")
-            && !page.contains("=\"http")
-            && !page.contains(KEY)
-    );
+    assert!(!page.contains("<img"));
+    assert!(!page.contains("<script"));
+    assert!(!page.contains("=\"http"));
+    assert!(!page.contains(KEY));
     assert!(
         bridge
             .admin("/")

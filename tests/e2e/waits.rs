@@ -40,14 +40,12 @@ fn each_level_of_a_chain_is_woken_rather_than_left_to_fluxs_recheck() {
         ]
     );
     assert_eq!(
-        (
-            levels.map(|name| scene.value(name)),
-            &reply.json["revision"]
-        ),
-        (
-            ["2"; 4].map(String::from),
-            &json!(format!("main@sha1:{commit}"))
-        )
+        levels.map(|name| scene.value(name)),
+        ["2"; 4].map(String::from)
+    );
+    assert_eq!(
+        &reply.json["revision"],
+        &json!(format!("main@sha1:{commit}"))
     );
     assert!(scene.requested(KUSTOMIZATION, "d-jobs").is_some());
 }
@@ -111,9 +109,10 @@ fn a_commit_that_was_overtaken_is_superseded() {
         .post(first)
         .expect(200, &["\"outcome\":\"superseded\""]);
     assert_eq!(
-        (&reply.json["revision"], &*scene.value("web")),
-        (&json!(format!("main@sha1:{second}")), "3")
+        &reply.json["revision"],
+        &json!(format!("main@sha1:{second}"))
     );
+    assert_eq!(&*scene.value("web"), "3");
 }
 
 #[test]
@@ -132,7 +131,8 @@ fn a_stream_stays_alive_and_a_timeout_names_what_is_outstanding() {
         ],
         body.as_bytes(),
     ));
-    assert!(reply.status == 200 && reply.headers.contains("x-accel-buffering: no"));
+    assert!(reply.status == 200);
+    assert!(reply.headers.contains("x-accel-buffering: no"));
     let lines: Vec<Value> = reply
         .body
         .lines()
@@ -142,10 +142,8 @@ fn a_stream_stays_alive_and_a_timeout_names_what_is_outstanding() {
         [&lines[0]["event"], &lines[lines.len() - 1]["outcome"]],
         ["accepted", "timeout"]
     );
-    assert!(
-        lines.iter().any(|line| line["event"] == "heartbeat")
-            && lines.iter().any(|line| line["event"] == "progress")
-    );
+    assert!(lines.iter().any(|line| line["event"] == "heartbeat"));
+    assert!(lines.iter().any(|line| line["event"] == "progress"));
     let outstanding = format!(
         "still outstanding: GitRepository {}/app pending: the git server does not give",
         scene.namespace
@@ -187,10 +185,8 @@ fn an_include_is_followed_through_the_includer_to_its_kustomizations() {
             .targets(),
         ["base fetched", "values fetched", "web applied"]
     );
-    assert_eq!(
-        (scene.value("web"), bridge.metric("open_pushes")),
-        ("2".into(), 0.0)
-    );
+    assert_eq!(scene.value("web"), "2");
+    assert_eq!(bridge.metric("open_pushes"), 0.0);
 
     // A push that comes while the bridge is down gets the same.
     drop(bridge);
@@ -201,12 +197,9 @@ fn an_include_is_followed_through_the_includer_to_its_kustomizations() {
         bridge
             .history()
             .iter()
-            .any(|entry| entry["outcome"] == "applied")
+            .any(|entry| entry["format"] == "catch-up" && entry["outcome"] == "applied")
     });
-    assert_eq!(
-        (&bridge.history()[0]["format"], &*scene.value("web")),
-        (&json!("catch-up"), "3")
-    );
+    assert_eq!(&*scene.value("web"), "3");
 }
 
 #[test]
@@ -227,8 +220,9 @@ fn what_is_blocked_for_ever_fails_and_the_others_are_applied() {
     scene.change(&repo, &names, "2");
     let reply = push_and_wait(&repo, &bridge, "1m")
         .expect(422, &["\"outcome\":\"failed\"", "/missing' not found"]);
+    // `lost` was failing before, so it comes last.
     let blocked =
-        ["lost", "ping", "pong", "stuck"].map(|name| format!("{name} failed DependencyNotReady"));
+        ["ping", "pong", "stuck", "lost"].map(|name| format!("{name} failed DependencyNotReady"));
     assert_eq!(
         reply.targets(),
         [

@@ -4,48 +4,6 @@ use super::*;
 
 const LISTED: &str = "repositories: {app: [{kind: GitRepository, namespace: default, name: app}, {kind: Kustomization, namespace: default, name: k}]}";
 
-impl Rig {
-    /// A push of `b` that source `app` has fetched at once, with a waiter.
-    fn fetched(config: &str, others: &[Value]) -> (Self, Id) {
-        let mut rig = Self::new(config, &[&[source("app")], others].concat());
-        let id = rig.wait(main("a", "b"));
-        rig.fetch("app", "b");
-        (rig, id)
-    }
-
-    fn begin(&mut self, name: &str, commit: &str, checking_health: bool) {
-        let healthy =
-            json!({"type": "Healthy", "status": if checking_health { "Unknown" } else { "True" }});
-        let conditions = json!([{"type": "Ready", "status": "Unknown"}, healthy]);
-        self.edit(
-            KUSTOMIZATION,
-            name,
-            json!({"status": {"conditions": conditions, "lastAttemptedRevision": revision(commit)}}),
-        );
-    }
-
-    fn apply(&mut self, name: &str, commit: &str) {
-        self.begin(name, commit, false);
-        self.end_pass(
-            KUSTOMIZATION,
-            name,
-            "",
-            json!({"lastAppliedRevision": revision(commit)}),
-        );
-    }
-
-    fn fail(&mut self, name: &str, reason: &str) {
-        self.end_pass(KUSTOMIZATION, name, reason, json!({}));
-    }
-}
-
-fn depending(name: &str, on: &str) -> Value {
-    with(
-        kustomization(name, "app"),
-        json!({"spec": {"dependsOn": [{"name": on}]}}),
-    )
-}
-
 #[test]
 fn an_old_success_or_failure_decides_nothing() {
     let failed = json!({"status": {"conditions": [{"type": "Ready", "status": "False", "reason": "HealthCheckFailed"}]}});
@@ -60,7 +18,8 @@ fn an_old_success_or_failure_decides_nothing() {
     rig.apply("bad", "b");
     assert_eq!(rig.answer(id), "open");
     rig.apply("good", "b");
-    assert_eq!((rig.answer(id), rig.patches.len()), ("applied".into(), 1));
+    assert_eq!(rig.answer(id), "applied");
+    assert_eq!(rig.patches.len(), 1);
 }
 
 #[test]
@@ -83,7 +42,7 @@ fn the_set_is_live_and_scoped() {
     ];
     let (mut rig, id) = Rig::fetched("senders: {s: {namespaces: [default]}}", &objects);
     rig.put(with(kustomization("child", "app"), json!({"status": null})));
-    rig.engine.delete(&key(KUSTOMIZATION, "pruned"), rig.now());
+    rig.delete(&key(KUSTOMIZATION, "pruned"));
     rig.apply("root", "b");
     assert_eq!(rig.answer(id), "open");
     rig.apply("child", "b");
@@ -115,14 +74,12 @@ fn suspended_ones_are_skipped_and_if_all_are_the_push_is_ignored() {
 #[test]
 fn a_listed_one_is_asked_once_after_fluxs_own_pass() {
     let (mut rig, id) = Rig::fetched(LISTED, &[kustomization("k", "app")]);
-    rig.begin("k", "b", true);
+    rig.check_health("k", "b");
     rig.until(8000);
     rig.apply("k", "b");
     rig.until(60_000);
-    assert_eq!(
-        (rig.asked("k"), rig.answer(id)),
-        (vec![8000], "applied".into())
-    );
+    assert_eq!(rig.asked("k"), vec![8000]);
+    assert_eq!(rig.answer(id), "applied");
 }
 
 #[test]
@@ -134,10 +91,8 @@ fn a_listed_one_is_asked_after_1_s_without_a_pass_or_30_s_without_the_commit() {
         let mut rig = Rig::new(LISTED, &[source("app"), kustomization("k", "app")]);
         let id = rig.wait(main("", commit));
         rig.keep_fetching("a", 60_000);
-        assert_eq!(
-            (rig.asked("k"), rig.answer(id)),
-            (vec![asked], answer.into())
-        );
+        assert_eq!(rig.asked("k"), vec![asked]);
+        assert_eq!(rig.answer(id), answer);
     }
 }
 
@@ -151,22 +106,19 @@ fn a_listed_one_on_another_source_is_believed_once_handled() {
     rig.until(500);
     rig.fetch("app", "b");
     rig.until(9000);
-    assert_eq!((rig.asked("k"), rig.answer(id)), (vec![500], "open".into()));
+    assert_eq!(rig.asked("k"), vec![500]);
+    assert_eq!(rig.answer(id), "open");
     rig.apply("k", "a");
-    assert_eq!(
-        (rig.answer(id), rig.asked("lib").len()),
-        ("applied".into(), 0)
-    );
+    assert_eq!(rig.answer(id), "applied");
+    assert_eq!(rig.asked("lib").len(), 0);
 }
 
 #[test]
 fn a_listed_one_on_an_unwatched_source_is_asked_but_proves_nothing() {
     let mut rig = Rig::new(LISTED, &[kustomization("k", "elsewhere/app")]);
     let id = rig.wait(main("a", "b"));
-    assert_eq!(
-        (rig.asked("k"), rig.answer(id)),
-        (vec![0], "ignored SourceUnseen".into())
-    );
+    assert_eq!(rig.asked("k"), vec![0]);
+    assert_eq!(rig.answer(id), "ignored SourceUnseen");
 }
 
 #[test]
@@ -194,26 +146,23 @@ fn a_dependency_that_is_not_ours_to_wake_is_waited_for() {
         rig.until(ms);
         rig.apply(name, "b");
     }
-    assert_eq!(
-        (rig.asked("base"), rig.asked("web"), rig.answer(id)),
-        (vec![], vec![30_000], "applied".into())
-    );
+    assert!(rig.asked("base").is_empty());
+    assert_eq!(rig.asked("web"), vec![30_000]);
+    assert_eq!(rig.answer(id), "applied");
 }
 
 #[test]
 fn a_failed_health_check_is_final_without_asking_and_a_cancelled_one_is_not() {
     let (mut rig, id) = Rig::fetched(LISTED, &[kustomization("k", "app")]);
-    rig.begin("k", "b", true);
+    rig.check_health("k", "b");
     rig.fail("k", "HealthCheckCanceled");
     rig.until(5000);
     assert_eq!(rig.answer(id), "open");
-    rig.begin("k", "b", true);
+    rig.check_health("k", "b");
     rig.fail("k", "HealthCheckFailed");
     rig.until(60_000);
-    assert_eq!(
-        (rig.answer(id), rig.asked("k").len()),
-        ("failed HealthCheckFailed".into(), 0)
-    );
+    assert_eq!(rig.answer(id), "failed HealthCheckFailed");
+    assert_eq!(rig.asked("k").len(), 0);
 }
 
 #[test]
@@ -226,7 +175,7 @@ fn a_dependent_waits_out_its_dependencys_health_check() {
             depending("c", "b"),
         ],
     );
-    rig.begin("a", "b", true);
+    rig.check_health("a", "b");
     ["b", "c"]
         .iter()
         .for_each(|name| rig.fail(name, "DependencyNotReady"));
@@ -234,10 +183,9 @@ fn a_dependent_waits_out_its_dependencys_health_check() {
         rig.until(ms);
         rig.apply(name, "b");
     }
-    assert_eq!(
-        (rig.asked("b"), rig.asked("c"), rig.answer(id)),
-        (vec![50_000], vec![50_100], "applied".into())
-    );
+    assert_eq!(rig.asked("b"), vec![50_000]);
+    assert_eq!(rig.asked("c"), vec![50_100]);
+    assert_eq!(rig.answer(id), "applied");
 }
 
 #[test]
@@ -261,10 +209,8 @@ fn being_blocked_is_no_failure_while_the_dependency_moves_on_to_the_next_revisio
     rig.until(5000);
     rig.fail("b", "DependencyNotReady");
     ["a", "b"].iter().for_each(|name| rig.apply(name, "c"));
-    assert_eq!(
-        (rig.asked("b"), rig.answer(id)),
-        (vec![5000], "superseded".into())
-    );
+    assert_eq!(rig.asked("b"), vec![5000]);
+    assert_eq!(rig.answer(id), "superseded");
 }
 
 #[test]
@@ -273,14 +219,12 @@ fn a_failure_is_reported_while_the_root_still_waits_for_its_health() {
         "",
         &[kustomization("root", "app"), kustomization("child", "app")],
     );
-    rig.begin("root", "b", true);
+    rig.check_health("root", "b");
     rig.fail("child", "BuildFailed");
     rig.until(1000);
     rig.fail("child", "BuildFailed");
-    assert_eq!(
-        (rig.answer(id), rig.asked("root").len()),
-        ("failed BuildFailed".into(), 0)
-    );
+    assert_eq!(rig.answer(id), "failed BuildFailed");
+    assert_eq!(rig.asked("root").len(), 0);
 }
 
 #[test]
@@ -295,10 +239,8 @@ fn a_failure_is_asked_about_again_if_something_changed_meanwhile() {
     rig.until(1000);
     rig.fail("user", "ReconciliationFailed");
     rig.apply("crds", "b");
-    assert_eq!(
-        (rig.asked("user"), rig.answer(id)),
-        (vec![1000, 1000], "open".into())
-    );
+    assert_eq!(rig.asked("user"), vec![1000, 1000]);
+    assert_eq!(rig.answer(id), "open");
     rig.apply("user", "b");
     assert_eq!(rig.answer(id), "applied");
 }

@@ -1,6 +1,7 @@
 //! When objects are asked: debounce, retries, fairness, floods, catch-up and the drain.
 
 use super::*;
+use chrono::DateTime;
 use std::collections::BTreeSet;
 
 /// Sources `NAME0`, `NAME1`, … of one repository.
@@ -27,7 +28,7 @@ fn the_first_push_goes_at_once_and_a_burst_merges_at_the_intervals_end() {
     assert_eq!(
         rig.patches
             .iter()
-            .map(|(.., value)| value)
+            .map(|patch| &patch.value)
             .collect::<BTreeSet<_>>()
             .len(),
         5
@@ -35,7 +36,8 @@ fn the_first_push_goes_at_once_and_a_burst_merges_at_the_intervals_end() {
     assert!(
         rig.patches
             .iter()
-            .all(|(.., value)| value.len() == 30 && DateTime::parse_from_rfc3339(value).is_ok())
+            .all(|patch| patch.value.len() == 30
+                && DateTime::parse_from_rfc3339(&patch.value).is_ok())
     );
 }
 
@@ -46,9 +48,8 @@ fn a_push_during_a_patch_gets_another_with_another_value() {
     rig.notice(main("a", "b"));
     rig.notice(main("b", "c"));
     assert_eq!(rig.patches.len(), 1);
-    rig.engine.patched(&key(GIT, "app"), Ok(()), rig.now());
-    rig.poll();
-    assert!(rig.patches[1].2 > rig.patches[0].2);
+    rig.patched(&key(GIT, "app"), Ok(()));
+    assert!(rig.patches[1].value > rig.patches[0].value);
 }
 
 #[test]
@@ -57,23 +58,19 @@ fn a_failed_patch_is_retried_until_it_lands_or_the_object_is_gone() {
     rig.landing = false;
     let id = rig.wait(main("a", "b"));
     for _ in 0..8 {
-        rig.engine
-            .patched(&key(GIT, "app"), failure(false), rig.now());
-        rig.poll();
+        rig.patched(&key(GIT, "app"), Err(patch_error()));
         rig.until(rig.deadline().unwrap());
     }
     assert_eq!(
         rig.asked("app"),
         [0, 100, 300, 700, 1500, 3100, 6300, 11_300, 16_300]
     );
-    rig.engine
-        .patched(&key(GIT, "app"), failure(false), rig.now());
-    rig.engine.delete(&key(GIT, "app"), rig.now());
+    rig.patched(&key(GIT, "app"), Err(patch_error()));
+    rig.delete(&key(GIT, "app"));
     rig.until(100_000);
-    assert_eq!(
-        (rig.patches.len(), rig.answer(id), rig.deadline()),
-        (9, "ignored NotFound".into(), None)
-    );
+    assert_eq!(rig.patches.len(), 9);
+    assert_eq!(rig.answer(id), "ignored NotFound");
+    assert_eq!(rig.deadline(), None);
 }
 
 #[test]
@@ -81,15 +78,11 @@ fn a_403_fails_the_wait_at_once_and_the_push_goes_on() {
     let mut rig = Rig::app();
     rig.landing = false;
     let id = rig.wait(main("a", "b"));
-    rig.engine
-        .patched(&key(GIT, "app"), failure(true), rig.now());
-    rig.poll();
+    rig.patched(&key(GIT, "app"), Err(forbidden()));
+    assert_eq!(rig.answer(id), "failed Forbidden");
     assert_eq!(
-        (rig.answer(id), rig.message(id)),
-        (
-            "failed Forbidden".into(),
-            "GitRepository default/app: the API server's words"
-        )
+        rig.message(id),
+        "GitRepository default/app: the API server's words"
     );
     rig.landing = true;
     rig.keep_fetching("b", 1000);
@@ -103,10 +96,8 @@ fn being_overwritten_causes_no_patch_and_the_later_echo_counts() {
     rig.annotate(&key(GIT, "app"), "another replica's".into());
     rig.until(20_000);
     rig.fetch("app", "b");
-    assert_eq!(
-        (rig.asked("app"), rig.answer(id)),
-        (vec![0], "applied".into())
-    );
+    assert_eq!(rig.asked("app"), vec![0]);
+    assert_eq!(rig.answer(id), "applied");
 }
 
 #[test]
@@ -121,10 +112,8 @@ fn a_request_that_the_slot_has_lost_is_repeated() {
             "app",
             json!({"status": {"lastHandledReconcileAt": "running"}}),
         );
-        assert_eq!(
-            (rig.asked("app"), rig.answer(id)),
-            (vec![0, 0], "open".into())
-        );
+        assert_eq!(rig.asked("app"), vec![0, 0]);
+        assert_eq!(rig.answer(id), "open");
     }
 }
 
@@ -132,7 +121,7 @@ fn a_request_that_the_slot_has_lost_is_repeated() {
 fn a_manifest_that_resets_the_annotation_causes_no_loop() {
     let mut rig = Rig::app();
     rig.notice(main("", ""));
-    let (app, first) = (key(GIT, "app"), rig.patches[0].2.clone());
+    let (app, first) = (key(GIT, "app"), rig.patches[0].value.clone());
     rig.annotate(&app, Value::Null);
     rig.edit(
         GIT,
@@ -140,7 +129,8 @@ fn a_manifest_that_resets_the_annotation_causes_no_loop() {
         json!({"status": {"lastHandledReconcileAt": first}}),
     );
     rig.annotate(&app, Value::Null);
-    assert_eq!((rig.patches.len(), rig.deadline()), (2, None));
+    assert_eq!(rig.patches.len(), 2);
+    assert_eq!(rig.deadline(), None);
 }
 
 #[test]
@@ -163,14 +153,11 @@ fn a_relist_repeats_open_requests_and_forgets_what_has_vanished() {
     rig.edit(GIT, "app", json!({}));
     rig.engine.listed(&feed, rig.now());
     rig.poll();
-    let left = Kind::ALL
-        .into_iter()
+    let left = kinds::all()
         .flat_map(|kind| rig.engine.view().list(kind, None))
         .map(|object| object.key.name());
-    assert_eq!(
-        (Vec::from_iter(left), rig.asked("app")),
-        (vec!["app", "app2", "k"], vec![0, 0])
-    );
+    assert_eq!(Vec::from_iter(left), vec!["app", "app2", "k"]);
+    assert_eq!(rig.asked("app"), vec![0, 0]);
 }
 
 #[test]
@@ -180,13 +167,9 @@ fn a_large_repository_takes_turns_with_a_small_one() {
     rig.notice(push("big", "", "", ""));
     rig.notice(main("a", "b"));
     assert_eq!(rig.patches.len(), limits::PATCHES);
-    rig.engine
-        .patched(&rig.patches[0].1.clone(), Ok(()), rig.now());
-    rig.poll();
-    assert_eq!(
-        (rig.patches.len(), rig.asked("app").len()),
-        (limits::PATCHES + 1, 1)
-    );
+    rig.patched(&rig.patches[0].key.clone(), Ok(()));
+    assert_eq!(rig.patches.len(), limits::PATCHES + 1);
+    assert_eq!(rig.asked("app").len(), 1);
 }
 
 #[test]
@@ -203,19 +186,17 @@ fn a_flood_is_merged_without_starving_itself_or_another_push() {
     rig.keep_fetching("2999", 4000);
     rig.fetch("quiet", "b");
     assert_eq!(rig.asked("app"), [0, 1000, 2000, 3000]);
-    let outcomes = [quiet, first, Id(1500), Id(rig.ids)].map(|id| rig.finished[&id].outcome);
+    let outcomes = [quiet, first, Id(1500), Id(rig.last_push)].map(|id| rig.finished[&id].outcome);
     assert_eq!(
-        (outcomes, rig.finished.len()),
-        (
-            [
-                Outcome::Applied,
-                Outcome::Superseded,
-                Outcome::Merged,
-                Outcome::Applied
-            ],
-            3000
-        )
+        outcomes,
+        [
+            Outcome::Applied,
+            Outcome::Superseded,
+            Outcome::Merged,
+            Outcome::Applied
+        ]
     );
+    assert_eq!(rig.finished.len(), 3000);
 }
 
 #[test]
@@ -235,10 +216,8 @@ fn a_push_that_a_flood_over_many_repositories_crowds_out_is_caught_up_on() {
     others
         .iter()
         .for_each(|name| _ = rig.notice(push(name, "", "", "")));
-    assert_eq!(
-        (rig.engine.open_pushes(), rig.finished[&id].outcome),
-        (limits::PUSHES, Outcome::Merged)
-    );
+    assert_eq!(rig.engine.open_pushes(), limits::PUSHES);
+    assert_eq!(rig.finished[&id].outcome, Outcome::Merged);
     assert_eq!(rig.asked("app"), [0, 500]);
 }
 
@@ -246,7 +225,10 @@ fn a_push_that_a_flood_over_many_repositories_crowds_out_is_caught_up_on() {
 fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
     let mut rig = Rig::new("", &[many("old", 3), many("big", 20)].concat());
     rig.engine
-        .catch_up((0..3).map(|n| key(GIT, &format!("old{n}"))));
+        .base
+        .catch_up
+        .todo
+        .extend((0..3).map(|n| key(GIT, &format!("old{n}"))));
     rig.until(10);
     rig.fetch("old0", "a");
     rig.until(1000);
@@ -258,24 +240,32 @@ fn catch_up_keeps_pace_with_flux_and_yields_to_pushes() {
         [vec![0], vec![50], vec![]]
     );
     for n in 2..22 {
-        rig.engine
-            .patched(&rig.patches[n].1.clone(), Ok(()), rig.now());
-        rig.poll();
+        rig.patched(&rig.patches[n].key.clone(), Ok(()));
     }
-    assert_eq!(rig.patches.last().unwrap().1.name(), "old2");
+    assert_eq!(rig.patches.last().unwrap().key.name(), "old2");
 }
 
 #[test]
 fn catch_up_reports_only_what_it_found_itself() {
     let mut rig = Rig::new("", &[source("app"), source("moved"), source("still")]);
     rig.engine
-        .catch_up(["app", "moved", "still"].map(|name| key(GIT, name)));
+        .base
+        .catch_up
+        .todo
+        .extend(["app", "moved", "still"].map(|name| key(GIT, name)));
     rig.until(5000);
     rig.notice(main("a", "b"));
     [("app", "b"), ("moved", "b"), ("still", "a"), ("still", "b")]
         .iter()
         .for_each(|(name, found)| rig.fetch(name, found));
-    assert_eq!(rig.progress, ["moved missed"]);
+    let found = rig
+        .rollouts
+        .iter()
+        .filter(|news| news.cause == crate::news::Cause::CatchUp);
+    assert_eq!(
+        BTreeSet::from_iter(found.map(|news| news.source.name())),
+        ["moved"].into()
+    );
 }
 
 #[test]
@@ -283,7 +273,10 @@ fn hung_catch_up_leaves_connections_for_a_push() {
     let mut rig = Rig::new("", &[many("old", 20), vec![source("app")]].concat());
     rig.landing = false;
     rig.engine
-        .catch_up((0..20).map(|n| key(GIT, &format!("old{n}"))));
+        .base
+        .catch_up
+        .todo
+        .extend((0..20).map(|n| key(GIT, &format!("old{n}"))));
     rig.until(9000);
     rig.notice(main("a", "b"));
     assert_eq!(rig.asked("app"), [9000]);
@@ -297,24 +290,21 @@ fn the_drain_sends_what_is_debounced_and_follows_it_until_fetched() {
     rig.notice(main("a", "b"));
     rig.engine.drain(rig.now());
     rig.keep_fetching("a", 250);
-    assert_eq!(
-        (rig.asked("app"), rig.engine.is_drained()),
-        (vec![0, 100, 200], false)
-    );
+    assert_eq!(rig.asked("app"), vec![0, 100, 200]);
+    assert_eq!(rig.engine.is_drained(), false);
     rig.keep_fetching("b", 1000);
     assert!(rig.engine.is_drained());
 }
 
 #[test]
-fn a_poke_is_answered_when_handled_or_after_a_minute() {
+fn a_legacy_call_is_answered_when_handled_or_after_a_minute() {
     let mut rig = Rig::new("", &[source("app"), kustomization("k", "app")]);
-    rig.engine.poke(Id(1), &key(GIT, "app"), rig.now());
-    rig.engine.poke(Id(2), &key(KUSTOMIZATION, "k"), rig.now());
+    rig.engine.reconcile(Id(1), &key(GIT, "app"), rig.now());
+    rig.engine
+        .reconcile(Id(2), &key(KUSTOMIZATION, "k"), rig.now());
     rig.keep_fetching("", 59_999);
     assert_eq!([rig.answer(Id(1)), rig.answer(Id(2))], ["handled", "open"]);
     rig.until(60_000);
-    assert_eq!(
-        (rig.answer(Id(2)), rig.patches.len()),
-        ("timeout Timeout".into(), 2)
-    );
+    assert_eq!(rig.answer(Id(2)), "timeout Timeout");
+    assert_eq!(rig.patches.len(), 2);
 }

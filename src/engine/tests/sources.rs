@@ -26,10 +26,8 @@ fn a_commit_that_never_comes_is_asked_for_with_backoff_and_then_fails() {
             0, 100, 300, 700, 1500, 3100, 6300, 11_300, 16_300, 21_300, 26_300, 31_300
         ]
     );
-    assert_eq!(
-        (rig.answer(id), rig.deadline()),
-        ("failed CommitNotSeen".into(), None)
-    );
+    assert_eq!(rig.answer(id), "failed CommitNotSeen");
+    assert_eq!(rig.deadline(), None);
     assert!(rig.message(id).contains("commit not seen"));
 }
 
@@ -65,10 +63,8 @@ fn a_source_left_with_an_error_is_asked_every_30_s_until_it_recovers_or_30_min_a
     assert_eq!(rig.asked("app")[11..], [31_300, 61_300, 91_300, 121_300]);
     rig.notice(main("b", "c"));
     rig.keep_fetching("", 9_000_000);
-    assert_eq!(
-        (rig.asked("app").last(), rig.deadline()),
-        (Some(&2_401_300), None)
-    );
+    assert_eq!(rig.asked("app").last(), Some(&2_401_300));
+    assert_eq!(rig.deadline(), None);
 }
 
 #[test]
@@ -160,10 +156,8 @@ fn a_deletion_is_asked_for_once() {
     let mut rig = Rig::app();
     let id = rig.wait(main("a", "0"));
     rig.keep_fetching("", 600_000);
-    assert_eq!(
-        (rig.asked("app"), rig.answer(id)),
-        (vec![0], "ignored RefDeleted".into())
-    );
+    assert_eq!(rig.asked("app"), vec![0]);
+    assert_eq!(rig.answer(id), "ignored RefDeleted");
 }
 
 #[test]
@@ -222,10 +216,8 @@ fn a_failing_includer_gets_the_same_backoff_and_nursing() {
     let id = rig.wait(push("lib", "main", "a", "b"));
     rig.fetch("lib", "b");
     rig.keep_fetching("", 100_000);
-    assert_eq!(
-        (&rig.asked("app")[11..], &*rig.answer(id)),
-        (&[31_300, 61_300, 91_300][..], "failed GitOperationFailed")
-    );
+    assert_eq!(&rig.asked("app")[11..], &[31_300, 61_300, 91_300][..]);
+    assert_eq!(&*rig.answer(id), "failed GitOperationFailed");
 }
 
 #[test]
@@ -244,12 +236,6 @@ fn a_source_that_is_suspended_or_pointed_elsewhere_proves_nothing() {
 
 #[test]
 fn includes_are_asked_in_turn_and_cycles_end() {
-    let including = |name, other| {
-        with(
-            source(name),
-            json!({"spec": {"include": [{"repository": {"name": other}}]}}),
-        )
-    };
     let objects = [
         including("app", "top"),
         including("mid", "app"),
@@ -267,9 +253,10 @@ fn includes_are_asked_in_turn_and_cycles_end() {
         ["app", "mid", "top", "foreign"].map(|name| rig.asked(name)),
         [vec![0], vec![10], vec![20], vec![]]
     );
+    assert_eq!(rig.answer(id), "applied");
     assert_eq!(
-        (rig.answer(id), rig.answers[&id].1.revision.clone()),
-        ("applied".into(), Some((&*revision("b")).into()))
+        rig.answers[&id].1.revision.clone(),
+        Some((&*revision("b")).into())
     );
 }
 
@@ -286,8 +273,6 @@ fn a_timeout_names_what_is_outstanding_and_nothing_is_followed_for_ever() {
         "still outstanding: GitRepository default/app pending: Flux's words"
     );
     rig.until(3_600_000);
-    assert_eq!(
-        (rig.finished[&id].outcome, rig.deadline()),
-        (Outcome::Timeout, None)
-    );
+    assert_eq!(rig.finished[&id].outcome, Outcome::Timeout);
+    assert_eq!(rig.deadline(), None);
 }

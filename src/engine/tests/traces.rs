@@ -10,7 +10,8 @@ fn replay(name: &str, notices: &[(u64, Push)]) -> Rig {
         env!("CARGO_MANIFEST_DIR")
     ))
     .unwrap();
-    let mut rig = Rig::new("", &[]);
+    let mut rig = Rig::unstarted("", chrono::Utc::now());
+    let mut has_started = false;
     rig.landing = false;
     let (mut notices, mut landed) = (notices.iter().peekable(), 0);
     for line in text
@@ -18,27 +19,32 @@ fn replay(name: &str, notices: &[(u64, Push)]) -> Rig {
         .map(|line| serde_json::from_str::<Value>(line).unwrap())
     {
         let ms = line["ms"].as_u64();
+        if ms.is_some() && !has_started {
+            // The lines so far are the state before the notice.
+            rig.restart();
+            has_started = true;
+        }
         while let Some((at, push)) = notices.next_if(|(at, _)| Some(*at) <= ms) {
             rig.until(*at);
             rig.wait(push.clone());
         }
         rig.until(ms.unwrap_or_default());
         let key = key(
-            serde_json::from_value(line["kind"].clone()).unwrap(),
+            kinds::named(line["kind"].as_str().unwrap()).unwrap(),
             line["name"].as_str().unwrap(),
         );
         let number = |token: &Value| token.as_str()?.strip_prefix('r')?.parse::<usize>().ok();
         if let Some(n) = number(&line["requestedAt"]).filter(|n| *n > landed) {
             assert_eq!(
-                rig.patches.get(n - 1).map(|(_, key, _)| key),
+                rig.patches.get(n - 1).map(|patch| &patch.key),
                 Some(&key),
                 "{name}: r{n} at {ms:?} ms"
             );
-            rig.engine.patched(&key, Ok(()), rig.now());
+            rig.patched(&key, Ok(()));
             landed = n;
         }
         let ours = |token: &Value| {
-            number(token).map_or(token.clone(), |n| rig.patches[n - 1].2.clone().into())
+            number(token).map_or(token.clone(), |n| rig.patches[n - 1].value.clone().into())
         };
         let annotations = json!({"reconcile.fluxcd.io/requestedAt": ours(&line["requestedAt"])});
         let metadata = json!({"namespace": "default", "name": key.name(), "generation": line["generation"], "annotations": annotations});
@@ -95,10 +101,8 @@ fn each_trace_ends_as_it_should_and_no_sooner() {
 #[test]
 fn a_dependent_is_woken_when_its_dependency_has_the_revision_and_not_before() {
     let rig = replay("chain", &[(0, main("a", "b"))]);
-    assert_eq!(
-        (final_answer(&rig), rig.asked("b")),
-        ("applied".into(), vec![190])
-    );
+    assert_eq!(final_answer(&rig), "applied");
+    assert_eq!(rig.asked("b"), vec![190]);
     assert_eq!(
         rig.progress,
         [
@@ -138,12 +142,8 @@ fn a_good_commit_is_not_blamed_for_the_broken_one_behind_it() {
         "overtaken-by-broken",
         &[(0, main("a", "b")), (2054, main("b", "c"))],
     );
-    assert_eq!(
-        (rig.answer(Id(1)), rig.answers[&Id(1)].0),
-        ("applied".into(), 5468)
-    );
-    assert_eq!(
-        (rig.answer(Id(2)), rig.answers[&Id(2)].0),
-        ("failed BuildFailed".into(), 6584)
-    );
+    assert_eq!(rig.answer(Id(1)), "applied");
+    assert_eq!(rig.answers[&Id(1)].0, 5468);
+    assert_eq!(rig.answer(Id(2)), "failed BuildFailed");
+    assert_eq!(rig.answers[&Id(2)].0, 6584);
 }

@@ -1,6 +1,6 @@
 //! An API server that dies, refuses, hangs or forgets.
 
-use super::{announce, proxied, push, reach, source, without_flux};
+use super::{all_watches_work, announce, proxied, push, reach, source, without_flux};
 use crate::lab::{Bridge, Cluster, Fault, GIT, Proxy, Scene, pause, until};
 use serde_json::json;
 
@@ -120,13 +120,11 @@ fn a_watch_that_is_never_answered_is_given_up_and_what_it_hid_is_caught_up_on() 
     source(&scene, "new");
     bridge.until_logged("no answer in 10 s");
     until("the watches to count as broken", || {
-        bridge.metric("watch_healthy{") == 0.0
+        bridge.metric(SOURCE_WATCH) == 0.0
     });
     proxy.mend();
     scene.until_asked(GIT, "new");
-    until("the watches to be healthy", || {
-        bridge.metric("watch_healthy{") == 2.0
-    });
+    until("the watches to be healthy", || all_watches_work(&bridge));
 }
 
 #[test]
@@ -204,9 +202,11 @@ fn a_watch_that_ends_is_resumed_without_a_list() {
         });
         proxy.end_watches();
     }
-    assert_eq!(
-        proxy.calls().iter().filter(|call| !call.is_watch()).count(),
-        2,
-        "one list of each kind"
-    );
+    for plural in ["gitrepositories", "kustomizations", "helmcharts"] {
+        let calls = proxy.calls();
+        let lists = calls
+            .iter()
+            .filter(|call| !call.is_watch() && call.name() == plural);
+        assert_eq!(lists.count(), 1, "lists of {plural}");
+    }
 }

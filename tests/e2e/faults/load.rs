@@ -77,12 +77,11 @@ fn twenty_pushes_to_100_sources_ask_each_once_or_twice_and_last_after_the_last_p
         .patches()
         .into_iter()
         .for_each(|call| by_source.entry(call.name().into()).or_default().push(call));
-    assert_eq!((by_source.len(), asked(&scene)), (100, 100));
+    assert_eq!(by_source.len(), 100);
+    assert_eq!(asked(&scene), 100);
     for calls in by_source.values() {
-        assert!(
-            calls.len() <= 2 && calls.last().unwrap().time > last_push,
-            "{calls:?}"
-        );
+        assert!(calls.len() <= 2, "{calls:?}");
+        assert!(calls.last().unwrap().time > last_push, "{calls:?}");
     }
 }
 
@@ -93,10 +92,8 @@ fn a_push_to_1500_sources_is_answered_briefly_before_any_is_asked() {
     let (proxy, bridge) = proxied(&scene);
     hold_patches(&proxy);
     let reply = announce(&bridge, "app");
-    assert_eq!(
-        (reply.targets().len(), &reply.json["omitted"]),
-        (100, &1400.into())
-    );
+    assert_eq!(reply.targets().len(), 100);
+    assert_eq!(reply.json["omitted"], 1400);
     assert_eq!(bridge.metric("queue_depth"), 1500.0);
     proxy.mend();
 

@@ -133,7 +133,8 @@ fn with_no_catch_up_a_start_asks_nothing() {
     assert_eq!(bridge.metric("queue_depth"), 0.0);
     announce(&bridge, "pushed");
     scene.until_asked(GIT, "pushed");
-    assert_eq!((asked(&scene), proxy.patches().len()), (1, 1));
+    assert_eq!(asked(&scene), 1);
+    assert_eq!(proxy.patches().len(), 1);
 }
 
 #[test]
@@ -168,10 +169,8 @@ fn a_rolling_restart_of_two_replicas_under_pushes_fails_none() {
             other.metric("open_pushes") == 0.0
         });
         for log in [old.process.log(), other.process.log()] {
-            assert!(
-                !log.contains(r#"outcome="failed""#) && !log.contains("work left"),
-                "{log}"
-            );
+            assert!(!log.contains(r#"outcome="failed""#), "{log}");
+            assert!(!log.contains("work left"), "{log}");
         }
         replicas.push(scene.bridge());
     }

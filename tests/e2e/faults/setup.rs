@@ -1,6 +1,6 @@
 //! A cluster that lacks a CRD or a permission, or holds an object that we cannot read.
 
-use super::{announce, reach, source, url, waiting, without_flux};
+use super::{all_watches_work, announce, reach, source, url, waiting, without_flux};
 use crate::lab::{Bridge, Cluster, Fault, GIT, Proxy, Scene, run, until};
 use serde_json::json;
 
@@ -87,9 +87,7 @@ fn a_missing_permission_is_named_once_and_the_start_goes_on_when_it_is_given() {
     allow(&scene, "watch");
     bridge.until_logged(&missing("watch"));
     allow(&scene, "nothing");
-    until("the watches to be healthy", || {
-        bridge.metric("watch_healthy{") == 2.0
-    });
+    until("the watches to be healthy", || all_watches_work(&bridge));
     scene.until_asked(GIT, "app");
     assert_eq!(
         [missing("list"), missing("watch")].map(|line| times_logged(&bridge, &line)),

@@ -1,0 +1,39 @@
+//! A list that forgets its oldest items.
+
+use crate::limits;
+use std::{collections::VecDeque, ops::Deref};
+
+pub struct Recent<T>(VecDeque<T>);
+
+impl<T> Recent<T> {
+    pub fn push(&mut self, item: T) {
+        if self.0.len() >= limits::RECENT {
+            self.0.pop_front();
+        }
+        if self.0.is_empty() {
+            // Most never hold a second item, and there are thousands.
+            self.0.reserve_exact(1);
+        }
+        self.0.push_back(item);
+    }
+
+    /// Removes and returns the oldest item that is `wanted`.
+    pub fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
+        let place = self.0.iter().position(wanted)?;
+        self.0.remove(place)
+    }
+}
+
+impl<T> Default for Recent<T> {
+    fn default() -> Self {
+        Self(VecDeque::new())
+    }
+}
+
+impl<T> Deref for Recent<T> {
+    type Target = VecDeque<T>;
+
+    fn deref(&self) -> &VecDeque<T> {
+        &self.0
+    }
+}

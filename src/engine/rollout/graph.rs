@@ -1,0 +1,403 @@
+//! The objects that a revision may reach, and who joins when.
+//!
+//! Everything below the source is a node from the start, but untouched. A node's goal rises when
+//! the revision is seen to reach it: its owner has edited it, or its input has a new output.
+
+use super::{
+    dependencies,
+    node::{Done, Goal, Node, NodeId, Request, Stage, Tick},
+};
+use crate::{
+    config::Scope,
+    engine::since::{Change, Since},
+    model::{Digest, Key, Object, Taken, Time, View},
+};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    time::Instant,
+};
+
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    ids: BTreeMap<Key, NodeId>,
+    /// The source whose revision this is about. Listed objects on other sources have none.
+    pub source: Option<NodeId>,
+    /// Where every path begins: the source, or those listed objects.
+    pub roots: Vec<NodeId>,
+    pub since: Since,
+    pub mode: Mode,
+    /// The scopes of the keys that reach the source.
+    scopes: Vec<Arc<Scope>>,
+    pub tick: Tick,
+    /// What [`Graph::settle`] has yet to do.
+    pub(super) to_advance: VecDeque<NodeId>,
+    pub(super) to_expand: Vec<NodeId>,
+    /// What the rollout has yet to carry out.
+    pub wishes: Vec<(NodeId, Wish)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// Over time, with requests.
+    Follow,
+    /// One look at the cluster as it is, which asks nothing and believes what it sees.
+    Look,
+}
+
+/// What a node needs done outside the graph, which itself does no more than read the view.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wish {
+    /// Send the request that it is owed.
+    Pass,
+    /// Its dependencies have turned ready, which Flux would notice only in 30 s.
+    Wake,
+    /// It is a source that has answered with an error.
+    AskAgain,
+    /// The same, and for so long that it has failed.
+    Recover,
+    ListChildren,
+}
+
+/// The view and the time.
+#[derive(Clone, Copy)]
+pub struct Now<'a> {
+    pub view: &'a View,
+    pub instant: Instant,
+}
+
+impl Graph {
+    /// The graph of a source's present revision.
+    pub fn of_source(
+        source: &Object,
+        since: Since,
+        mode: Mode,
+        scopes: Vec<Arc<Scope>>,
+        now: Now,
+    ) -> Self {
+        let mut graph = Self::empty(since, mode, scopes);
+        let id = graph.add_root(source, now);
+        graph.source = Some(id);
+        let node = &mut graph.nodes[id];
+        node.stage = Stage::Done(Done {
+            revision: source.output.clone(),
+            change: Change::Changed,
+        });
+        if let Some(revision) = &source.output {
+            node.outputs.push(revision.clone());
+        }
+        graph.settle(now);
+        graph
+    }
+
+    /// The graph of objects that no new revision wakes, each of which must have had a pass.
+    pub fn of_listed(keys: &[Key], since: Since, mode: Mode, scope: Arc<Scope>, now: Now) -> Self {
+        let mut graph = Self::empty(since, mode, vec![scope]);
+        for object in keys.iter().filter_map(|key| now.view.get(key)) {
+            let id = graph.add_root(object, now);
+            if mode == Mode::Follow && !object.suspended {
+                graph.nodes[id].request = Request::Owed;
+                graph.wishes.push((id, Wish::Pass));
+            }
+        }
+        graph.settle(now);
+        graph
+    }
+
+    fn empty(since: Since, mode: Mode, scopes: Vec<Arc<Scope>>) -> Self {
+        Self {
+            nodes: Vec::new(),
+            ids: BTreeMap::new(),
+            source: None,
+            roots: Vec::new(),
+            since,
+            mode,
+            scopes,
+            tick: 0,
+            to_advance: VecDeque::new(),
+            to_expand: Vec::new(),
+            wishes: Vec::new(),
+        }
+    }
+
+    fn add_root(&mut self, object: &Object, now: Now) -> NodeId {
+        let id = self.add(object, now);
+        self.nodes[id].askable = true;
+        self.roots.push(id);
+        self.raise(id, Goal::Take, now);
+        id
+    }
+
+    pub fn find(&self, key: &Key) -> Option<NodeId> {
+        self.ids.get(key).copied()
+    }
+
+    pub fn has_scope(&self, scope: &Scope) -> bool {
+        self.scopes.iter().any(|ours| **ours == *scope)
+    }
+
+    /// The object's node, which is untouched if it is new.
+    fn add(&mut self, object: &Object, now: Now) -> NodeId {
+        if let Some(id) = self.find(&object.key) {
+            return id;
+        }
+        let mut node = Node::new(&object.key, object.generation, now.instant);
+        node.failed_before = now.view.failing(&object.key).is_some()
+            && dependencies::failed_before(&object.key, self.since, now.view);
+        self.ids.insert(object.key.clone(), self.nodes.len());
+        self.nodes.push(node);
+        self.nodes.len() - 1
+    }
+
+    /// Whether a scope allows a node, given that it allows the way there.
+    pub fn admits(&self, scope: &Scope, id: NodeId, view: &View) -> bool {
+        let node = &self.nodes[id];
+        if !scope.has_namespace(node.key.namespace()) {
+            return false;
+        }
+        if scope.hosts.is_none() && scope.repositories.is_none() {
+            return true;
+        }
+        match view.get(&node.key) {
+            // It takes its content from elsewhere, so the way here does not speak for its host.
+            Some(object) if node.causes.is_empty() || node.goal == Goal::Reread => {
+                scope.covers(object, view)
+            }
+            Some(object) if is_includer(object) => scope.discovers(object, view),
+            Some(_) | None => true,
+        }
+    }
+
+    fn inherit_askable(&mut self, from: NodeId, id: NodeId, view: &View) {
+        if self.nodes[from].askable && !self.nodes[id].askable {
+            self.nodes[id].askable = self.scopes.iter().any(|scope| self.admits(scope, id, view));
+        }
+    }
+
+    /// Adds the edge from `cause` to the object's node. A way back to the source is no edge.
+    fn link(&mut self, cause: NodeId, object: &Object, now: Now) -> Option<NodeId> {
+        let id = self.add(object, now);
+        if Some(id) == self.source {
+            return None;
+        }
+        if id != cause && !self.nodes[id].causes.contains(&cause) {
+            if self.nodes[id].causes.is_empty() {
+                self.to_expand.push(id);
+            }
+            self.nodes[id].causes.push(cause);
+            self.nodes[cause].effects.push(id);
+            self.inherit_askable(cause, id, now.view);
+        }
+        Some(id)
+    }
+
+    /// Links whatever a node manages and, if it shows them, its users.
+    pub(super) fn expand(&mut self, id: NodeId, now: Now) {
+        let key = self.nodes[id].key.clone();
+        for child in now.view.children(&key) {
+            self.link_child(id, child, now);
+        }
+        if self.nodes[id].shows_users {
+            for user in now.view.users(&key) {
+                self.link_user(id, user, now);
+            }
+        }
+    }
+
+    /// Links an object that a watch has shown to the nodes that it points at.
+    pub(super) fn adopt(&mut self, object: &Object, now: Now) {
+        if let Some(owner) = object.owner.as_ref().and_then(|owner| self.find(owner))
+            && (self.nodes[owner].goal.counts() || !self.nodes[owner].causes.is_empty())
+        {
+            self.link_child(owner, object, now);
+        }
+        for input in &object.inputs {
+            if let Some(source) = self.find(&input.key)
+                && self.nodes[source].shows_users
+            {
+                self.link_user(source, object, now);
+            }
+        }
+    }
+
+    fn link_child(&mut self, owner: NodeId, child: &Object, now: Now) {
+        let Some(id) = self.link(owner, child, now) else {
+            return;
+        };
+        let mut change = self.since.covers(child.times.edited);
+        if child.writer().is_some() {
+            // Its owner writes its output too, so it stands for that output.
+            change = self.since.change_of(child);
+            self.show_users(id);
+        }
+        if change != Change::Unchanged && self.is_managing(owner) {
+            self.raise(
+                id,
+                if child.leaving {
+                    Goal::Remove
+                } else {
+                    Goal::Take
+                },
+                now,
+            );
+        }
+    }
+
+    /// Whether changes to a node's children are this revision's doing. Once the node is done, they
+    /// are a later one's.
+    pub(super) fn is_managing(&self, id: NodeId) -> bool {
+        self.nodes[id].goal.counts() && !self.nodes[id].stage.is_settled()
+    }
+
+    fn link_user(&mut self, source: NodeId, user: &Object, now: Now) {
+        let is_linked = |id: NodeId| self.nodes[id].causes.contains(&source);
+        if self.find(&user.key).is_some_and(is_linked) {
+            return;
+        }
+        let Some(id) = self.link(source, user, now) else {
+            return;
+        };
+        self.show_users(id);
+        if self.nodes[source].goal.counts() && self.nodes[source].done().is_some() {
+            self.offer_output(source, user, now);
+        }
+    }
+
+    fn show_users(&mut self, id: NodeId) {
+        if !self.nodes[id].shows_users {
+            self.nodes[id].shows_users = true;
+            self.to_expand.push(id);
+        }
+    }
+
+    /// Passes the revision on from a node that is done to one of its users, unless the branch ends
+    /// here because the output has not changed.
+    pub(super) fn offer_output(&mut self, from: NodeId, user: &Object, now: Now) {
+        let key = &self.nodes[from].key;
+        let (Some(source), Some(input)) = (now.view.get(key), user.input(key)) else {
+            return;
+        };
+        let is_root = Some(from) == self.source;
+        let revised = is_root || self.since.covers(source.times.revised) != Change::Unchanged;
+        let rebuilt = match source.content {
+            Some(_) => self.since.covers(source.times.rebuilt) != Change::Unchanged,
+            None => is_includer(source),
+        };
+        if source.output.is_none() || !(revised || rebuilt) {
+            return;
+        }
+        let Some(id) = self.link(from, user, now) else {
+            return;
+        };
+        if input.taken == Taken::OnRequest && self.has_led_to(id, from) {
+            return;
+        }
+        self.raise(id, Goal::Take, now);
+        // Only a new revision wakes a user, and an include changes the content alone.
+        let is_woken = is_root || (revised && !is_includer(source));
+        if input.taken.needs_request() || !is_woken {
+            self.owe_pass(id, user, None);
+        } else if !source
+            .output
+            .as_ref()
+            .is_some_and(|output| input.taken.is(output))
+        {
+            self.reopen(id);
+        }
+    }
+
+    /// Whether `id` is among the causes, near or far, of `effect`. So a cycle of includes ends.
+    fn has_led_to(&self, id: NodeId, effect: NodeId) -> bool {
+        let mut seen = vec![effect];
+        let mut todo = vec![effect];
+        while let Some(next) = todo.pop() {
+            for &cause in &self.nodes[next].causes {
+                let is_done = self.nodes[cause].done().is_some();
+                if is_done && !seen.contains(&cause) {
+                    seen.push(cause);
+                    todo.push(cause);
+                }
+            }
+        }
+        seen.contains(&id)
+    }
+
+    /// Has those who read a node's ConfigMaps and Secrets take them, if they are `wanted`. Flux
+    /// would leave that to their interval. We never see the values, so any of them may be new.
+    pub(super) fn offer_values(
+        &mut self,
+        from: NodeId,
+        owner: &Object,
+        wanted: impl Fn(&Object) -> bool,
+        now: Now,
+    ) {
+        let values: &[Digest] = owner
+            .inventory
+            .as_ref()
+            .map_or(&[], |inventory| &inventory.values);
+        for reader in values.iter().flat_map(|values| now.view.readers(*values)) {
+            if !wanted(reader) {
+                continue;
+            }
+            if let Some(id) = self.link(from, reader, now) {
+                self.raise(id, Goal::Reread, now);
+                self.owe_pass(id, reader, owner.times.rebuilt);
+            }
+        }
+    }
+
+    /// The object needs a pass that begins after now. `changed`: when its reason for that came.
+    pub(super) fn owe_pass(&mut self, id: NodeId, object: &Object, changed: Option<Time>) {
+        let needed_since = changed.map_or(self.since.time, |changed| changed.max(self.since.time));
+        let passed = object.times.passed.unwrap_or(Time::EARLIEST);
+        if self.mode == Mode::Look && passed >= needed_since {
+            return;
+        }
+        self.nodes[id].request = Request::Owed;
+        self.reopen(id);
+    }
+
+    /// The node of an object that node `by` waits for.
+    pub(super) fn need(&mut self, by: NodeId, object: &Object, now: Now) -> NodeId {
+        let id = self.add(object, now);
+        self.inherit_askable(by, id, now.view);
+        self.raise(id, Goal::Needed, now);
+        id
+    }
+
+    pub(super) fn raise(&mut self, id: NodeId, goal: Goal, now: Now) {
+        if goal <= self.nodes[id].goal {
+            return;
+        }
+        self.nodes[id].goal = goal;
+        self.nodes[id].stirred = now.instant;
+        if goal.counts() {
+            self.nodes[id].shows_users = true;
+            self.to_expand.push(id);
+        }
+        self.note_progress(id);
+        self.reopen(id);
+    }
+
+    /// Has a node judged afresh, even if it was done.
+    pub(super) fn reopen(&mut self, id: NodeId) {
+        let node = &mut self.nodes[id];
+        if matches!(node.stage, Stage::Syncing(..) | Stage::Done(_)) {
+            node.stage = Stage::Pending;
+            node.ended = None;
+        }
+        self.to_advance.push_back(id);
+    }
+
+    pub(super) fn note_progress(&mut self, id: NodeId) {
+        self.tick += 1;
+        self.nodes[id].progressed = self.tick;
+    }
+}
+
+pub(super) fn is_includer(object: &Object) -> bool {
+    object
+        .inputs
+        .iter()
+        .any(|input| input.taken == Taken::OnRequest)
+}

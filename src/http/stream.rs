@@ -1,0 +1,98 @@
+//! A wait's progress as it happens, one JSON object a line.
+
+use super::{client_version::Client, reply::encode, server::Waiting};
+use crate::{
+    api::{Line, NDJSON, Reply, millis},
+    bridge::{Message, Wait},
+    report::Target,
+};
+use axum::{
+    body::Body,
+    response::{IntoResponse, Response},
+};
+use futures_util::{StreamExt, stream};
+use std::{convert::Infallible, sync::Arc, time::Duration};
+use tokio::time::timeout_at;
+
+/// Well under the 30 s and 60 s after which proxies close a quiet connection.
+const HEARTBEAT: Duration = Duration::from_secs(10);
+/// Lines are encoded only as fast as they are read, about this many bytes at a time.
+const CHUNK: usize = 4 << 10;
+
+struct Stream {
+    wait: Wait,
+    client: Client,
+    /// Progress that is not written yet, from this target on.
+    targets: Arc<[Target]>,
+    written: usize,
+    elapsed_ms: u64,
+    _waiting: Waiting,
+}
+
+/// The status goes out first, so it is 200 whatever the last line will say.
+pub fn reply(accepted: Reply, client: Client, wait: Wait, waiting: Waiting) -> Response {
+    let stream = Stream {
+        wait,
+        client,
+        targets: Arc::default(),
+        written: 0,
+        elapsed_ms: 0,
+        _waiting: waiting,
+    };
+    let rest = stream::unfold(Some(stream), async |stream| {
+        Some(stream?.next_chunk().await)
+    });
+    let chunks = stream::iter([encode(&Line::Accepted(accepted))]).chain(rest);
+    // nginx holds a reply back until it is complete, unless told not to.
+    let headers = [
+        ("content-type", NDJSON),
+        ("cache-control", "no-cache, no-transform"),
+        ("x-accel-buffering", "no"),
+    ];
+    (headers, Body::from_stream(chunks.map(Ok::<_, Infallible>))).into_response()
+}
+
+impl Stream {
+    /// Also returns the stream, unless this chunk is its last.
+    async fn next_chunk(mut self) -> (Vec<u8>, Option<Self>) {
+        let heartbeat = tokio::time::Instant::now() + HEARTBEAT;
+        loop {
+            let chunk = self.encode_progress();
+            if !chunk.is_empty() {
+                return (chunk, Some(self));
+            }
+            let last = match timeout_at(heartbeat, self.wait.next()).await {
+                Err(_) => return (encode(&Line::Heartbeat), Some(self)),
+                Ok(Ok(Message::Progress { elapsed, targets })) => {
+                    self.targets = targets;
+                    self.written = 0;
+                    self.elapsed_ms = millis(elapsed);
+                    continue;
+                }
+                Ok(Ok(Message::Result(report))) => Line::Result(self.client.fit(report.to_wire())),
+                Ok(Err(refusal)) => Line::Error {
+                    error: refusal.message,
+                },
+            };
+            return (encode(&last), None);
+        }
+    }
+
+    fn encode_progress(&mut self) -> Vec<u8> {
+        let mut chunk = Vec::new();
+        while chunk.len() < CHUNK
+            && let Some(target) = self.targets.get(self.written)
+        {
+            self.written += 1;
+            let is_news = !target.is_untold();
+            let target = target.to_wire();
+            if is_news && self.client.can_read(&target) {
+                chunk.extend(encode(&Line::Progress {
+                    elapsed_ms: self.elapsed_ms,
+                    target,
+                }));
+            }
+        }
+        chunk
+    }
+}

@@ -1,0 +1,128 @@
+//! `status.conditions`, as all of Flux's controllers use them.
+
+use crate::{
+    api::Why,
+    limits,
+    model::{Failure, Phase, Retry, Time},
+    text,
+};
+use serde::Deserialize;
+use std::sync::Arc;
+
+#[derive(Default, Deserialize)]
+pub struct Conditions(Vec<Condition>);
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    r#type: String,
+    status: String,
+    pub reason: String,
+    pub message: String,
+    observed_generation: Option<i64>,
+    last_transition_time: String,
+}
+
+/// The Ready condition.
+pub enum Ready<'a> {
+    Absent,
+    Unknown,
+    True,
+    False(&'a Condition),
+}
+
+impl Conditions {
+    /// Drops what was said of an earlier generation: it stands until the next pass overwrites it.
+    pub fn keep_generation(&mut self, generation: i64) {
+        self.0.retain(|condition| {
+            condition
+                .observed_generation
+                .is_none_or(|of| of == generation)
+        });
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Condition> {
+        self.0.iter().find(|condition| condition.r#type == name)
+    }
+
+    /// The condition, if it has this status.
+    pub fn with_status(&self, name: &str, status: &str) -> Option<&Condition> {
+        self.get(name)
+            .filter(|condition| condition.status == status)
+    }
+
+    pub fn ready(&self) -> Ready<'_> {
+        match self.get("Ready") {
+            None => Ready::Absent,
+            Some(ready) if ready.status == "True" => Ready::True,
+            Some(ready) if ready.status == "False" => Ready::False(ready),
+            Some(_) => Ready::Unknown,
+        }
+    }
+
+    pub fn is_stalled(&self) -> bool {
+        self.with_status("Stalled", "True").is_some()
+    }
+
+    pub fn reconciling(&self) -> Option<&Condition> {
+        self.with_status("Reconciling", "True")
+    }
+
+    /// In a pass. Between the retries of a failure, Reconciling stands with another reason.
+    pub fn is_progressing(&self) -> bool {
+        self.reconciling()
+            .is_some_and(|condition| condition.reason == "Progressing")
+    }
+}
+
+impl Condition {
+    pub fn time(&self) -> Option<Time> {
+        Time::parse(&self.last_transition_time)
+    }
+
+    /// Whether it lacks the generation that it is about.
+    pub fn is_undated(&self) -> bool {
+        self.observed_generation.is_none()
+    }
+
+    pub fn failure(&self, retry: Retry) -> Failure {
+        let reason = text::clip(&self.reason, 100).into_owned();
+        let why = Why::new(reason, text::clip(&self.message, limits::MESSAGE));
+        Failure {
+            why: Arc::new(why),
+            retry,
+            attempts: None,
+            time: self.time(),
+        }
+    }
+
+    pub fn failed(&self, retry: Retry) -> Phase {
+        Phase::Failed(Arc::new(self.failure(retry)))
+    }
+
+    pub fn starved(&self) -> Phase {
+        Phase::Starved(Arc::new(self.failure(Retry::Soon)))
+    }
+
+    /// The phase, if this Ready=False is no failure to a controller that applies manifests.
+    pub fn waiting(&self) -> Option<Phase> {
+        match &*self.reason {
+            // A new revision or request has cut the health check short, and a pass follows at once.
+            "HealthCheckCanceled" => Some(Phase::Working),
+            "DependencyNotReady" => {
+                // With an expression, ready dependencies do not mean that the next look will pass.
+                let by_expression = self.message.contains("readyExpr");
+                let retry = if by_expression {
+                    Retry::Late
+                } else {
+                    Retry::Soon
+                };
+                Some(Phase::Blocked(Arc::new(self.failure(retry))))
+            }
+            "SourceNotReady" => Some(self.starved()),
+            "ArtifactFailed" if self.message.contains("retrying in") => Some(self.starved()),
+            "ArtifactFailed" if self.message.contains("artifact not found") => Some(self.starved()),
+            _ => None,
+        }
+    }
+}

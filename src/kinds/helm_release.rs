@@ -1,0 +1,225 @@
+//! HelmRelease.
+
+use super::{
+    Definition,
+    conditions::{Condition, Conditions, Ready},
+    helm_chart,
+    inventory::{Entries, values_read},
+    manifest::{Parts, Reference},
+};
+use crate::{
+    git::Revision,
+    model::{Digest, Failure, Input, Key, Kind, KindInfo, Object, Phase, Retry, Role, Taken},
+};
+use serde::{Deserialize, de::IgnoredAny};
+use std::sync::Arc;
+
+pub static DEFINITION: Definition = Definition {
+    info: KindInfo {
+        name: "HelmRelease",
+        group: "helm.toolkit.fluxcd.io",
+        plural: "helmreleases",
+        versions: &["v2", "v2beta2", "v2beta1"],
+        role: Role::Installer,
+        required: false,
+        takes_requests: true,
+        owner_labels: Some((
+            "helm.toolkit.fluxcd.io/namespace",
+            "helm.toolkit.fluxcd.io/name",
+        )),
+    },
+    read,
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    chart: Option<ChartTemplate>,
+    chart_ref: Option<Reference>,
+    depends_on: Vec<Reference>,
+    values_from: Vec<Reference>,
+    kube_config: Option<IgnoredAny>,
+    install: Action,
+    upgrade: Action,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ChartTemplate {
+    spec: ChartSpec,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ChartSpec {
+    source_ref: Reference,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Action {
+    remediation: Remediation,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Remediation {
+    /// Negative for no limit.
+    retries: i64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status<'a> {
+    /// The chart's version.
+    last_attempted_revision: Option<Revision>,
+    /// For a chart from an OCI artifact, that artifact's digest.
+    last_attempted_revision_digest: Option<Revision>,
+    /// Of the values. `v2beta1` calls it a checksum.
+    last_attempted_config_digest: String,
+    last_attempted_values_checksum: String,
+    failures: u32,
+    /// These two count only the attempts that Helm stored, and only they use up the retries.
+    install_failures: u32,
+    upgrade_failures: u32,
+    #[serde(borrow)]
+    inventory: Entries<'a>,
+}
+
+fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
+    let spec: Spec = parts.spec()?;
+    let status: Status = parts.status()?;
+    let conditions = &parts.conditions;
+    let key = &object.key;
+    object.dependencies = spec
+        .depends_on
+        .iter()
+        .map(|on| on.key_of(key.kind, key))
+        .collect();
+    object.reads = values_read(&spec.values_from, key);
+    object.inventory = status.inventory.read(spec.kube_config.is_some());
+    object.inputs = chart(&spec, &status, key).into_iter().collect();
+    object.content = Some(Digest::of((
+        status
+            .last_attempted_revision
+            .as_ref()
+            .map(Revision::as_str),
+        &status.last_attempted_config_digest,
+        &status.last_attempted_values_checksum,
+    )));
+    object.times.rebuilt = conditions.get("Released").and_then(Condition::time);
+
+    // Until a pass gets as far as Helm, the old Ready stays.
+    let in_pass = conditions.reconciling().is_some();
+    object.repeating = in_pass && object.observed && matches!(conditions.ready(), Ready::True);
+    object.phase = match conditions.ready() {
+        Ready::True if !in_pass && object.observed => Phase::Ready,
+        Ready::Absent if !in_pass => Phase::Unseen,
+        Ready::Absent | Ready::True | Ready::Unknown => Phase::Working,
+        Ready::False(ready) if object.leaving => uninstalling(ready),
+        // `v2beta1` does not say which generation a condition is about.
+        Ready::False(ready) if ready.is_undated() && !object.observed => Phase::Unseen,
+        Ready::False(ready) => not_ready(ready, conditions, &spec, &status),
+    };
+    Ok(())
+}
+
+fn chart(spec: &Spec, status: &Status, release: &Key) -> Option<Input> {
+    let generated = Kind(&helm_chart::DEFINITION.info);
+    let key = match (&spec.chart_ref, &spec.chart) {
+        (Some(reference), _) => reference.key(release)?,
+        (None, Some(template)) => {
+            let name = format!("{}-{}", release.namespace(), release.name());
+            Key::new(
+                generated,
+                template.spec.source_ref.namespace(release),
+                &name,
+            )
+        }
+        (None, None) => return None,
+    };
+    let taken = match (
+        &status.last_attempted_revision_digest,
+        &status.last_attempted_revision,
+    ) {
+        (Some(digest), _) => Taken::Revision(digest.clone()),
+        (None, Some(version)) if key.kind == generated => Taken::Revision(version.clone()),
+        // An external artifact's revision need not be its chart's version.
+        (None, Some(_)) => Taken::Untold,
+        (None, None) => Taken::Nothing,
+    };
+    Some(Input { key, taken })
+}
+
+fn uninstalling(ready: &Condition) -> Phase {
+    if ready.reason == "UninstallFailed" {
+        ready.failed(Retry::Soon)
+    } else {
+        Phase::Working
+    }
+}
+
+fn not_ready(ready: &Condition, conditions: &Conditions, spec: &Spec, status: &Status) -> Phase {
+    if let Some(waiting) = ready.waiting() {
+        return waiting;
+    }
+    let remediated = ready.reason.starts_with("Rollback") || ready.reason.starts_with("Uninstall");
+    let running = conditions
+        .reconciling()
+        .map_or("", |condition| &condition.message);
+    let remediating = ["Running 'rollback'", "Running 'uninstall'"];
+    if !remediated && remediating.iter().any(|start| running.starts_with(start)) {
+        return Phase::Working;
+    }
+
+    // `v2beta1` has no Stalled.
+    let exhausted = ready.message.contains("retries exhausted");
+    // After a rollback Ready says that the rollback succeeded. The cause is in the others.
+    let causes = ["Released", "TestSuccess"];
+    let cause = match causes
+        .iter()
+        .find_map(|name| conditions.with_status(name, "False"))
+    {
+        Some(cause) if remediated || exhausted => cause,
+        _ => ready,
+    };
+    let retry = if conditions.is_stalled() || exhausted {
+        Retry::Never
+    } else {
+        retry(conditions, spec, status)
+    };
+    let failure = cause.failure(retry);
+    let attempts = if status.failures > 0 {
+        Some(status.failures)
+    } else {
+        None
+    };
+    Phase::Failed(Arc::new(Failure {
+        attempts,
+        time: ready.time(),
+        ..failure
+    }))
+}
+
+/// What helm-controller does next about a failure that has not stalled the release.
+fn retry(conditions: &Conditions, spec: &Spec, status: &Status) -> Retry {
+    let (stored, retries) = if status.upgrade_failures > 0 {
+        (status.upgrade_failures, spec.upgrade.remediation.retries)
+    } else {
+        (status.install_failures, spec.install.remediation.retries)
+    };
+    let waits = conditions.reconciling().is_none_or(|condition| {
+        // The strategy RetryOnFailure, which may also be the controller's default.
+        condition.message.starts_with("retrying after")
+    });
+    if waits {
+        return Retry::Late;
+    }
+    // An attempt that Helm did not store, such as a template error, never stalls the release.
+    let only_stored = stored > 0 && status.failures <= stored + 1;
+    if only_stored && retries >= 0 {
+        Retry::Limited
+    } else {
+        Retry::Soon
+    }
+}

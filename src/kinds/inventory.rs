@@ -1,0 +1,70 @@
+//! `status.inventory`, and the ConfigMaps and Secrets that objects take values from.
+
+use super::manifest::Reference;
+use crate::model::{Digest, Inventory, Key, Place};
+use serde::Deserialize;
+use std::{borrow::Cow, collections::BTreeSet};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Entries<'a> {
+    #[serde(borrow)]
+    entries: Option<Vec<Entry<'a>>>,
+}
+
+#[derive(Deserialize)]
+struct Entry<'a> {
+    /// `NAMESPACE_NAME_GROUP_KIND`
+    #[serde(borrow)]
+    id: Cow<'a, str>,
+}
+
+impl Entries<'_> {
+    /// `remote`: the object has a `kubeConfig`.
+    pub fn read(&self, remote: bool) -> Option<Box<Inventory>> {
+        let mut places = BTreeSet::new();
+        let mut values = Vec::new();
+        for entry in self.entries.iter().flatten() {
+            let Some((namespace, name, group, kind)) = entry.parts() else {
+                continue;
+            };
+            if group.is_empty() && matches!(kind, "ConfigMap" | "Secret") && !remote {
+                values.push(values_digest(kind, namespace, name));
+            } else if let Some(kind) = super::named(kind).filter(|kind| kind.group == group) {
+                places.insert(Place {
+                    kind,
+                    namespace: namespace.into(),
+                });
+            }
+        }
+        if places.is_empty() && values.is_empty() {
+            return None;
+        }
+        Some(Box::new(Inventory {
+            places: places.into_iter().collect(),
+            values: values.into(),
+            written: Box::default(),
+            remote,
+        }))
+    }
+}
+
+impl Entry<'_> {
+    /// Only the name can hold a `_`.
+    fn parts(&self) -> Option<(&str, &str, &str, &str)> {
+        let (namespace, rest) = self.id.split_once('_')?;
+        let (rest, kind) = rest.rsplit_once('_')?;
+        let (name, group) = rest.rsplit_once('_')?;
+        Some((namespace, name, group, kind))
+    }
+}
+
+/// Reads `valuesFrom` or `substituteFrom`, which point into the reader's own namespace.
+pub fn values_read(references: &[Reference], reader: &Key) -> Box<[Digest]> {
+    let digest = |from: &Reference| values_digest(&from.kind, reader.namespace(), &from.name);
+    references.iter().map(digest).collect()
+}
+
+fn values_digest(kind: &str, namespace: &str, name: &str) -> Digest {
+    Digest::of((kind, namespace, name))
+}

@@ -1,0 +1,79 @@
+//! What the kinds of source-controller share.
+
+use super::{conditions::Ready, manifest::Parts};
+use crate::{
+    git::{Location, Revision},
+    model::{Digest, Follows, KindInfo, Object, Origin, Phase, Retry, Role, Time},
+    push::Medium,
+};
+use serde::Deserialize;
+
+/// Flux retries these for ever, but a signature in git does not change.
+const REFUSED: [&str; 2] = ["InvalidCommitSignature", "InvalidTagSignature"];
+
+pub const fn info(
+    name: &'static str,
+    plural: &'static str,
+    versions: &'static [&'static str],
+) -> KindInfo {
+    KindInfo {
+        name,
+        group: "source.toolkit.fluxcd.io",
+        plural,
+        versions,
+        role: Role::Source,
+        required: false,
+        takes_requests: true,
+        owner_labels: None,
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    artifact: Option<Artifact>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Artifact {
+    revision: Option<Revision>,
+    digest: Option<String>,
+    last_update_time: String,
+}
+
+/// Reads the artifact and the phase.
+pub fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
+    // The old artifact stays through a failure.
+    if let Some(artifact) = parts.status::<Status>()?.artifact {
+        object.output = artifact.revision;
+        object.content = artifact.digest.map(Digest::of);
+        object.times.revised = Time::parse(&artifact.last_update_time);
+        object.times.rebuilt = object.times.revised;
+    }
+    let conditions = &parts.conditions;
+    // Ready keeps its old value through a pass, until that finds something new.
+    let in_pass = conditions.is_progressing();
+    object.repeating = in_pass && object.observed && matches!(conditions.ready(), Ready::True);
+    object.phase = match conditions.ready() {
+        _ if in_pass => Phase::Working,
+        Ready::Absent => Phase::Unseen,
+        Ready::Unknown => Phase::Working,
+        // Conditions are written first; the artifact and the generation follow.
+        Ready::True if !object.observed => Phase::Working,
+        Ready::True => Phase::Ready,
+        Ready::False(ready) if conditions.is_stalled() => ready.failed(Retry::Never),
+        Ready::False(ready) if REFUSED.contains(&&*ready.reason) => ready.failed(Retry::Never),
+        Ready::False(ready) => ready.failed(Retry::Soon),
+    };
+    Ok(())
+}
+
+pub fn origin(parts: &Parts, medium: Medium, url: &str, follows: Follows) -> Box<Origin> {
+    let location = Location::parse(url).unwrap_or_default();
+    Box::new(Origin {
+        medium,
+        location,
+        follows,
+        uid: parts.uid().into(),
+    })
+}

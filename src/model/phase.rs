@@ -1,0 +1,62 @@
+//! What an object's controller says of it, in the same words for every kind.
+
+use super::Time;
+use crate::api::Why;
+use std::sync::Arc;
+
+/// Always about the object's present generation.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Phase {
+    /// The controller has said nothing yet.
+    Unseen,
+    /// In a pass, or between the two status writes that end one.
+    Working,
+    /// It has applied its manifests, and waits for them to be healthy.
+    CheckingHealth,
+    /// It waits for a `dependsOn`.
+    Blocked(Arc<Failure>),
+    /// It waits for its source to have an artifact.
+    Starved(Arc<Failure>),
+    Ready,
+    Failed(Arc<Failure>),
+}
+
+impl Phase {
+    pub fn is_running(&self) -> bool {
+        matches!(self, Self::Working | Self::CheckingHealth)
+    }
+
+    /// Why it is not Ready, where Flux says.
+    pub fn failure(&self) -> Option<&Arc<Failure>> {
+        match self {
+            Self::Blocked(failure) | Self::Starved(failure) | Self::Failed(failure) => {
+                Some(failure)
+            }
+            Self::Unseen | Self::Working | Self::CheckingHealth | Self::Ready => None,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Failure {
+    /// Flux's own reason and words.
+    pub why: Arc<Why>,
+    pub retry: Retry,
+    /// Flux's count of the failed attempts, for a kind that keeps one.
+    pub attempts: Option<u32>,
+    /// When Flux wrote it.
+    pub time: Option<Time>,
+}
+
+/// What Flux will do about a failure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Retry {
+    /// Nothing that could end differently, while the spec and the inputs stay as they are.
+    Never,
+    /// Try again a set number of times, and then give up.
+    Limited,
+    /// Try again in moments, and never give up.
+    Soon,
+    /// Try again after an interval, which may be hours.
+    Late,
+}

@@ -1,0 +1,147 @@
+//! One object in a report.
+
+use crate::{
+    api::{self, State, Why, Word},
+    git::Revision,
+    model::{Key, PatchError},
+};
+use std::{fmt, sync::Arc, time::Instant};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub key: Key,
+    pub state: State,
+    pub why: Option<Arc<Why>>,
+    pub revision: Option<Revision>,
+    /// `None` if that is not known.
+    pub changed: Option<bool>,
+    pub failed_before: bool,
+    /// The target by way of which the revision has reached it.
+    pub parent: Option<Key>,
+    pub span: Span,
+}
+
+/// When we saw an object begin to work, and end.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Span {
+    pub began: Option<Instant>,
+    pub ended: Option<Instant>,
+}
+
+impl Target {
+    pub fn new(key: &Key, state: State) -> Self {
+        Self {
+            key: key.clone(),
+            state,
+            why: None,
+            revision: None,
+            changed: None,
+            failed_before: false,
+            parent: None,
+            span: Span::default(),
+        }
+    }
+
+    pub fn because(self, why: Why) -> Self {
+        Self {
+            why: Some(Arc::new(why)),
+            ..self
+        }
+    }
+
+    pub fn at(self, revision: Option<&Revision>) -> Self {
+        Self {
+            revision: revision.cloned(),
+            ..self
+        }
+    }
+
+    pub fn skipped(key: &Key, why: Why) -> Self {
+        Self::new(key, State::Skipped).because(why)
+    }
+
+    pub fn suspended(key: &Key) -> Self {
+        Self::skipped(key, Why::new("Suspended", "is suspended"))
+    }
+
+    pub fn not_found(key: &Key) -> Self {
+        Self::skipped(
+            key,
+            Why::new("NotFound", "does not exist in a watched namespace"),
+        )
+    }
+
+    pub fn source_skipped(key: &Key) -> Self {
+        Self::skipped(
+            key,
+            Why::new("SourceSkipped", "gets no new commit from this push"),
+        )
+    }
+
+    pub fn source_unseen(key: &Key) -> Self {
+        let message =
+            "was asked, but that proves nothing: its source is not in a watched namespace";
+        Self::skipped(key, Why::new("SourceUnseen", message))
+    }
+
+    /// Plain `pending` is where every target starts, and no news.
+    pub fn is_untold(&self) -> bool {
+        self.state == State::Pending && self.why.is_none()
+    }
+
+    /// Failed, or still on its way.
+    pub fn is_unresolved(&self) -> bool {
+        self.state == State::Failed || self.state.is_outstanding()
+    }
+
+    /// Whether it only waits for another object, or has failed with it.
+    pub fn is_blocked(&self) -> bool {
+        self.why
+            .as_ref()
+            .is_some_and(|why| api::BLOCKED_REASONS.contains(&&*why.reason))
+    }
+
+    /// The target's reason, as the reason for a whole push.
+    pub fn blame(&self) -> Option<Why> {
+        let Why { reason, message } = self.why.as_deref()?;
+        let key = &self.key;
+        let message = match (&self.revision, self.state) {
+            (_, State::Skipped) => format!("{key} {message}"),
+            (Some(revision), _) => format!("{key} at {}: {message}", revision.short()),
+            (None, _) => format!("{key}: {message}"),
+        };
+        Some(Why::new(reason.clone(), message))
+    }
+
+    pub fn to_wire(&self) -> api::Target {
+        api::Target {
+            kind: self.key.kind.name.to_owned(),
+            namespace: self.key.namespace().to_owned(),
+            name: self.key.name().to_owned(),
+            state: Word::Known(self.state),
+            why: self.why.as_deref().cloned(),
+            revision: self.revision.clone(),
+            changed: self.changed,
+            failed_before: self.failed_before,
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.to_wire().fmt(f)
+    }
+}
+
+impl From<&PatchError> for Why {
+    fn from(error: &PatchError) -> Self {
+        Self::new(
+            if error.forbidden {
+                "Forbidden"
+            } else {
+                "PatchFailed"
+            },
+            &*error.message,
+        )
+    }
+}
