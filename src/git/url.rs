@@ -1,5 +1,6 @@
 //! Clone URLs, reduced to the host and the repository's name.
 
+use crate::text;
 use percent_encoding::percent_decode_str;
 
 /// Where a repository lives, without scheme, user, port or `.git`.
@@ -16,7 +17,8 @@ impl Location {
         let (authority, path) = split(url.trim())?;
         let decoded = percent_decode_str(path).decode_utf8_lossy();
         let path = repository_name(&decoded);
-        if path.is_empty() {
+        // An escape could bring in what no name may hold.
+        if path.is_empty() || path.contains(text::is_control) {
             return None;
         }
         Some(Self {
@@ -105,6 +107,13 @@ mod tests {
                 .path,
             "My Org/a+b"
         );
+    }
+
+    #[test]
+    fn an_escaped_control_character_is_in_no_name() {
+        for url in ["oci://h/a%19b", "https://h/a%0Ab", "git@h:a%E2%80%AEb"] {
+            assert_eq!(Location::parse(url), None, "{url}");
+        }
     }
 
     #[test]

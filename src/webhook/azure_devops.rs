@@ -98,11 +98,13 @@ fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     let sent: Payload = payload::json(&body)?;
     let resource = sent.resource.unwrap_or_default();
     let field = "resource.repository.remoteUrl";
-    let Some(location) = Location::parse(&resource.repository.remote_url) else {
+    let url = &resource.repository.remote_url;
+    if url.is_empty() {
         return Err(format!(
             "`{field}` is missing: set \"Resource details to send\" to All"
         ));
-    };
+    }
+    let location = Location::parse(url).ok_or_else(|| format!("`{field}` must be a clone URL"))?;
     let updates = resource.ref_updates.updates(update)?;
     let mut push = payload::push(field, &location.path, [], updates)?;
     for path in other_paths(&location, &resource.repository) {
