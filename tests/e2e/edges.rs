@@ -43,6 +43,65 @@ fn a_push_from_azure_devops_reaches_a_source_with_its_ssh_path() {
 }
 
 #[test]
+fn a_sender_that_ignores_others_is_not_refused_for_them() {
+    let scene = Scene::new("others");
+    let bridge = scene.bridge_with("senders: {default: {repositories: [ours], others: ignore}}");
+    let reply = bridge.post(json!({"repository": "theirs"}));
+    assert_eq!(reply.status, 200);
+    assert_eq!(reply.json["reason"], "OutOfScope");
+}
+
+#[test]
+fn a_pipeline_that_pushes_an_artifact_can_wait_for_it() {
+    let scene = Scene::new("oci");
+    let registry = Registry::start();
+    let url = registry.url("team/app");
+    let publish = |text: &str| registry.push_files("team/app", "latest", &[("map.yaml", text)]);
+    let first = publish(&config_map("web", "1"));
+    scene.apply(&Manifest::oci_source("app", &url, "latest"));
+    scene.until_ready(OCI, "app");
+    scene.apply(&Manifest::kustomization(
+        "web",
+        (OCI, "app"),
+        ".",
+        &scene.namespace,
+    ));
+    scene.until_applied("web", &first);
+    let bridge = scene.bridge();
+    let notify = |tag: &str, digest: &str| {
+        bridge.notify(&[
+            "--repository",
+            &url,
+            "--ref",
+            tag,
+            "--digest",
+            digest,
+            "--wait",
+        ])
+    };
+    let status = |digest: &str| {
+        run(fluxhook()
+            .args(["status", "--url", &bridge.url()])
+            .args(["--repository", &url, "--digest", digest])
+            .env("FLUXHOOK_SECRET", KEY))
+    };
+
+    let second = publish(&config_map("web", "2"));
+    notify("nightly", &second).expect(1, &["ignored"]);
+    let from_git = bridge.post(json!({"repository": "team/app"}));
+    assert_eq!(from_git.json["outcome"], "ignored");
+    status(&second).expect(1, &["is not live"]);
+    assert_eq!(scene.requested(OCI, "app"), None);
+
+    notify("latest", &second).expect(0, &["applied"]);
+    assert_eq!(scene.value("web"), "2");
+    status(&second).expect(0, &["is live"]);
+
+    let broken = publish("data: [unclosed");
+    notify("latest", &broken).expect(1, &["failed", "Kustomization"]);
+}
+
+#[test]
 fn install_hook_warns_if_git_takes_its_hooks_from_elsewhere() {
     let git = GitServer::start();
     git.create("app");

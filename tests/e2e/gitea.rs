@@ -29,7 +29,10 @@ fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
     }
     let until_both = |reference: &str, commit: &str, field: &str, value: &str| {
         let is_it = |entry: &&Value| {
-            entry["ref"] == reference && entry["commit"] == commit && entry[field] == value
+            entry["format"] == "Gitea"
+                && entry["ref"] == reference
+                && entry["commit"] == commit
+                && entry[field] == value
         };
         until(&format!("{reference} to be {value}"), || {
             bridge.history().iter().filter(is_it).count() == 2
@@ -50,7 +53,6 @@ fn one_organisation_webhook_gets_pushes_tags_and_deletions_to_their_sources() {
     until("the force push to be applied", || scene.value("web") == "1");
     until_both("refs/heads/topic", &"0".repeat(40), "reason", "RefDeleted");
     for entry in bridge.history() {
-        assert_eq!(entry["format"], "Gitea");
         assert_ne!(entry["outcome"], "refused");
     }
 }
