@@ -85,7 +85,8 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
 
     let applied = object.observed && status.last_applied_revision == status.last_attempted_revision;
     object.phase = phase(&parts.conditions, applied);
-    object.repeating = applied && object.phase.is_running();
+    object.repeating =
+        applied && (object.phase.is_running() || matches!(object.phase, Phase::Blocked(_)));
     if let Some(source) = spec.source_ref.key(key) {
         let taken = status
             .last_attempted_revision

@@ -22,7 +22,7 @@ pub struct Object {
     pub phase: Phase,
     /// Flux has brought a pass at this generation to its end.
     pub observed: bool,
-    /// The pass that is running only repeats one that succeeded, as at each interval.
+    /// The pass that is running, or blocked, only repeats one that succeeded, as at each interval.
     pub repeating: bool,
     /// It makes a new output only when a version inside its input changes.
     pub by_version_only: bool,

@@ -317,7 +317,8 @@ impl Rollout {
                 .graph
                 .judge(&reading.selection, cx.requests, cx.graph_now());
             let mut verdict = judgement.verdict;
-            if let (None, Some(why)) = (verdict.outcome, &self.halted) {
+            // What the source has had since the halt does not stand in for this revision.
+            if let (None | Some(Outcome::Superseded), Some(why)) = (verdict.outcome, &self.halted) {
                 verdict.outcome = Some(Outcome::Ignored);
                 verdict.why = Some(why.clone());
             } else {
