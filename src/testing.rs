@@ -10,14 +10,19 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// Checks a property with 300 fixed seeds, or `$SEEDS`, and names the one that fails.
+/// Checks a property with 300 fixed seeds, or `$SEEDS`, and names those that fail.
 pub fn cases(property: impl Fn(&mut Rng)) {
-    for seed in 0..std::env::var("SEEDS").map_or(300, |count| count.parse().unwrap()) {
-        assert!(
-            catch_unwind(AssertUnwindSafe(|| property(&mut Rng::with_seed(seed)))).is_ok(),
-            "seed {seed}"
-        );
-    }
+    seeded(300, property);
+}
+
+/// The same with another number of seeds, for a property that is slow to check.
+pub fn seeded(count: u64, property: impl Fn(&mut Rng)) {
+    let count = std::env::var("SEEDS").map_or(count, |count| count.parse().unwrap());
+    let fails = |seed: &u64| {
+        catch_unwind(AssertUnwindSafe(|| property(&mut Rng::with_seed(*seed)))).is_err()
+    };
+    let failing: Vec<u64> = (0..count).filter(fails).take(10).collect();
+    assert!(failing.is_empty(), "seeds {failing:?}");
 }
 
 /// One to twelve of these characters.

@@ -1,10 +1,14 @@
 //! The engine on a simulated clock.
 
+mod choices;
 mod kustomizations;
+mod releases;
 mod requests;
 mod rig;
+mod simulation;
 mod sources;
 mod traces;
+mod verdicts;
 
 use crate::{
     api::{Outcome, State},

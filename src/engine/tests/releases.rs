@@ -1,0 +1,328 @@
+//! Releases and generators, in replays of what the real controllers did.
+
+use super::*;
+use crate::kinds::ANNOTATION;
+use std::collections::BTreeMap;
+
+/// The real controllers ran without our requests to anything but the GitRepository.
+struct Replay {
+    rig: Rig,
+    push: Id,
+    specs: BTreeMap<Key, Value>,
+}
+
+impl Replay {
+    /// Pushes the commit that the trace fetches, and plays it to its end. `lag` delays a kind's
+    /// watch by so many milliseconds.
+    fn of(name: &str, lag: (&str, u64)) -> Self {
+        let path = format!("{}/tests/traces/{name}.jsonl", env!("CARGO_MANIFEST_DIR"));
+        let text = std::fs::read_to_string(path).unwrap();
+        let lines: Vec<Value> = text
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
+        let last_fetch = lines
+            .iter()
+            .rfind(|line| line["kind"] == "GitRepository")
+            .unwrap();
+        let commit = last_fetch["status"]["artifact"]["revision"]
+            .as_str()
+            .unwrap();
+        let notice = push("app", "main", "", commit.rsplit(':').next().unwrap());
+        let wall = last_fetch["requestedAt"].as_str().unwrap().parse().unwrap();
+        let mut replay = Self {
+            rig: Rig::unstarted("", wall),
+            push: Id(0),
+            specs: BTreeMap::new(),
+        };
+
+        let (before, after): (Vec<&Value>, Vec<&Value>) =
+            lines.iter().partition(|line| line["ms"] == -1);
+        for line in before {
+            let (key, manifest) = replay.manifest(line);
+            replay.rig.objects.insert(key, manifest);
+        }
+        replay.rig.restart();
+        replay.rig.landing = false;
+        replay.push = replay.rig.wait(notice);
+        replay.play(&after, lag);
+        replay
+    }
+
+    fn play(&mut self, lines: &[&Value], (lagging, lag): (&str, u64)) {
+        let mut cluster = self.rig.objects.clone();
+        let mut steps = Vec::new();
+        for line in lines {
+            let ms = line["ms"].as_u64().unwrap();
+            steps.push((ms, Step::Happens, *line));
+            steps.push((
+                if line["kind"] == lagging {
+                    ms + lag
+                } else {
+                    ms
+                },
+                Step::IsShown,
+                *line,
+            ));
+        }
+        steps.sort_by_key(|(ms, ..)| *ms);
+        for (ms, step, line) in steps {
+            self.rig.until(ms);
+            let (key, manifest) = self.manifest(line);
+            match (step, line["deleted"] == true) {
+                (Step::Happens, true) => _ = cluster.remove(&key),
+                (Step::Happens, false) => _ = cluster.insert(key, manifest),
+                (Step::IsShown, true) => self.rig.delete(&key),
+                (Step::IsShown, false) => self.rig.put(manifest),
+            }
+            while let Some(query) = self.rig.queries.pop() {
+                let children = rig::children(&query, cluster.values());
+                self.rig
+                    .engine
+                    .children_listed(&query, children, self.rig.now());
+                self.rig.poll();
+            }
+        }
+        self.rig.pause(10);
+    }
+
+    fn manifest(&mut self, line: &Value) -> (Key, Value) {
+        let key = key(
+            kinds::named(line["kind"].as_str().unwrap()).unwrap(),
+            line["name"].as_str().unwrap(),
+        );
+        if let Some(spec) = line.get("spec") {
+            self.specs.insert(key.clone(), spec.clone());
+        }
+        // The trace's own request stands for our first.
+        let ours = |value: &Value| match (value.as_str(), self.rig.patches.first()) {
+            (Some(value), Some(patch)) if value.parse() == Ok(self.rig.wall) => json!(patch.value),
+            _ => value.clone(),
+        };
+        let mut status = line["status"].clone();
+        status["lastHandledReconcileAt"] = ours(&status["lastHandledReconcileAt"]);
+        let metadata = json!({
+            "namespace": "default",
+            "name": key.name(),
+            "generation": line["generation"],
+            "annotations": {ANNOTATION: ours(&line["requestedAt"])},
+            "deletionTimestamp": line.get("deleting").map(|_| self.rig.stamp()),
+        });
+        let mut manifest = json!({"kind": line["kind"], "metadata": metadata, "spec": self.specs[&key], "status": status});
+        if let Some(owner) = line["owner"].as_str() {
+            manifest = owned_by(owner, manifest);
+        }
+        (key, manifest)
+    }
+
+    /// From now on each request gets a pass that ends as the object's last did.
+    fn answer_requests(&mut self) {
+        self.rig.landing = true;
+        for patch in self.rig.patches.clone() {
+            self.rig.patched(&patch.key, Ok(()));
+            self.rig.annotate(&patch.key, patch.value.into());
+        }
+        let sources = self
+            .rig
+            .objects
+            .keys()
+            .filter(|key| key.kind.role.is_source());
+        for source in Vec::from_iter(sources.cloned()) {
+            end_pass(&mut self.rig, &source);
+        }
+        self.rig.keep_answering(self.rig.ms + 30_000, end_pass);
+    }
+
+    fn answer(&self) -> String {
+        self.rig.answer(self.push)
+    }
+
+    fn answered_at(&self) -> u64 {
+        self.rig.answers[&self.push].0
+    }
+
+    fn changed(&self) -> Vec<String> {
+        let targets = self.rig.answers[&self.push].1.targets.iter();
+        targets
+            .filter(|target| target.changed == Some(true))
+            .map(|target| target.key.to_string())
+            .collect()
+    }
+}
+
+/// Ends a pass with the result that the object shows.
+fn end_pass(rig: &mut Rig, key: &Key) {
+    let mut object = rig.objects[key].clone();
+    object["status"]["lastHandledReconcileAt"] =
+        object["metadata"]["annotations"][ANNOTATION].clone();
+    for condition in object["status"]["conditions"].as_array_mut().unwrap() {
+        if condition["type"] == "Reconciling" {
+            condition["reason"] = "ProgressingWithRetry".into();
+        }
+    }
+    rig.put(object);
+}
+
+enum Step {
+    Happens,
+    IsShown,
+}
+
+const IN_STEP: (&str, u64) = ("", 0);
+
+#[test]
+fn a_good_release_is_applied_when_its_upgrade_is_over_however_the_watches_lag() {
+    for (name, upgrade_ends) in [
+        ("helm/values-changed", 1000),
+        ("helm/failure-reverted", 1000),
+        ("helm/chart-bumped", 1154),
+        ("helm/oci-tag-bumped", 3987),
+        ("helm/release-removed", 918),
+    ] {
+        for kind in [
+            "",
+            "GitRepository",
+            "Kustomization",
+            "HelmRelease",
+            "HelmChart",
+            "OCIRepository",
+        ] {
+            let replay = Replay::of(name, (kind, 900));
+            assert_eq!(replay.answer(), "applied", "{name}, {kind} lags");
+            assert!(replay.answered_at() >= upgrade_ends, "{name}, {kind} lags");
+            let mut targets = replay.rig.answers[&replay.push].1.targets.iter();
+            let has_release = targets.any(|target| target.key.kind.name == "HelmRelease");
+            // One that is gone before we hear of the commit leaves no trace.
+            assert!(
+                has_release || name == "helm/release-removed",
+                "{name}, {kind} lags"
+            );
+        }
+    }
+}
+
+#[test]
+fn only_what_the_commit_changed_is_a_target() {
+    let replay = Replay::of("helm/oci-tag-bumped", IN_STEP);
+    assert_eq!(
+        replay.changed(),
+        [
+            "OCIRepository default/oci",
+            "Kustomization default/apps",
+            "HelmRelease default/oci"
+        ]
+    );
+    assert_eq!(replay.rig.patches.len(), 1 + replay.rig.asked("from").len());
+}
+
+#[test]
+fn a_commit_that_releases_nothing_says_that_the_charts_version_is_unchanged() {
+    for name in ["helm/readme-only", "helm/chart-edited-not-bumped"] {
+        let replay = Replay::of(name, IN_STEP);
+        assert_eq!(replay.answer(), "applied", "{name}");
+        assert!(replay.changed().is_empty(), "{name}");
+        assert_eq!(
+            replay.rig.warnings(replay.push),
+            ["ChartVersionUnchanged"],
+            "{name}"
+        );
+        assert_eq!(replay.rig.patches.len(), 1, "{name}");
+    }
+}
+
+#[test]
+fn a_broken_release_fails_in_helms_words_however_the_watches_lag() {
+    for (name, answer, words) in [
+        (
+            "helm/upgrade-fails",
+            "failed UpgradeFailed",
+            "value is missing",
+        ),
+        (
+            "helm/rolled-back",
+            "failed UpgradeFailed",
+            "Helm upgrade failed",
+        ),
+        (
+            "helm/endless-retries",
+            "failed InstallFailed",
+            "Helm install failed",
+        ),
+        (
+            "helm/chart-unreadable",
+            "failed InvalidChartReference",
+            "HelmChart default/default-web",
+        ),
+        (
+            "helm/oci-tag-missing",
+            "failed OCIArtifactPullFailed",
+            "OCIRepository default/oci",
+        ),
+    ] {
+        for kind in [
+            "",
+            "GitRepository",
+            "Kustomization",
+            "HelmRelease",
+            "HelmChart",
+            "OCIRepository",
+        ] {
+            let mut replay = Replay::of(name, (kind, 900));
+            replay.answer_requests();
+            assert_eq!(replay.answer(), answer, "{name}, {kind} lags");
+            assert!(
+                replay.rig.message(replay.push).contains(words),
+                "{name}, {kind} lags"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_release_with_retries_left_has_not_failed() {
+    let replay = Replay::of("helm/rolled-back", IN_STEP);
+    assert!(replay.answered_at() >= 19_885);
+    assert!(replay.rig.asked("web").is_empty());
+}
+
+#[test]
+fn a_blocked_release_is_woken_when_its_dependency_is_ready() {
+    let replay = Replay::of("helm/new-chain", IN_STEP);
+    assert_eq!(replay.rig.asked("api")[0], 3902);
+}
+
+#[test]
+fn the_reader_of_changed_values_is_asked_and_only_its_answer_counts() {
+    let mut replay = Replay::of("helm/values-from-changed", IN_STEP);
+    assert!(replay.rig.asked("from").last() > Some(&0));
+    assert_eq!(replay.answer(), "open");
+    replay.answer_requests();
+    assert_eq!(replay.answer(), "applied");
+}
+
+#[test]
+fn a_generator_leads_only_to_the_artifacts_that_changed() {
+    for (name, answer, kustomizations) in [
+        ("generator/one-folder-changed", "applied", 1),
+        ("generator/no-folder-changed", "applied", 0),
+        ("generator/folder-broken", "failed BuildFailed", 1),
+        ("generator/folder-removed", "failed BuildFailed", 0),
+    ] {
+        let mut replay = Replay::of(name, IN_STEP);
+        assert_eq!(
+            replay.answer(),
+            "open",
+            "{name}: only the generator's answer proves anything"
+        );
+        replay.answer_requests();
+        assert_eq!(replay.answer(), answer, "{name}");
+        let targets = replay.rig.answers[&replay.push].1.targets.iter();
+        assert_eq!(
+            targets
+                .filter(|target| target.key.kind == KUSTOMIZATION)
+                .count(),
+            kustomizations,
+            "{name}"
+        );
+    }
+}

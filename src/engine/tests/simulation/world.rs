@@ -1,0 +1,394 @@
+//! The clock, the API server and the two replicas.
+
+use super::{
+    flux::{self, Flux, Write},
+    script::{Commit, Hazard, Script},
+};
+use crate::{
+    engine::{ChildrenQuery, tests::*},
+    kinds::ANNOTATION,
+    model::Object,
+    testing::{feeds, object},
+};
+use fastrand::Rng;
+use std::collections::BTreeMap;
+
+pub enum Event {
+    MoveRef(&'static str, Commit),
+    /// The mirror of a repository gets its history up to this length.
+    Mirror(&'static str, usize),
+    Notice {
+        replica: usize,
+        push: usize,
+        waits: bool,
+    },
+    Meddle(Hazard),
+    Patch {
+        process: usize,
+        key: Key,
+        value: String,
+    },
+    Patched {
+        process: usize,
+        key: Key,
+        result: Result<(), PatchError>,
+    },
+    Listed {
+        process: usize,
+        query: ChildrenQuery,
+        children: Vec<(Key, i64)>,
+    },
+    /// `None` for a deletion.
+    Watch {
+        replica: usize,
+        key: Key,
+        object: Option<Box<Object>>,
+    },
+    BeginPass(Key),
+    Write(Key, Write),
+}
+
+pub struct Replica {
+    pub rig: Rig,
+    /// Changes with each restart.
+    process: usize,
+    /// When each watch delivers its latest event: it lags, but keeps its own order.
+    watches: BTreeMap<Kind, u64>,
+    /// For each notice to this process: its push, and whether it waits.
+    pub notices: BTreeMap<Id, (usize, bool)>,
+    /// How many of its patches have been passed on, and the pushes whose end has been checked.
+    patches_sent: usize,
+    checked: Vec<Id>,
+}
+
+pub struct World<'r> {
+    pub rng: &'r mut Rng,
+    pub script: Script,
+    pub ms: u64,
+    events: BTreeMap<(u64, usize), Event>,
+    scheduled: usize,
+    /// Every commit that each repository's ref has been at.
+    pub history: BTreeMap<&'static str, Vec<Commit>>,
+    /// How much of that Flux can fetch.
+    pub mirrored: BTreeMap<&'static str, usize>,
+    pub objects: BTreeMap<Key, Value>,
+    pub flux: Flux,
+    pub replicas: [Replica; 2],
+}
+
+impl<'r> World<'r> {
+    pub fn new(rng: &'r mut Rng) -> Self {
+        let listed = "repositories: {app: [
+            {kind: Kustomization, namespace: default, name: a},
+            {kind: GitRepository, namespace: default, name: twin}]}";
+        let config = if rng.bool() { listed } else { "" };
+        let manifests = flux::manifests();
+        let replicas = [0, 1].map(|process| {
+            let mut rig = Rig::new(config, &manifests);
+            rig.landing = false;
+            // Replicas whose clocks were alike would make the same annotation values.
+            rig.wall += Duration::from_micros(process as u64);
+            rig.restart();
+            Replica {
+                rig,
+                process,
+                watches: BTreeMap::new(),
+                notices: BTreeMap::new(),
+                patches_sent: 0,
+                checked: Vec::new(),
+            }
+        });
+        let mut world = Self {
+            script: Script::new(rng),
+            rng,
+            ms: 0,
+            events: BTreeMap::new(),
+            scheduled: 0,
+            history: ["app", "lib"]
+                .map(|name| (name, vec![Commit::first()]))
+                .into(),
+            mirrored: [("app", 1), ("lib", 1)].into(),
+            objects: replicas[0].rig.objects.clone(),
+            flux: Flux::default(),
+            replicas,
+        };
+        for (ms, event) in std::mem::take(&mut world.script.events) {
+            world.at(ms, event);
+        }
+        world
+    }
+
+    pub fn at(&mut self, ms: u64, event: Event) {
+        self.scheduled += 1;
+        self.events.insert((ms, self.scheduled), event);
+    }
+
+    pub fn within(&mut self, most: u64, event: Event) {
+        let ms = self.ms + self.rng.u64(1..=most);
+        self.at(ms, event);
+    }
+
+    /// Until nothing is left to happen.
+    pub fn run(&mut self) {
+        for _ in 0..50_000 {
+            let deadlines = self
+                .replicas
+                .iter()
+                .filter_map(|replica| replica.rig.deadline());
+            let next_event = self.events.keys().next().map(|(ms, _)| *ms);
+            let Some(next) = deadlines.chain(next_event).min() else {
+                return;
+            };
+            self.ms = self.ms.max(next);
+            for replica in &mut self.replicas {
+                replica.rig.ms = self.ms;
+            }
+            if next_event.is_some_and(|ms| ms <= self.ms) {
+                let (_, event) = self.events.pop_first().unwrap();
+                self.handle(event);
+            }
+            self.serve(0);
+            self.serve(1);
+        }
+        panic!("it never comes to rest");
+    }
+
+    /// Passes on a replica's calls, and checks the outcomes that it has reached.
+    fn serve(&mut self, index: usize) {
+        let replica = &mut self.replicas[index];
+        replica.rig.poll();
+        let process = replica.process;
+        let patches = replica.rig.patches[replica.patches_sent..].to_vec();
+        replica.patches_sent += patches.len();
+        let queries = std::mem::take(&mut replica.rig.queries);
+        let ended = replica
+            .rig
+            .finished
+            .keys()
+            .filter(|id| !replica.checked.contains(id));
+        let ended: Vec<Id> = ended.copied().collect();
+        replica.checked.extend(&ended);
+
+        for patch in patches {
+            self.within(
+                30,
+                Event::Patch {
+                    process,
+                    key: patch.key,
+                    value: patch.value,
+                },
+            );
+        }
+        for query in queries {
+            let children = rig::children(&query, self.objects.values());
+            self.within(
+                30,
+                Event::Listed {
+                    process,
+                    query,
+                    children,
+                },
+            );
+        }
+        let replica = &self.replicas[index];
+        for id in ended {
+            let (push, _) = replica.notices[&id];
+            self.check(&self.script.pushes[push], &replica.rig.finished[&id]);
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
+        match event {
+            Event::MoveRef(repository, commit) => {
+                self.history.get_mut(repository).unwrap().push(commit);
+                let mirror = Event::Mirror(repository, self.history[repository].len());
+                if self.script.has(Hazard::LaggingMirror) {
+                    self.within(8000, mirror);
+                } else {
+                    self.handle(mirror);
+                }
+            }
+            Event::Mirror(repository, length) => {
+                self.mirrored
+                    .insert(repository, length.max(self.mirrored[repository]));
+            }
+            Event::Notice {
+                replica,
+                push,
+                waits,
+            } => self.notify(replica, push, waits),
+            Event::Meddle(hazard) => self.meddle(hazard),
+            Event::Patch {
+                process,
+                key,
+                value,
+            } => {
+                // A call that fails may have landed all the same.
+                let luck = self.rng.u8(..5);
+                if luck > 0 && self.objects.contains_key(&key) {
+                    self.store(
+                        &key,
+                        json!({"metadata": {"annotations": {ANNOTATION: value}}}),
+                    );
+                    self.enqueue(&key);
+                }
+                let result = if luck > 1 { Ok(()) } else { Err(patch_error()) };
+                self.within(
+                    60,
+                    Event::Patched {
+                        process,
+                        key,
+                        result,
+                    },
+                );
+            }
+            Event::Patched {
+                process,
+                key,
+                result,
+            } => {
+                if let Some(rig) = self.process(process) {
+                    rig.engine.patched(&key, result, rig.now());
+                }
+            }
+            Event::Listed {
+                process,
+                query,
+                children,
+            } => {
+                if let Some(rig) = self.process(process) {
+                    rig.engine.children_listed(&query, children, rig.now());
+                }
+            }
+            Event::Watch {
+                replica,
+                key,
+                object,
+            } => {
+                let rig = &mut self.replicas[replica].rig;
+                match object {
+                    Some(object) => rig.engine.put(*object, rig.now()),
+                    None => rig.engine.delete(&key, rig.now()),
+                }
+            }
+            Event::BeginPass(key) => self.begin_pass(&key),
+            Event::Write(key, write) => self.write(&key, write),
+        }
+    }
+
+    fn process(&mut self, process: usize) -> Option<&mut Rig> {
+        let replica = self
+            .replicas
+            .iter_mut()
+            .find(|replica| replica.process == process)?;
+        Some(&mut replica.rig)
+    }
+
+    fn notify(&mut self, replica: usize, index: usize, waits: bool) {
+        let pushed = &self.script.pushes[index];
+        let notice = Push {
+            wait: waits.then_some(Duration::from_secs(600)),
+            ..push(
+                pushed.repository,
+                "refs/heads/main",
+                &pushed.before.id,
+                &pushed.commit.id,
+            )
+        };
+        let replica = &mut self.replicas[replica];
+        replica
+            .notices
+            .insert(replica.rig.notice(notice), (index, waits));
+    }
+
+    fn meddle(&mut self, hazard: Hazard) {
+        let replica = self.rng.usize(..2);
+        match hazard {
+            Hazard::LaggingMirror => {}
+            Hazard::SpecEdit => self.edit_spec(&key(KUSTOMIZATION, "a"), json!({"force": true})),
+            Hazard::Repointing => {
+                self.edit_spec(&key(GIT, "twin"), json!({"ref": {"branch": "old"}}))
+            }
+            Hazard::Suspension => {
+                self.edit_spec(&key(KUSTOMIZATION, "b"), json!({"suspend": true}))
+            }
+            Hazard::Deletion => {
+                self.objects.remove(&key(KUSTOMIZATION, "c"));
+                self.show(&key(KUSTOMIZATION, "c"), None);
+            }
+            Hazard::Relist => {
+                let kind = self
+                    .rng
+                    .choice([GIT, KUSTOMIZATION, flux::release().kind])
+                    .unwrap();
+                self.drop_watch(replica, |key| key.kind == kind);
+                let (rig, feed) = (
+                    &mut self.replicas[replica].rig,
+                    Feed {
+                        kind,
+                        namespace: None,
+                    },
+                );
+                rig.engine.listing(&feed);
+                for (_, manifest) in self.objects.iter().filter(|(key, _)| feed.has(key)) {
+                    rig.engine.put(object(manifest), rig.now());
+                }
+                rig.engine.listed(&feed, rig.now());
+            }
+            Hazard::Restart => {
+                self.drop_watch(replica, |_| true);
+                let replica = &mut self.replicas[replica];
+                replica.process += 2;
+                replica.notices.retain(|id, _| replica.checked.contains(id));
+                replica
+                    .rig
+                    .start(&feeds(), &Vec::from_iter(self.objects.values().cloned()));
+                replica.rig.engine.catch_up();
+            }
+        }
+    }
+
+    fn drop_watch(&mut self, of: usize, which: impl Fn(&Key) -> bool) {
+        self.events.retain(|_, event| {
+            !matches!(event, Event::Watch { replica, key, .. } if *replica == of && which(key))
+        });
+    }
+
+    pub fn edit_spec(&mut self, key: &Key, spec: Value) {
+        let generation = self.objects[key]["metadata"]["generation"]
+            .as_i64()
+            .unwrap()
+            + 1;
+        let managers = json!([{"time": self.stamp(), "fieldsV1": {"f:spec": {}}}]);
+        let metadata = json!({"generation": generation, "managedFields": managers});
+        self.store(key, json!({"metadata": metadata, "spec": spec}));
+        self.enqueue(key);
+    }
+
+    pub fn stamp(&self) -> String {
+        self.replicas[0].rig.stamp()
+    }
+
+    pub fn store(&mut self, key: &Key, patch: Value) {
+        let manifest = with(self.objects.remove(key).unwrap(), patch);
+        self.show(key, Some(Box::new(object(&manifest))));
+        self.objects.insert(key.clone(), manifest);
+    }
+
+    fn show(&mut self, key: &Key, object: Option<Box<Object>>) {
+        for replica in 0..2 {
+            let lag = if self.rng.u8(..12) == 0 { 700 } else { 40 };
+            let delivery = self.replicas[replica].watches.entry(key.kind).or_default();
+            *delivery = (self.ms + self.rng.u64(..lag)).max(*delivery);
+            let ms = *delivery;
+            self.at(
+                ms,
+                Event::Watch {
+                    replica,
+                    key: key.clone(),
+                    object: object.clone(),
+                },
+            );
+        }
+    }
+}
