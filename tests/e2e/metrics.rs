@@ -1,6 +1,6 @@
 //! `/metrics`, after real pushes and refusals.
 
-use crate::lab::{Bridge, KEY, Ran, Scene, request, tool, until};
+use crate::lab::{Bridge, KEY, Ran, Scene, Scratch, request, tool, until};
 use serde_json::json;
 use std::collections::BTreeSet;
 
@@ -188,7 +188,15 @@ fn requests_are_counted_by_sender_and_result_and_none_makes_a_label() {
 #[test]
 fn every_metric_and_label_that_the_alerts_name_exists_from_the_start() {
     let scene = Scene::new("metrics");
-    let series = series(&scene.bridge());
+    // A forge's series exist only while the config names one. No source is on this one.
+    let config =
+        "statuses: [{host: forge.test, type: gitea, url: 'http://127.0.0.1:1', token: gitea}]";
+    let dir = Scratch::new();
+    dir.write("tokens/gitea", "a-token");
+    let mut serve = scene.bridge_command();
+    serve.arg("--config").arg(dir.write("config.yaml", config));
+    serve.arg("--tokens-dir").arg(dir.join("tokens"));
+    let series = series(&Bridge::start(&mut serve));
     let rules = include_str!("../../charts/fluxhook/alerts/rules.yaml");
     let expressions: Vec<_> = rules
         .lines()

@@ -65,6 +65,15 @@ impl Lineage {
         Some(self.stay(commit)?.until)
     }
 
+    /// Whether a notice has announced this commit, and the source has moved on without having had it.
+    pub fn has_skipped(&self, commit: &Commit) -> bool {
+        let is_announced = self
+            .notices
+            .iter()
+            .any(|step| step.to == commit.fingerprint());
+        is_announced && self.stay(commit).is_none()
+    }
+
     fn stay(&self, commit: &Commit) -> Option<&Stay> {
         self.left
             .iter()

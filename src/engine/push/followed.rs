@@ -218,18 +218,7 @@ impl Followed {
         cx: &mut Context,
     ) {
         let attached = rollouts.attach(self.reader(), &self.selection, source, &arrival, cx);
-        if let Arrival::Later {
-            commit,
-            proof: Proof::Notices,
-            ..
-        } = &arrival
-            && cx.reach.forge_scope(source).is_some()
-            && let Some(subject) = Subject::new(source, Cause::Notice, Some(self.id), cx)
-        {
-            let overtook = Step::Overtook(commit.clone());
-            cx.actions
-                .push(Action::News(subject.news(Audience::Forge, overtook)));
-        }
+        self.tell_forge_of_skipped_commits(source, &arrival, cx);
         let fetched = Source::Fetched {
             revision: source.output.clone(),
             arrival,
@@ -249,6 +238,42 @@ impl Followed {
             }
         }
         self.begin_reading(attached, cx);
+    }
+
+    /// A commit that the source has skipped has no rollout. Its notice may come before the one
+    /// that proves it overtaken, so each push also speaks for the commit that it replaced.
+    fn tell_forge_of_skipped_commits(&self, source: &Object, arrival: &Arrival, cx: &mut Context) {
+        let own = match arrival {
+            Arrival::Same => None,
+            Arrival::Later {
+                commit,
+                proof: Proof::Shown | Proof::Notices,
+                ..
+            } => Some(commit),
+            Arrival::Later {
+                proof: Proof::Moved,
+                ..
+            }
+            | Arrival::Assumed => return,
+        };
+        if cx.reach.forge_scope(source).is_none() {
+            return;
+        }
+        let Some(subject) = Subject::new(source, Cause::Notice, Some(self.id), cx) else {
+            return;
+        };
+        let replaced = self
+            .push
+            .updates
+            .iter()
+            .filter_map(|update| update.before.as_ref());
+        for commit in replaced.chain(own) {
+            if cx.memories.of(&source.key).lineage.has_skipped(commit) {
+                let overtook = Step::Overtook(commit.clone());
+                cx.actions
+                    .push(Action::News(subject.news(Audience::Forge, overtook)));
+            }
+        }
     }
 
     fn reader(&self) -> Reader {

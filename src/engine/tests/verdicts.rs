@@ -408,3 +408,28 @@ fn a_commit_that_is_waited_for_is_checked_against_the_source_of_a_listed_kustomi
     rig.keep_fetching("a", 60_000);
     assert_eq!(rig.answer(id), "failed CommitNotSeen");
 }
+
+#[test]
+fn a_forge_hears_of_a_skipped_commit_in_whichever_order_the_notices_come() {
+    for later_comes_first in [false, true] {
+        let mut rig = Rig::new(
+            "statuses: [{host: git.test, type: gitea, token: t}]",
+            &[source("app")],
+        );
+        if later_comes_first {
+            rig.notice(main("b", "c"));
+        }
+        rig.notice(main("a", "b"));
+        rig.keep_fetching("c", 5000);
+        if !later_comes_first {
+            rig.notice(main("b", "c"));
+            rig.keep_fetching("c", 10_000);
+        }
+        let overtook =
+            |step: &Step| matches!(step, Step::Overtook(commit) if commit.as_str() == sha("b"));
+        assert!(
+            rig.rollouts.iter().any(|news| overtook(&news.step)),
+            "{later_comes_first}"
+        );
+    }
+}
