@@ -137,6 +137,16 @@ impl Status {
         Some(combined)
     }
 
+    /// Whether it says no more than an earlier verdict, as when a commit is announced again.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        // Only the first success knows what the commit changed.
+        let is_same_story = self.state == State::Success || self.details == earlier.details;
+        self.state == earlier.state
+            && self.basis == earlier.basis
+            && self.warnings == earlier.warnings
+            && is_same_story
+    }
+
     pub fn add_detail(&mut self, detail: &str) {
         let is_new = self.details.iter().all(|known| known != detail);
         if is_new && self.details.len() < DETAILS {
@@ -164,7 +174,7 @@ impl Status {
         // GitHub refuses a character of four bytes, and so does a Gitea on MySQL's `utf8`.
         let line = text::printable(&line).replace(|c: char| c.len_utf8() == 4, "?");
         let line = Vec::from_iter(line.split_whitespace()).join(" ");
-        text::clip(&line, longest - 1).into_owned()
+        shorten(&line, longest)
     }
 
     /// Whether to write this status, with this `description`, over the one that the forge shows.
@@ -186,6 +196,18 @@ impl Status {
             _ => occasion == Occasion::Revised && description != shown.description,
         }
     }
+}
+
+/// Cuts from the middle: an error begins with the object and ends with the cause.
+pub fn shorten(text: &str, longest: usize) -> String {
+    let length = text.chars().count();
+    if length <= longest {
+        return text.to_owned();
+    }
+    let kept_at_end = longest * 2 / 5;
+    let start: String = text.chars().take(longest - kept_at_end - 1).collect();
+    let end: String = text.chars().skip(length - kept_at_end).collect();
+    format!("{start}…{end}")
 }
 
 impl Shown {

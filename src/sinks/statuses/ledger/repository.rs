@@ -204,6 +204,13 @@ impl Repository {
     }
 
     fn end(&mut self, source: &Key, revision: &Revision, commit: &Commit, verdict: Status) {
+        if let Some(part) = self.find(commit).and_then(|record| record.part(source))
+            && let Stage::Ended(earlier) = &part.stage
+            && verdict.repeats(earlier)
+        {
+            return;
+        }
+
         let inherited = Arc::new(verdict.inherited_from(revision));
         for record in &mut self.records {
             record.advance(|part| match &part.stage {

@@ -140,6 +140,20 @@ fn a_commit_is_pending_then_failed_then_mended() {
 }
 
 #[test]
+fn a_rerun_changes_the_status_only_if_it_has_something_new_to_say() {
+    let mut world = World::new();
+    world.roll_out("a", 1, applied());
+    world.end("a", 1, Status::new(State::Success, "applied again"));
+    assert_eq!(world.shows(1), "Success: applied");
+
+    world.roll_out("a", 2, failed());
+    let mut other_error = failed();
+    other_error.add_detail("another error");
+    world.end("a", 2, other_error);
+    assert_eq!(world.shows(2), "Failure: failed: another error");
+}
+
+#[test]
 fn overtaken_and_skipped_commits_share_the_fate_of_what_replaced_them() {
     let mut world = World::new();
     world.start("a", 1);
