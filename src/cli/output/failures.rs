@@ -14,8 +14,9 @@ pub struct Failures<'a> {
     causes: Vec<&'a Target>,
     /// Those that failed only with another object.
     blocked: Vec<&'a Target>,
-    /// Failed targets that the bridge counted and did not list.
-    omitted: usize,
+    /// These two include the targets that the bridge counted and did not list.
+    pub cause_count: usize,
+    pub blocked_count: usize,
     /// The reason for the whole outcome is that of one of `causes`.
     pub has_the_reason: bool,
 }
@@ -32,10 +33,16 @@ impl<'a> Failures<'a> {
             failed.partition(|target| !is_blocked(target) || is_blamed(target));
         causes.sort_by_key(|target| (target.failed_before, !is_blamed(target)));
         let counted = counts.get(&Word::Known(State::Failed)).copied();
+        let failed_count = counted.unwrap_or(0).max(causes.len() + blocked.len());
+        // The bridge cuts causes last. So if it lists anything else, it has listed them all.
+        let cause_count = if causes.len() < targets.len() {
+            causes.len()
+        } else {
+            failed_count
+        };
         Self {
-            omitted: counted
-                .unwrap_or(0)
-                .saturating_sub(causes.len() + blocked.len()),
+            cause_count,
+            blocked_count: failed_count - cause_count,
             has_the_reason: causes.iter().any(|target| is_blamed(target)),
             causes,
             blocked,
@@ -46,28 +53,10 @@ impl<'a> Failures<'a> {
         self.causes.first().copied()
     }
 
-    /// The bridge lists causes first. So if it got as far as a blocked target, all that it left out
-    /// are blocked too.
-    pub fn blocked_count(&self) -> usize {
-        if self.blocked.is_empty() {
-            0
-        } else {
-            self.blocked.len().saturating_add(self.omitted)
-        }
-    }
-
-    pub fn cause_count(&self) -> usize {
-        if self.blocked.is_empty() {
-            self.causes.len().saturating_add(self.omitted)
-        } else {
-            self.causes.len()
-        }
-    }
-
     pub fn rows(&self, detail: Detail) -> Vec<Row> {
         let named = self.causes.iter().take(detail.most());
         let mut rows: Vec<Row> = named.map(|target| row(target, detail)).collect();
-        let unnamed = self.cause_count() - rows.len();
+        let unnamed = self.cause_count - rows.len();
         if unnamed > 0 {
             rows.push(Row::new(Tone::Bad, format!("  and {unnamed} more failed")));
         }

@@ -7,8 +7,10 @@ use std::{
     time::Duration,
 };
 
-/// When what is outstanding is first named. The time doubles, so a long wait adds few lines.
+/// A target that stays in one state for this long is slow.
 const SLOW: Duration = Duration::from_secs(5);
+/// From here on a wait shows that it is alive, even if no single target is slow.
+const LONG: Duration = Duration::from_secs(30);
 /// A failure is held back this long, as the result usually follows at once and says the same.
 const HOLD: Duration = Duration::from_secs(2);
 /// A pusher who has had no answer by now is told that the push itself is safe.
@@ -29,13 +31,16 @@ pub struct Progress {
     owes_reassurance: bool,
     /// The bridge is 0.1.0, which never says what changed.
     is_old_bridge: bool,
-    /// By title.
-    outstanding: BTreeMap<String, Target>,
+    /// By title, with when each came into its state.
+    outstanding: BTreeMap<String, (Duration, Target)>,
     /// New failures that are not told yet, by title, with when each came.
     held: BTreeMap<String, (Duration, Target)>,
+    /// How many targets are no longer outstanding.
+    done: usize,
     fetches: Told,
     changes: Told,
     troubles: Told,
+    /// Each row about slowness doubles this, so a long wait adds few lines.
     next_slow: Duration,
     last_slow: String,
 }
@@ -63,6 +68,7 @@ impl Progress {
             is_old_bridge: false,
             outstanding: BTreeMap::new(),
             held: BTreeMap::new(),
+            done: 0,
             fetches: Told::default(),
             changes: Told::default(),
             troubles: Told::default(),
@@ -80,18 +86,19 @@ impl Progress {
                 self.owes_reassurance = false;
                 self.is_old_bridge = reply.counts.is_none();
                 for target in &reply.targets {
-                    self.track(target);
+                    self.track(target, now);
                 }
                 vec![headline(reply)]
             }
             Step::Progress(target) => {
-                self.track(target);
+                self.track(target, now);
                 Vec::from_iter(self.target_row(target, now))
             }
             Step::Retrying { after, left } => {
                 // What that connection said goes stale, and the next one starts over.
                 self.outstanding.clear();
                 self.held.clear();
+                self.done = 0;
                 let left = left.as_secs_f64().ceil();
                 let text = format!("fluxhook: {after}; retrying for up to {left:.0} s");
                 let mut rows = Vec::from_iter(self.reassurance());
@@ -115,16 +122,15 @@ impl Progress {
             .extract_if(.., |_, (since, _)| *since + HOLD <= now);
         for (_, (since, target)) in due {
             let text = self.troubles.admit(describe(&target), self.detail);
-            rows.extend(text.map(|text| timed(since, Tone::Bad, &text)));
+            rows.extend(text.map(|text| timed(since, tone(&target), &text)));
         }
-        if now >= self.next_slow {
+        if now >= self.next_slow
+            && let Some(text) = self.slow(now)
+            && text != self.last_slow
+        {
+            rows.push(timed(now, Tone::Plain, &text));
+            self.last_slow = text;
             self.next_slow = now * 2;
-            if let Some(text) = self.slow()
-                && text != self.last_slow
-            {
-                rows.push(timed(now, Tone::Plain, &text));
-                self.last_slow = text;
-            }
         }
         rows
     }
@@ -140,13 +146,17 @@ impl Progress {
             .collect()
     }
 
-    fn track(&mut self, target: &Target) {
+    fn track(&mut self, target: &Target, now: Duration) {
         let title = target.title();
         self.held.remove(&title);
+        let since = match self.outstanding.remove(&title) {
+            Some((since, before)) if before.state == target.state => since,
+            _ => now,
+        };
         if matches!(target.state, Word::Known(state) if state.is_outstanding()) {
-            self.outstanding.insert(title, target.clone());
+            self.outstanding.insert(title, (since, target.clone()));
         } else {
-            self.outstanding.remove(&title);
+            self.done += 1;
         }
     }
 
@@ -161,12 +171,11 @@ impl Progress {
             Word::Known(State::Applied) if is_change(target) || self.is_old_bridge => {
                 self.changes.admit(describe(target), self.detail)?
             }
-            Word::Known(State::Applying) if !is_blocked(target) => {
-                let message = &target.why.as_ref()?.message;
-                let text = format!("{} failed an attempt: {message}", target.title());
-                self.troubles.admit(text, self.detail)?
+            // Helm's next attempt may be minutes away, so a release's failed one is told at once.
+            _ if is_failed_attempt(target) && target.kind == "HelmRelease" => {
+                self.troubles.admit(describe(target), self.detail)?
             }
-            Word::Known(State::Failed) if !is_blocked(target) && !target.failed_before => {
+            _ if is_new_failure(target) => {
                 self.held.insert(target.title(), (now, target.clone()));
                 return None;
             }
@@ -175,18 +184,26 @@ impl Progress {
         Some(timed(now, tone(target), &text))
     }
 
-    /// `waiting for Kustomization apps/web (checking) and 3 more`.
-    fn slow(&self) -> Option<String> {
-        // What works comes before what waits for it.
-        let rank = |target: &&Target| (is_blocked(target), target.state.clone());
-        let first = self.outstanding.values().min_by_key(rank)?;
+    /// `waiting for Kustomization apps/web (checking) and others`.
+    fn slow(&self, now: Duration) -> Option<String> {
+        // What works comes before what waits for it, however short a time it has been at work.
+        let rank = |(since, target): &&(Duration, Target)| {
+            (is_blocked(target), target.state == State::Pending, *since)
+        };
+        let first = match self.outstanding.values().min_by_key(rank) {
+            Some((since, first)) if *since + SLOW <= now => first,
+            _ if now >= LONG && self.done > 0 => {
+                return Some(format!("waiting for Flux: {} done so far", self.done));
+            }
+            _ => return None,
+        };
         let mut text = format!("waiting for {} ({})", first.title(), first.state);
+        // No count: the bridge does not name a target until it moves.
         if self.outstanding.len() > 1 {
-            text += &format!(" and {} more", self.outstanding.len() - 1);
+            text += " and others";
         }
-        // A failed attempt has had a row of its own.
         if let Some(why) = &first.why
-            && first.state != State::Applying
+            && !self.troubles.0.contains(&describe(first))
         {
             text += &format!(": {}", why.message);
         }
@@ -203,10 +220,20 @@ impl Progress {
     }
 }
 
+/// It has failed, and Flux or the bridge will try it again.
+fn is_failed_attempt(target: &Target) -> bool {
+    target.state == State::Applying && target.why.is_some() && !is_blocked(target)
+}
+
+fn is_new_failure(target: &Target) -> bool {
+    let has_failed = target.state == State::Failed && !is_blocked(target);
+    (has_failed || is_failed_attempt(target)) && !target.failed_before
+}
+
 fn tone(target: &Target) -> Tone {
     match target.state {
         Word::Known(State::Failed) => Tone::Bad,
-        Word::Known(State::Applying) if target.why.is_some() => Tone::Doubtful,
+        _ if is_failed_attempt(target) => Tone::Doubtful,
         _ if is_change(target) => Tone::Good,
         _ => Tone::Plain,
     }

@@ -24,8 +24,8 @@ pub fn tally(targets: &[Target], counts: &Counts, failures: &Failures) -> String
         match state {
             Word::Known(State::Fetched) => {}
             Word::Known(State::Failed) => {
-                add(failures.cause_count(), "failed");
-                add(failures.blocked_count(), "blocked");
+                add(failures.cause_count, "failed");
+                add(failures.blocked_count, "blocked");
             }
             Word::Known(State::Applied) => add(count, &applied_label(targets, count)),
             _ => add(count, &state.to_string()),
@@ -45,11 +45,11 @@ fn applied_label(targets: &[Target], applied: usize) -> String {
         .collect();
     let changed = listed.iter().filter(|target| is_change(target)).count();
     let has_unknown = listed.iter().any(|target| target.changed.is_none());
-    // The bridge lists changed targets first, so with an unchanged one it has listed them all.
+    // The bridge cuts unchanged targets first, so with one of those it lists every change.
     let lists_all = listed.len() >= applied || changed < listed.len();
     let is_exact = lists_all && !has_unknown;
     match changed {
-        0 if is_exact => "applied, none changed".to_owned(),
+        0 if is_exact => "applied, none of them changed".to_owned(),
         0 => "applied".to_owned(),
         _ if is_exact => format!("applied, {changed} of them changed"),
         _ => format!("applied, at least {changed} of them changed"),

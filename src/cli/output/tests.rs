@@ -180,6 +180,21 @@ fn a_new_failure_comes_before_an_old_one_and_those_blocked_are_a_count() {
 }
 
 #[test]
+fn blocked_targets_that_were_cut_from_the_list_are_not_taken_for_causes() {
+    let changed = many(150, |name| applied(name, true));
+    let targets = [
+        vec![broken("mine")],
+        changed,
+        many(50, |name| blocked(name, "failed")),
+    ];
+    let lines = texts(conclusion(
+        &reply("failed", targets.concat()),
+        Detail::Normal,
+    ));
+    assert!(lines[1].contains("(1 failed, 50 blocked, 150"), "{lines:?}");
+}
+
+#[test]
 fn what_is_blocked_by_no_other_target_is_named() {
     let result = reply("failed", vec![blocked("web", "failed")]);
     assert_eq!(
@@ -200,7 +215,7 @@ fn many_warnings_of_one_sort_do_not_hide_another() {
         [
             "  warning (Suspended): y is suspended",
             "  and 47 more like these",
-            "fluxhook: app applied main@5b0fbcd in 1.2 s (1 applied, none changed)",
+            "fluxhook: app applied main@5b0fbcd in 1.2 s (1 applied, none of them changed)",
         ]
     );
 }
@@ -227,18 +242,37 @@ fn a_removal_that_only_the_result_names_is_told() {
 }
 
 #[test]
-fn a_failed_attempt_is_told_at_once_and_once() {
-    let attempt = target(
-        "web",
-        "applying",
-        json!({"reason": "UpgradeFailed", "message": "no"}),
-    );
+fn a_failed_attempt_of_a_release_is_told_at_once_and_once() {
+    let more = json!({"kind": "HelmRelease", "reason": "UpgradeFailed", "message": "it failed"});
+    let attempt = target("web", "applying", more);
     let mut progress = Progress::new(Detail::Normal, Reader::Caller);
     assert_eq!(
         texts(progress.step(&Step::Progress(&attempt), at(1))),
-        ["   1.0 s  Kustomization apps/web failed an attempt: no"]
+        ["   1.0 s  HelmRelease apps/web applying: it failed"]
     );
     assert_eq!(progress.step(&Step::Progress(&attempt), at(2)), []);
+}
+
+#[test]
+fn a_long_row_of_quick_targets_shows_only_a_few_signs_of_life() {
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    let mut rows = Vec::new();
+    for second in 1..100 {
+        let name = format!("app-{second}");
+        progress.step(
+            &Step::Progress(&target(&name, "applying", json!({}))),
+            at(second),
+        );
+        rows.extend(progress.tick(at(second)));
+        progress.step(&Step::Progress(&applied(&name, false)), at(second));
+    }
+    assert_eq!(
+        texts(rows),
+        [
+            "  30.0 s  waiting for Flux: 29 done so far",
+            "  60.0 s  waiting for Flux: 59 done so far"
+        ]
+    );
 }
 
 #[test]
@@ -264,7 +298,7 @@ fn what_is_slow_is_named_before_what_waits_for_it_and_not_repeated() {
                 .flat_map(|second| progress.tick(at(second)))
                 .collect()
         ),
-        ["   5.0 s  waiting for Kustomization apps/db (checking) and 1 more"]
+        ["   5.0 s  waiting for Kustomization apps/db (checking) and others"]
     );
 }
 
