@@ -51,27 +51,23 @@ pub async fn follow_feed(bridge: Arc<Bridge>, cluster: Cluster, feed: Feed) {
     let mut unreadable = BTreeSet::new();
     let mut next_look = Instant::now();
     let take = |change: Change<Manifest>| {
-        bridge.change(|state, now| {
-            match &change {
-                Change::Put(Manifest {
-                    seen: Seen::Unreadable(key, why),
-                    ..
-                }) => {
-                    if unreadable.insert(key.clone()) {
-                        warn!(object = %key, "ignoring an object that cannot be read: {why}");
-                    }
-                }
-                Change::Put(Manifest {
-                    seen: Seen::Object(object),
-                    ..
-                }) if now >= next_look && state.manages_an_absent_kind(object) => {
-                    next_look = now + LOOK_AGAIN_PAUSE;
-                    cluster.look_again();
-                }
-                _ => {}
-            }
-            state.take(&feed, change, now);
-        });
+        let seen = match &change {
+            Change::Put(manifest) => Some(&manifest.seen),
+            _ => None,
+        };
+        if let Some(Seen::Unreadable(key, why)) = seen
+            && unreadable.insert(key.clone())
+        {
+            warn!(object = %key, "ignoring an object that cannot be read: {why}");
+        }
+        if let Some(Seen::Object(object)) = seen
+            && Instant::now() >= next_look
+            && bridge.lock().manages_an_absent_kind(object)
+        {
+            next_look = Instant::now() + LOOK_AGAIN_PAUSE;
+            cluster.look_again();
+        }
+        bridge.change(|state, now| state.take(&feed, change, now));
     };
     cluster.watch(&feed, take).await;
 }

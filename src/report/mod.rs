@@ -3,12 +3,11 @@
 mod id;
 mod target;
 
-pub use crate::api::Why;
 pub use id::{Id, Ids};
 pub use target::{Span, Target};
 
 use crate::{
-    api::{self, Outcome, State, Word},
+    api::{self, Outcome, State, Why, Word},
     git::Revision,
     limits,
 };

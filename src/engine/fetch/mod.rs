@@ -237,28 +237,22 @@ impl Fetch {
             .output
             .as_ref()
             .map_or("nothing".to_owned(), Revision::short);
-        match &evidence.source.phase {
-            Phase::Failed(failure) => {
-                let is_final = failure.retry == Retry::Never && !is_about_old_tip(evidence);
-                if is_final || waited >= PATIENCE {
-                    return Finding::Failed(failure.why.clone());
-                }
+        if let Phase::Failed(failure) = &evidence.source.phase {
+            let is_final = failure.retry == Retry::Never && !is_about_old_tip(evidence);
+            if is_final || waited >= PATIENCE {
+                return Finding::Failed(failure.why.clone());
             }
-            _ if self.expect == Expect::Perhaps => {
-                if waited >= REF_MOVE_TIME || has_had_its_choice(evidence) {
-                    let message = format!("did not pick up this push, and stays at {showing}");
-                    return Finding::Skipped(Why::new("NotSelected", message));
-                }
+        } else if self.expect == Expect::Perhaps {
+            if waited >= REF_MOVE_TIME || has_had_its_choice(evidence) {
+                let message = format!("did not pick up this push, and stays at {showing}");
+                return Finding::Skipped(Why::new("NotSelected", message));
             }
-            _ if waited >= PATIENCE => {
-                let seconds = waited.as_secs();
-                let server = evidence.push.medium.server();
-                let message = format!(
-                    "commit not seen: after {seconds} s the {server} still gives {showing}"
-                );
-                return Finding::Failed(Arc::new(Why::new("CommitNotSeen", message)));
-            }
-            _ => {}
+        } else if waited >= PATIENCE {
+            let seconds = waited.as_secs();
+            let server = evidence.push.medium.server();
+            let message =
+                format!("commit not seen: after {seconds} s the {server} still gives {showing}");
+            return Finding::Failed(Arc::new(Why::new("CommitNotSeen", message)));
         }
         Finding::AskAgain
     }

@@ -1,24 +1,22 @@
 //! One push: it gets its commit fetched, and then reads the rollouts of its sources.
 
-use super::lanes::Lane;
+use super::{lanes::Lane, source::Source};
 use crate::{
-    api::{Outcome, State, Why, millis},
+    api::{State, Why},
     engine::{
         Action, Context,
         announce::Subject,
         fetch::{Arrival, Evidence, Fetch, Finding, PATIENCE, Proof},
-        outcome::Findings,
         progress::Progress,
-        requests::{Group, Requests},
+        requests::Group,
         rollout::{Delivery, Event, Reader, Selection, Verdict},
         rollouts::{Attached, Rollouts},
     },
-    git::Revision,
     limits,
-    model::{Digest, Key, Object, Phase, Retry, View},
+    model::{Digest, Key, Object, Phase, Retry},
     news::{Audience, Cause, Step},
     push::Push,
-    report::{Id, Report, Span, Target},
+    report::{Id, Target},
     route::{Expect, Plan},
 };
 use std::{
@@ -28,25 +26,25 @@ use std::{
 };
 
 pub struct Followed {
-    id: Id,
+    pub(super) id: Id,
     pub push: Push,
     pub lane: Lane,
     pub waiter: Option<Waiter>,
     selection: Selection,
     group: Group,
-    started: Instant,
-    sources: BTreeMap<Key, Source>,
+    pub(super) started: Instant,
+    pub(super) sources: BTreeMap<Key, Source>,
     /// How many of them are [`Source::Fetching`].
     fetching: usize,
     /// When the last of them had the commit.
-    fetched: Option<Instant>,
+    pub(super) fetched: Option<Instant>,
     /// The latest verdict of each rollout that it reads.
-    verdicts: BTreeMap<Id, Option<Arc<Verdict>>>,
+    pub(super) verdicts: BTreeMap<Id, Option<Arc<Verdict>>>,
     /// The objects that the config lists, until their turn has come.
-    listed: BTreeSet<Key>,
+    pub(super) listed: BTreeSet<Key>,
     /// They have been asked for want of the commit, which is their one request for this push.
     listed_are_asked: bool,
-    skipped: Vec<Target>,
+    pub(super) skipped: Vec<Target>,
 }
 
 /// Someone who waits for the outcome.
@@ -54,17 +52,6 @@ pub struct Waiter {
     pub deadline: Instant,
     /// Of the sources. Each rollout keeps that of its own targets, for all its waiters.
     progress: Progress,
-}
-
-enum Source {
-    Fetching(Box<Fetch>),
-    Fetched {
-        revision: Option<Revision>,
-        arrival: Arrival,
-        at: Instant,
-    },
-    /// Failed or skipped.
-    Closed(Box<Target>),
 }
 
 impl Followed {
@@ -366,165 +353,4 @@ impl Followed {
             self.begin_reading(attached, cx);
         }
     }
-
-    fn has_every_verdict(&self) -> bool {
-        self.verdicts.values().all(Option::is_some)
-            && self
-                .deciding_verdicts()
-                .iter()
-                .all(|verdict| verdict.outcome.is_some())
-    }
-
-    /// Once `only` has found all that it names, the rollouts in which it found nothing do not count.
-    fn deciding_verdicts(&self) -> Vec<&Verdict> {
-        let verdicts = self
-            .verdicts
-            .values()
-            .filter_map(Option::as_deref)
-            .collect();
-        let mut findings = Findings {
-            targets: Vec::new(),
-            verdicts,
-            only: &self.push.only,
-        };
-        let is_exact =
-            !self.push.only.is_empty() && !self.push.only.iter().any(|only| only.has_wildcard());
-        if is_exact && findings.unmatched().is_none() {
-            findings
-                .verdicts
-                .retain(|verdict| verdict.matched.contains(&true));
-        }
-        findings.verdicts
-    }
-
-    /// Where the push stands. `open` is the outcome if something is still outstanding.
-    pub fn report(&self, open: Outcome, view: &View, requests: &Requests, now: Instant) -> Report {
-        self.report_with(|_| {}, open, view, requests, now)
-    }
-
-    /// The same, with an object that we may not patch as failed: the waiter need not wait for that.
-    pub fn report_refusal(&self, cx: &Context) -> Option<Report> {
-        let is_refused = |key: &&Key| cx.requests.error(key).is_some_and(|error| error.forbidden);
-        let judged = self
-            .verdicts
-            .values()
-            .flatten()
-            .filter_map(|verdict| verdict.refused.as_ref());
-        let key = self.fetching().chain(judged).find(is_refused)?;
-        let failed = Target::new(key, State::Failed).because(cx.requests.error(key)?.into());
-        let add = |targets: &mut Vec<Target>| targets.push(failed);
-        Some(self.report_with(add, Outcome::Timeout, cx.view, cx.requests, cx.now))
-    }
-
-    fn report_with(
-        &self,
-        amend: impl FnOnce(&mut Vec<Target>),
-        open: Outcome,
-        view: &View,
-        requests: &Requests,
-        now: Instant,
-    ) -> Report {
-        let sources = self.sources.iter();
-        let mut targets: Vec<Target> = sources
-            .map(|(key, source)| source.target(key, self.started, view, requests))
-            .collect();
-        targets.extend(
-            self.listed
-                .iter()
-                .map(|key| Target::new(key, State::Pending)),
-        );
-        targets.extend(self.skipped.iter().cloned());
-        amend(&mut targets);
-        let unread = Verdict::default();
-        let mut verdicts = self.deciding_verdicts();
-        if self.verdicts.values().any(Option::is_none) {
-            verdicts.push(&unread);
-        }
-        let findings = Findings {
-            targets,
-            verdicts,
-            only: &self.push.only,
-        };
-        let mut report = findings.report(self.id, &self.push.repository, open);
-        if report.outcome.is_success() {
-            self.qualify(&mut report);
-        }
-        if !self.is_fetching() {
-            report.fetched_ms = self.fetched.map(|fetched| millis(fetched - self.started));
-        }
-        report.between(self.started, now)
-    }
-
-    /// A rollout's success is that of its own revision, which may not be the pushed commit.
-    fn qualify(&self, report: &mut Report) {
-        for source in self.sources.values() {
-            let Source::Fetched {
-                arrival, revision, ..
-            } = source
-            else {
-                continue;
-            };
-            match arrival {
-                Arrival::Same => {}
-                Arrival::Assumed => report.warn(Why::new(
-                    "Unproven",
-                    "the notice has the tag's own id and not its commit, and the source did not move",
-                )),
-                Arrival::Later { commit, proof, .. } => {
-                    let applied = report.revision.as_ref().and_then(Revision::commit);
-                    let is_own = applied.is_some_and(|applied| applied.is(commit));
-                    if is_own && *proof == Proof::Shown {
-                        continue;
-                    }
-                    if is_own {
-                        report.revision.clone_from(revision);
-                    }
-                    report.outcome = Outcome::Superseded;
-                    if *proof == Proof::Moved {
-                        let message =
-                            format!("the ref has moved, and nothing shows that it was ever at {}", commit.short());
-                        report.warn(Why::new("Unproven", message));
-                    }
-                }
-            }
-        }
-    }
-}
-
-impl Source {
-    fn target(&self, key: &Key, started: Instant, view: &View, requests: &Requests) -> Target {
-        let (mut target, ended) = match self {
-            Self::Fetched { revision, at, .. } => (
-                Target::new(key, State::Fetched).at(revision.as_ref()),
-                Some(*at),
-            ),
-            Self::Closed(target) => (Target::clone(target), None),
-            Self::Fetching(fetch) => {
-                let mut pending = Target::new(key, State::Pending);
-                pending.why = why_unfetched(key, fetch, view, requests);
-                (pending, None)
-            }
-        };
-        target.span = Span {
-            began: Some(started),
-            ended,
-        };
-        target
-    }
-}
-
-fn why_unfetched(key: &Key, fetch: &Fetch, view: &View, requests: &Requests) -> Option<Arc<Why>> {
-    if let Some(error) = requests.error(key) {
-        return Some(Arc::new(error.into()));
-    }
-    // Until the source has answered us, a failure is an old one.
-    if !fetch.has_missed() {
-        return None;
-    }
-    if let Some(failure) = view.failing(key).and_then(|failing| failing.failure()) {
-        return Some(failure.why.clone());
-    }
-    let server = view.get(key)?.origin.as_ref()?.medium.server();
-    let message = format!("the {server} does not give this commit yet");
-    Some(Arc::new(Why::new("CommitNotSeen", message)))
 }

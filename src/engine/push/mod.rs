@@ -5,6 +5,8 @@
 
 mod followed;
 mod lanes;
+mod report;
+mod source;
 
 use super::{
     Action, Context,

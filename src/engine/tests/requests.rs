@@ -291,7 +291,7 @@ fn the_drain_sends_what_is_debounced_and_follows_it_until_fetched() {
     rig.engine.drain(rig.now());
     rig.keep_fetching("a", 250);
     assert_eq!(rig.asked("app"), vec![0, 100, 200]);
-    assert_eq!(rig.engine.is_drained(), false);
+    assert!(!rig.engine.is_drained());
     rig.keep_fetching("b", 1000);
     assert!(rig.engine.is_drained());
 }

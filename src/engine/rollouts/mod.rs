@@ -1,25 +1,28 @@
 //! All open rollouts: which an event concerns, when each is read, and who hears of it.
 
+mod events;
+mod mending;
+mod readers;
+
+pub use readers::Attached;
+
 use super::{
-    ChildrenQuery, Context,
+    Context,
     agenda::Agenda,
     announce::Subject,
-    fetch::Arrival,
     index::Index,
     requests::{Group, Requests},
-    rollout::{Delivery, Event, Graph, Mode, Now, Reader, Rollout, Selection},
-    since::Since,
+    rollout::{Delivery, Graph, Mode, Now, Reader, Rollout},
 };
 use crate::{
     api::{Outcome, Why},
     limits,
     model::{Digest, Key, Object, View},
     news::{Audience, Cause},
-    report::{Id, Report, Target},
+    report::{Id, Report},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
     time::Instant,
 };
 
@@ -44,13 +47,6 @@ struct Open {
     subject: Option<Subject>,
     /// How many of its nodes the index has.
     indexed: usize,
-}
-
-/// A push that has come to read a rollout.
-pub struct Attached {
-    pub rollout: Id,
-    /// What its other waiters have been told so far.
-    pub told: Option<Arc<[Target]>>,
 }
 
 impl Rollouts {
@@ -78,91 +74,6 @@ impl Rollouts {
         let id = self.insert(graph, Some(subject), cx);
         self.make_room(&source.key, cx);
         Some(id)
-    }
-
-    /// Has a push read the rollout that speaks for its commit, which begins anew if it has ended.
-    pub fn attach(
-        &mut self,
-        reader: Reader,
-        selection: &Selection,
-        source: &Object,
-        arrival: &Arrival,
-        cx: &mut Context,
-    ) -> Attached {
-        let present = cx.memories.since(source);
-        let (since, commit) = match arrival {
-            Arrival::Same | Arrival::Assumed => (present, None),
-            Arrival::Later { since, commit, .. } => (*since, Some(commit)),
-        };
-        let speaks_for_it = |id: &Id| {
-            let graph = &self.open[id].rollout.graph;
-            let own = graph.revision().and_then(|revision| revision.commit());
-            let is_of_commit = own.zip(commit).is_some_and(|(own, commit)| own.is(commit));
-            (is_of_commit || graph.revision() == source.output.as_ref())
-                && graph.since == since
-                && graph.has_scope(&selection.scope)
-                && !self.open[id].rollout.is_halted()
-        };
-        let found = self.by_source.get(&source.key).find(speaks_for_it);
-        let id = found.unwrap_or_else(|| {
-            let mut scopes = cx.reach.followers(source, cx.view);
-            scopes.push(selection.scope.clone());
-            let subject = match reader {
-                Reader::Push { id, .. } if since == present => {
-                    Subject::new(source, Cause::Notice, Some(id), cx)
-                }
-                _ => None,
-            };
-            let graph = Graph::of_source(source, since, Mode::Follow, scopes, cx.graph_now());
-            self.insert(graph, subject, cx)
-        });
-        self.add_reader(id, reader, selection, cx.now)
-    }
-
-    /// Asks listed objects that no fetched source wakes, and has a push read how they fare.
-    pub fn attach_listed(
-        &mut self,
-        reader: Reader,
-        selection: &Selection,
-        keys: &[Key],
-        cx: &mut Context,
-    ) -> Attached {
-        let since = Since::seen(cx.time, None, None);
-        let scope = selection.scope.clone();
-        let graph = Graph::of_listed(keys, since, Mode::Follow, scope, cx.graph_now());
-        let id = self.insert(graph, None, cx);
-        self.add_reader(id, reader, selection, cx.now)
-    }
-
-    fn add_reader(
-        &mut self,
-        id: Id,
-        reader: Reader,
-        selection: &Selection,
-        now: Instant,
-    ) -> Attached {
-        let mut told = None;
-        if let Some(open) = self.open.get_mut(&id) {
-            told = open.rollout.add_reader(reader, selection);
-            self.agenda.set(&id, Some(open.rollout.next_reading(now)));
-        }
-        Attached { rollout: id, told }
-    }
-
-    pub fn detach(&mut self, rollout: Id, push: Id) {
-        if let Some(open) = self.open.get_mut(&rollout) {
-            open.rollout.remove_push(push);
-            if open.rollout.readers().next().is_none() {
-                self.remove(rollout);
-            }
-        }
-    }
-
-    /// Owes a user of the rollout's source a request of its own. Returns whether it is one.
-    pub fn list(&mut self, rollout: Id, key: &Key, now: Instant) -> bool {
-        self.open
-            .get_mut(&rollout)
-            .is_some_and(|open| open.rollout.list(key, now))
     }
 
     /// The graph that is following a source's present revision.
@@ -254,66 +165,6 @@ impl Rollouts {
             .set(&id, Some(open.rollout.next_reading(cx.now)));
     }
 
-    pub fn observe(&mut self, event: &Event, cx: &mut Context) {
-        let object = event.object;
-        for id in self.concerned(object, event.is_change(), cx) {
-            self.change(id, cx, |graph, now| graph.observe(event, now));
-        }
-        if object.is_ready() {
-            self.follow_mended(&object.key, cx);
-        }
-    }
-
-    pub fn observe_deletion(&mut self, old: &Object, cx: &mut Context) {
-        for id in self.concerned(old, true, cx) {
-            self.change(id, cx, |graph, now| graph.observe_deletion(old, now));
-        }
-        self.follow_mended(&old.key, cx);
-    }
-
-    pub fn observe_children(
-        &mut self,
-        query: &ChildrenQuery,
-        children: Vec<(Key, i64)>,
-        cx: &mut Context,
-    ) {
-        self.change(query.rollout, cx, |graph, now| {
-            graph.observe_children(&query.owner, query.number, children, now);
-        });
-    }
-
-    /// A patch to the object has failed; `for_good` if we have given up on it.
-    pub fn observe_patch_error(&mut self, key: &Key, for_good: bool, cx: &mut Context) {
-        for id in self.by_node.get(key).collect::<Vec<_>>() {
-            self.change(id, cx, |graph, now| {
-                if for_good {
-                    graph.observe_refusal(key, now);
-                }
-            });
-        }
-    }
-
-    /// The rollouts that have the object or, if it has changed, a neighbour of it.
-    fn concerned(&self, object: &Object, has_changed: bool, cx: &Context) -> BTreeSet<Id> {
-        if self.open.is_empty() {
-            return BTreeSet::new();
-        }
-        let mut keys = vec![&object.key];
-        keys.extend(&object.owner);
-        keys.extend(object.inputs.iter().map(|input| &input.key));
-        if has_changed {
-            keys.extend(cx.view.users(&object.key).map(|user| &user.key));
-            keys.extend(
-                cx.view
-                    .dependents(&object.key)
-                    .map(|dependent| &dependent.key),
-            );
-        }
-        keys.into_iter()
-            .flat_map(|key| self.by_node.get(key))
-            .collect()
-    }
-
     /// Ends those of a source's rollouts for which `which` gives a reason.
     pub fn halt(&mut self, source: &Key, now: Instant, which: impl Fn(&Graph) -> Option<Why>) {
         for id in self.by_source.get(source) {
@@ -322,39 +173,6 @@ impl Rollouts {
             {
                 open.rollout.halt(why);
                 self.agenda.set(&id, Some(now));
-            }
-        }
-    }
-
-    /// Remembers that these objects keep a source's present revision from being live.
-    pub fn await_mending(&mut self, source: &Key, targets: &[Target]) {
-        for target in targets.iter().filter(|target| target.is_unresolved()) {
-            self.failed
-                .entry(target.key.clone())
-                .or_default()
-                .insert(source.clone());
-        }
-    }
-
-    /// An object that had failed is ready or gone, so its sources' revisions may be live now.
-    fn follow_mended(&mut self, key: &Key, cx: &mut Context) {
-        let view = cx.view;
-        let sources = self.failed.remove(key).unwrap_or_default();
-        for source in sources.iter().filter_map(|source| view.get(source)) {
-            let announced = cx
-                .memories
-                .get(&source.key)
-                .and_then(|memory| memory.announced);
-            if announced.is_none_or(|outcome| outcome.is_success())
-                || self.present(source).is_some()
-            {
-                continue;
-            }
-            let scopes = cx.reach.followers(source, view);
-            let since = cx.memories.since(source);
-            let graph = Graph::of_source(source, since, Mode::Follow, scopes, cx.graph_now());
-            if let Some(subject) = Subject::new(source, Cause::Unannounced, None, cx) {
-                self.insert(graph, Some(subject), cx);
             }
         }
     }

@@ -1,0 +1,62 @@
+//! Where one source stands with one push.
+
+use crate::{
+    api::{State, Why},
+    engine::{
+        fetch::{Arrival, Fetch},
+        requests::Requests,
+    },
+    git::Revision,
+    model::{Key, View},
+    report::{Span, Target},
+};
+use std::{sync::Arc, time::Instant};
+
+pub enum Source {
+    Fetching(Box<Fetch>),
+    Fetched {
+        revision: Option<Revision>,
+        arrival: Arrival,
+        at: Instant,
+    },
+    /// Failed or skipped.
+    Closed(Box<Target>),
+}
+
+impl Source {
+    pub fn target(&self, key: &Key, started: Instant, view: &View, requests: &Requests) -> Target {
+        let (mut target, ended) = match self {
+            Self::Fetched { revision, at, .. } => (
+                Target::new(key, State::Fetched).at(revision.as_ref()),
+                Some(*at),
+            ),
+            Self::Closed(target) => (Target::clone(target), None),
+            Self::Fetching(fetch) => {
+                let mut pending = Target::new(key, State::Pending);
+                pending.why = why_unfetched(key, fetch, view, requests);
+                (pending, None)
+            }
+        };
+        target.span = Span {
+            began: Some(started),
+            ended,
+        };
+        target
+    }
+}
+
+fn why_unfetched(key: &Key, fetch: &Fetch, view: &View, requests: &Requests) -> Option<Arc<Why>> {
+    if let Some(error) = requests.error(key) {
+        return Some(Arc::new(error.into()));
+    }
+    // Until the source has answered us, a failure is an old one.
+    if !fetch.has_missed() {
+        return None;
+    }
+    if let Some(failure) = view.failing(key).and_then(|failing| failing.failure()) {
+        return Some(failure.why.clone());
+    }
+    let server = view.get(key)?.origin.as_ref()?.medium.server();
+    let message = format!("the {server} does not give this commit yet");
+    Some(Arc::new(Why::new("CommitNotSeen", message)))
+}
