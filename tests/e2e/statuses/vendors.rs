@@ -134,3 +134,24 @@ fn without_details_a_status_has_no_name_or_error_from_the_cluster() {
     assert_eq!(words(good), "applied in . s");
     assert_eq!(words(broken), "failed after . s");
 }
+
+#[test]
+fn a_commit_that_flux_skipped_is_superseded_even_if_the_proof_comes_late() {
+    let scene = Scene::new("skipped");
+    let (forge, repo) = StandIn::start(&scene);
+    let setup = Setup::new("gitlab", &forge.url(), TOKEN);
+    let first = repo.head();
+    let bridge = setup.serve(&scene);
+    let skipped = scene.change(&repo, &["web"], "2");
+    let last = scene.change(&repo, &["web"], "3");
+    repo.push(&[]);
+
+    for (before, commit) in [(&first, &skipped), (&skipped, &last)] {
+        let notice =
+            json!({"repository": "team/app", "ref": "main", "before": before, "commit": commit});
+        bridge.outcome(&bridge.post(notice));
+    }
+    let status = forge.until_state(&skipped, "success");
+    status.assert_says(&format!("superseded by main@{}", &last[..7]));
+    assert_eq!(forge.states(&skipped), ["success"]);
+}
