@@ -20,53 +20,44 @@ const PUSHES: usize = 20;
 const GAP: Duration = Duration::from_millis(45);
 
 pub fn measure(fleet: &Fleet) -> Vec<Row> {
-    let (
-        App {
-            namespace,
-            repository,
-            ..
-        },
-        count,
-    ) = (&fleet.apps[0], fleet.apps.len());
-    let (bridge, receiver) = (fleet.bridge(), Receiver::start(&fleet.cluster));
+    let app = &fleet.apps[0];
+    let count = fleet.apps.len();
+    let bridge = fleet.bridge();
+    let receiver = Receiver::start(&fleet.cluster);
     let mut hooks = vec![(Who::Fluxhook, Hook::of(&bridge))];
-    hooks.extend(receiver.as_ref().map(|it| {
-        (
-            Who::Receiver,
-            it.hook_for_all(namespace, App::common_labels()),
-        )
-    }));
+    if let Some(receiver) = &receiver {
+        let hook = receiver.hook_for_all(&app.namespace, App::common_labels());
+        hooks.push((Who::Receiver, hook));
+    }
     let watch = Watch::start(&fleet.cluster, GIT, "");
 
     let work = format!("{PUSHES} pushes within 1 s to {count} sources");
     let mut row = Row::new(work, "patches", Target::AtMost(200.0));
     for round in 0..size(3, 1) {
         for (who, hook) in &hooks {
-            // Each push has its own connection, so that a slow reply delays no other.
-            let push = |index| {
-                (
-                    Connection::warm(hook),
-                    hook.signed(notice::push(repository, round * PUSHES + index)),
-                )
-            };
-            let pushes: Vec<_> = (0..PUSHES).map(push).collect();
-            let started = Instant::now();
-            thread::scope(|scope| {
-                for (index, (mut connection, request)) in (0..).zip(pushes) {
-                    sleep_until(started + GAP * index);
-                    scope.spawn(move || connection.post(&request));
-                }
-            });
+            send_pushes(hook, &app.repository, round * PUSHES);
             // Every patch writes a new value, so each is one event.
-            let patches = iter::from_fn(|| watch.next_within(DEBOUNCE * 2))
-                .take(2 * PUSHES * count)
-                .count();
-            assert!(
-                patches >= count,
-                "only {patches} patches for {count} sources"
-            );
+            let events = iter::from_fn(|| watch.next_within(DEBOUNCE * 2));
+            let patches = events.take(2 * PUSHES * count).count();
+            assert!(patches >= count, "{patches} patches for {count} sources");
             row[*who].push(patches as f64);
         }
     }
     vec![row]
+}
+
+/// Each push has its own connection, so that a slow reply delays no other.
+fn send_pushes(hook: &Hook, repository: &str, first: usize) {
+    let mut pushes = Vec::new();
+    for number in first..first + PUSHES {
+        let request = hook.signed(notice::push(repository, number));
+        pushes.push((Connection::warm(hook), request));
+    }
+    let started = Instant::now();
+    thread::scope(|scope| {
+        for (index, (mut connection, request)) in (0..).zip(pushes) {
+            sleep_until(started + GAP * index);
+            scope.spawn(move || connection.post(&request));
+        }
+    });
 }

@@ -1,7 +1,8 @@
 //! Notices as fast as they are answered: the rate, the reply times, the refusals and the memory.
 
 use crate::{
-    fleet::Fleet,
+    fleet::{App, Fleet},
+    lab::Process,
     load::{self, CONNECTIONS, Load},
     mebibytes,
     notice::{self, Connection, Hook},
@@ -16,29 +17,42 @@ pub struct Flood {
     pub peak: f64,
 }
 
-/// A new fluxhook, flooded for one repository and then for all of them.
-pub fn of_fluxhook(fleet: &Fleet) -> [Flood; 2] {
-    let bridge = fleet.bridge();
-    let hook = warmed(Hook::of(&bridge), fleet);
-    [&fleet.apps[..1], &fleet.apps].map(|apps| Flood {
-        load: load::notices(&hook, apps),
-        peak: mebibytes(&bridge.process, "VmHWM"),
-    })
+impl Flood {
+    fn of(server: &Process, hook: &Hook, apps: &[App]) -> Self {
+        let load = load::notices(hook, apps);
+        let peak = mebibytes(server, "VmHWM");
+        Self { load, peak }
+    }
 }
 
-/// A new notification-controller, flooded for one repository.
+/// Two floods of one process, in this order.
+pub struct Floods {
+    pub one_repository: Flood,
+    pub all_repositories: Flood,
+}
+
+/// Floods a new fluxhook.
+pub fn of_fluxhook(fleet: &Fleet) -> Floods {
+    let bridge = fleet.bridge();
+    let hook = warmed(Hook::of(&bridge), fleet);
+    Floods {
+        one_repository: Flood::of(&bridge.process, &hook, &fleet.apps[..1]),
+        all_repositories: Flood::of(&bridge.process, &hook, &fleet.apps),
+    }
+}
+
+/// Floods a new notification-controller, for one repository.
 pub fn of_receiver(fleet: &Fleet) -> Option<Flood> {
-    let (receiver, app) = (Receiver::start(&fleet.cluster)?, &fleet.apps[0]);
+    let receiver = Receiver::start(&fleet.cluster)?;
+    let app = &fleet.apps[0];
     let hook = warmed(receiver.hook(&app.namespace, &app.name), fleet);
-    Some(Flood {
-        load: load::notices(&hook, &fleet.apps[..1]),
-        peak: mebibytes(&receiver.process, "VmHWM"),
-    })
+    Some(Flood::of(&receiver.process, &hook, &fleet.apps[..1]))
 }
 
 /// The Receiver lists the sources during its first request.
 fn warmed(hook: Hook, fleet: &Fleet) -> Hook {
-    Connection::warm(&hook).post(&hook.signed(notice::push(&fleet.apps[0].repository, 0)));
+    let request = hook.signed(notice::push(&fleet.apps[0].repository, 0));
+    Connection::warm(&hook).post(&request);
     hook
 }
 
@@ -46,62 +60,60 @@ pub fn measure(fleet: &Fleet) -> Vec<Row> {
     let count = fleet.apps.len();
     let work = format!("signed 1.5 kB notices, {CONNECTIONS} connections, one repository");
     let mut one = Rows::new(work, Target::TimesReceiver(300.0), count);
-    let mut all = Rows::new(
-        format!("the same notices, spread over {count} repositories"),
-        Target::None,
-        count,
-    );
+    let work = format!("the same notices, spread over {count} repositories");
+    let mut all = Rows::new(work, Target::None, count);
     for round in 0..size(3, 1) {
         for who in Who::turns(round) {
-            match who {
-                Who::Fluxhook => {
-                    for (rows, flood) in [&mut one, &mut all].into_iter().zip(of_fluxhook(fleet)) {
-                        rows.add(who, &flood.load, Some(flood.peak));
-                    }
-                }
-                Who::Receiver => of_receiver(fleet)
-                    .into_iter()
-                    .for_each(|it| one.add(who, &it.load, Some(it.peak))),
-                _ => one.add(who, &load::patches(fleet), None),
+            if who == Who::Fluxhook {
+                let floods = of_fluxhook(fleet);
+                one.add_flood(who, &floods.one_repository);
+                all.add_flood(who, &floods.all_repositories);
+            } else if who == Who::Floor {
+                one.add_load(who, &load::patches(fleet));
+            } else if let Some(flood) = of_receiver(fleet) {
+                one.add_flood(who, &flood);
             }
         }
     }
-    one.0.into_iter().chain(all.0).collect()
+    one.in_order().into_iter().chain(all.in_order()).collect()
 }
 
-struct Rows([Row; 5]);
+struct Rows {
+    rate: Row,
+    p99: Row,
+    refused: Row,
+    peak: Row,
+    generator: Row,
+}
 
 impl Rows {
     fn new(work: String, rate: Target, count: usize) -> Self {
-        Self([
-            Row::new(work, "a second", rate),
-            Row::new("… reply time, p99", "ms", Target::None),
-            Row::new("… refused", "notices", Target::AtMost(0.0)),
-            Row::new(
-                format!("… peak resident memory, {count} sources and {count} Kustomizations"),
-                "MiB",
-                Target::AtMost(20.0),
-            ),
-            Row::new(
-                "… the load generator's own use of a core",
-                "%",
-                Target::None,
-            ),
-        ])
+        let peak = format!("… peak resident memory, {count} sources and {count} Kustomizations");
+        let generator = "… the load generator's own use of a core";
+        Self {
+            rate: Row::new(work, "a second", rate),
+            p99: Row::new("… reply time, p99", "ms", Target::None),
+            refused: Row::new("… refused", "notices", Target::AtMost(0.0)),
+            peak: Row::new(peak, "MiB", Target::AtMost(20.0)),
+            generator: Row::new(generator, "%", Target::None),
+        }
     }
 
-    fn add(&mut self, who: Who, load: &Load, peak: Option<f64>) {
-        let generator = (who == Who::Fluxhook).then_some(load.generator);
-        let samples = [
-            Some(load.rate),
-            Some(load.p99),
-            Some(load.refused),
-            peak,
-            generator,
-        ];
-        self.0
-            .iter_mut()
-            .zip(samples)
-            .for_each(|(row, sample)| row[who].extend(sample));
+    fn add_load(&mut self, who: Who, load: &Load) {
+        self.rate[who].push(load.rate);
+        self.p99[who].push(load.p99);
+        self.refused[who].push(load.refused);
+        if who == Who::Fluxhook {
+            self.generator[who].push(load.generator);
+        }
+    }
+
+    fn add_flood(&mut self, who: Who, flood: &Flood) {
+        self.add_load(who, &flood.load);
+        self.peak[who].push(flood.peak);
+    }
+
+    fn in_order(self) -> [Row; 5] {
+        [self.rate, self.p99, self.refused, self.peak, self.generator]
     }
 }

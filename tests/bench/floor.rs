@@ -8,7 +8,7 @@ use chrono::{SecondsFormat, Utc};
 use serde_json::json;
 use std::time::Duration;
 
-/// Only the metadata comes back, which is the cheapest answer and the one that the other contenders ask for.
+/// Only the metadata comes back: the cheapest answer, and the one that the others ask for.
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 
 /// How often the callers of `fluxcd-reconciler` ask.

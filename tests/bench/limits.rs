@@ -25,125 +25,180 @@ const FORGERS: usize = 2;
 const HOLDERS: usize = caps::CONNECTIONS - caps::WAITERS - LARGE - FORGERS + 2;
 
 pub fn measure(fleet: &Fleet) -> Vec<Row> {
-    let count = fleet.apps.len();
-    // The chart's default and its memory limit, then the same for the overlay that replaces fluxcd-reconciler.
-    let setups = [
-        (caps::BODY, 48.0, Target::AtMost(48.0)),
-        (1 << 20, 20.0, Target::None),
-    ];
-    let measure = |(max_body, limit, peak): (usize, f64, Target)| {
-        let work = format!(
-            "every limit at once, bodies of {} MiB, {count} sources and {count} Kustomizations",
-            max_body >> 20
-        );
-        let mut rows = [
-            Row::new(format!("{work}: peak resident memory"), "MiB", peak),
-            Row::new(
-                "… the part that the kernel cannot reclaim (RssAnon), sampled",
-                "MiB",
-                Target::AtMost(limit),
-            ),
-            Row::new("… good pushes sent meanwhile", "pushes", Target::None),
-            Row::new("… good pushes not accepted", "pushes", Target::AtMost(0.0)),
-            Row::new(
-                "… signed bodies of the largest size accepted meanwhile",
-                "bodies",
-                Target::None,
-            ),
-        ];
-        for _ in 0..size(3, 1) {
-            rows.iter_mut()
-                .zip(round(fleet, max_body))
-                .for_each(|(row, sample)| row[Who::Fluxhook].push(sample));
-        }
-        rows
-    };
-    setups.into_iter().flat_map(measure).collect()
+    // The chart's default and its memory limit.
+    let mut all = rows(fleet, caps::BODY, Target::AtMost(48.0), 48.0);
+    // The same for the overlay that replaces fluxcd-reconciler.
+    all.extend(rows(fleet, 1 << 20, Target::None, 20.0));
+    all
 }
 
-fn round(fleet: &Fleet, max_body: usize) -> [f64; 5] {
+fn rows(fleet: &Fleet, max_body: usize, peak: Target, memory_limit: f64) -> Vec<Row> {
+    let rounds: Vec<Round> = (0..size(3, 1)).map(|_| round(fleet, max_body)).collect();
+    let row = |work: &str, unit, target, figure: fn(&Round) -> f64| {
+        Row::new(work, unit, target).with(Who::Fluxhook, rounds.iter().map(figure))
+    };
+    let count = fleet.apps.len();
+    let work = format!(
+        "every limit at once, bodies of {} MiB, {count} sources and {count} Kustomizations: \
+         peak resident memory",
+        max_body >> 20
+    );
+    vec![
+        row(&work, "MiB", peak, |round| round.peak),
+        row(
+            "… the part that the kernel cannot reclaim (RssAnon), sampled",
+            "MiB",
+            Target::AtMost(memory_limit),
+            |round| round.anonymous,
+        ),
+        row(
+            "… good pushes sent meanwhile",
+            "pushes",
+            Target::None,
+            |round| round.good_statuses.len() as f64,
+        ),
+        row(
+            "… good pushes not accepted",
+            "pushes",
+            Target::AtMost(0.0),
+            |round| {
+                let statuses = round.good_statuses.iter();
+                statuses.filter(|status| **status != 202).count() as f64
+            },
+        ),
+        row(
+            "… signed bodies of the largest size accepted meanwhile",
+            "bodies",
+            Target::None,
+            |round| round.uploaded as f64,
+        ),
+    ]
+}
+
+struct Round {
+    peak: f64,
+    anonymous: f64,
+    good_statuses: Vec<u16>,
+    uploaded: usize,
+}
+
+fn round(fleet: &Fleet, max_body: usize) -> Round {
     let flags = ["--no-catch-up".to_owned(), format!("--max-body={max_body}")];
     let bridge = Bridge::start(Bridge::command(&fleet.cluster.kubeconfig).args(flags));
-    let (hook, port) = (Hook::of(&bridge), bridge.port);
+    let hook = Hook::of(&bridge);
     let push = |index: usize| notice::push(&fleet.apps[index % fleet.apps.len()].repository, index);
     // Fills the followed pushes, the history, and what is remembered for each source.
     load::notices(&hook, &fleet.apps);
 
     let large = [KEY, WRONG_KEY].map(|key| heavy(key, most_refs(push(0), max_body), max_body));
     let forged = heavy(WRONG_KEY, push(0), caps::SMALL_BODY);
-    // A body that lacks its last byte, or headers that never end.
-    let unfinished = [
-        &forged[..forged.len() - 1],
-        &forged[..forged.len() - caps::SMALL_BODY - 2],
-    ];
+    let slow_body = &forged[..forged.len() - 1];
+    let slow_headers = &forged[..forged.len() - caps::SMALL_BODY - 2];
     let waiters = fill_waiters(&bridge, push);
 
     // Long enough for slow clients to be timed out and come back.
-    let end = Instant::now()
-        + size(
-            caps::BODY_TIME + Duration::from_secs(2),
-            Duration::from_secs(4),
-        );
-    let turns = || (0..).take_while(|_| Instant::now() < end);
-    let status = |request: &[u8]| send(port, request).map_or(0, |reply| reply.status);
-    let (anonymous, good, uploaded) = thread::scope(|scope| {
-        for index in 0..HOLDERS {
-            // Two in three are slow bodies, which hold the most.
-            scope.spawn(move || turns().for_each(|_| hold(port, unfinished[index % 3 / 2], end)));
+    let length = size(caps::BODY_TIME.as_secs() + 2, 4);
+    let clients = Clients {
+        port: bridge.port,
+        end: Instant::now() + Duration::from_secs(length),
+    };
+    let round = thread::scope(|scope| {
+        // Slow bodies hold the most.
+        let unfinished = [slow_body, slow_body, slow_headers];
+        for bytes in unfinished.into_iter().cycle().take(HOLDERS) {
+            scope.spawn(move || clients.hold(bytes));
         }
         for _ in 0..FORGERS {
-            scope.spawn(|| {
-                for _ in turns() {
-                    status(&forged);
-                    pause(5);
-                }
-            });
+            scope.spawn(|| clients.forge(&forged));
         }
-        let upload = |request| move || turns().filter(|_| status(request) == 202).count();
-        let uploads: Vec<_> = (0..LARGE)
-            .map(|index| scope.spawn(upload(&large[index % 2])))
-            .collect();
-        let good = scope.spawn(|| {
-            let paced = turns().inspect(|_| pause(50));
-            paced
-                .map(|index| status(&hook.signed(push(index))))
-                .collect::<Vec<u16>>()
-        });
-        let anonymous = turns()
-            .inspect(|_| pause(2))
-            .map(|_| mebibytes(&bridge.process, "RssAnon"))
-            .fold(0.0, f64::max);
-        (
+        let mut uploads = Vec::new();
+        for request in large.iter().cycle().take(LARGE) {
+            uploads.push(scope.spawn(move || clients.upload(request)));
+        }
+        let good = scope.spawn(|| clients.push(|index| hook.signed(push(index))));
+
+        let mut anonymous: f64 = 0.0;
+        while clients.go_on() {
+            pause(2);
+            anonymous = anonymous.max(mebibytes(&bridge.process, "RssAnon"));
+        }
+        Round {
             anonymous,
-            good.join().unwrap(),
-            uploads
-                .into_iter()
-                .map(|it| it.join().unwrap())
-                .sum::<usize>(),
-        )
+            good_statuses: good.join().unwrap(),
+            uploaded: uploads.into_iter().map(|it| it.join().unwrap()).sum(),
+            peak: mebibytes(&bridge.process, "VmHWM"),
+        }
     });
-    assert!(
-        !waiters.iter().any(is_answered),
-        "a waiter did not stay to the end"
-    );
-    assert!(uploaded > 0, "no large body was accepted");
-    let refused = good.iter().filter(|status| **status != 202).count();
-    [
-        mebibytes(&bridge.process, "VmHWM"),
-        anonymous,
-        good.len() as f64,
-        refused as f64,
-        uploaded as f64,
-    ]
+    let all_stayed = !waiters.iter().any(is_answered);
+    assert!(all_stayed, "a waiter did not stay to the end");
+    assert!(round.uploaded > 0, "no large body was accepted");
+    round
+}
+
+/// What each kind of client does, over and over until the end.
+#[derive(Clone, Copy)]
+struct Clients {
+    port: u16,
+    end: Instant,
+}
+
+impl Clients {
+    fn go_on(self) -> bool {
+        Instant::now() < self.end
+    }
+
+    /// 0 if no reply came.
+    fn status(self, request: &[u8]) -> u16 {
+        send(self.port, request).map_or(0, |reply| reply.status)
+    }
+
+    /// Sends these bytes and then nothing, until it is refused.
+    fn hold(self, bytes: &[u8]) {
+        while self.go_on() {
+            let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
+            let left = self.end.saturating_duration_since(Instant::now());
+            let timeout = left.max(Duration::from_millis(1));
+            stream.set_read_timeout(Some(timeout)).unwrap();
+            _ = stream.write_all(bytes).and_then(|()| stream.read(&mut [0]));
+            // Coming back at once would push out the others before their bytes are read.
+            pause(100);
+        }
+    }
+
+    fn forge(self, request: &[u8]) {
+        while self.go_on() {
+            self.status(request);
+            pause(5);
+        }
+    }
+
+    /// Returns how often the request was accepted.
+    fn upload(self, request: &[u8]) -> usize {
+        let mut accepted = 0;
+        while self.go_on() {
+            if self.status(request) == 202 {
+                accepted += 1;
+            }
+        }
+        accepted
+    }
+
+    /// Returns the status of each push.
+    fn push(self, request: impl Fn(usize) -> Vec<u8>) -> Vec<u16> {
+        let mut statuses = Vec::new();
+        while self.go_on() {
+            pause(50);
+            statuses.push(self.status(&request(statuses.len())));
+        }
+        statuses
+    }
 }
 
 /// A request with headers near their limit and a body of this size.
 fn heavy(key: &str, notice: Value, size: usize) -> Vec<u8> {
     let body = notice::padded(notice, size);
-    let (signature, padding) = (
-        format!("sha256={}", signature(key, &body)),
-        "x".repeat(caps::HEADERS - 512),
-    );
+    let signature = format!("sha256={}", signature(key, &body));
+    let padding = "x".repeat(caps::HEADERS - 512);
     request(
         "POST /hook",
         &[("X-Signature", &signature), ("X-Padding", &padding)],
@@ -182,16 +237,4 @@ fn fill_waiters(bridge: &Bridge, push: impl Fn(usize) -> Value) -> Vec<TcpStream
     let mut refused = waiters.remove(waiters.iter().position(is_answered).unwrap());
     Reply::read(&mut refused).unwrap().expect(503, &["waiting"]);
     waiters
-}
-
-/// Sends these bytes and then nothing, until it is refused or the time is up.
-fn hold(port: u16, bytes: &[u8], end: Instant) {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
-    let left = end
-        .saturating_duration_since(Instant::now())
-        .max(Duration::from_millis(1));
-    stream.set_read_timeout(Some(left)).unwrap();
-    _ = stream.write_all(bytes).and_then(|()| stream.read(&mut [0]));
-    // Coming back at once would push out the others before their bytes are read.
-    pause(100);
 }

@@ -1,11 +1,12 @@
-//! The load generator: one thread, requests signed beforehand, and each connection sending as fast as it is answered.
+//! The load generator: one thread, with requests signed beforehand. Each connection sends as fast
+//! as it is answered.
 
 use crate::{
     fleet::{App, Fleet},
     floor,
     lab::{PATIENCE, RUNTIME},
     millis,
-    notice::{self, Hook},
+    notice::{self, Answer, Hook},
     size,
     table::quantile,
 };
@@ -22,13 +23,15 @@ use tokio::{
 };
 
 pub const CONNECTIONS: usize = 32;
-/// Distinct notices, sent in a cycle: more than fluxhook remembers for one source, and two for each of 10,000.
+/// Distinct notices, sent in a cycle: more than fluxhook remembers for one source, and two for each
+/// of 10,000 sources.
 const NOTICES: usize = 20_000;
 
 pub struct Load {
     /// Accepted, a second.
     pub rate: f64,
-    /// Reply times in ms. In a closed loop the median mostly tells which connections the scheduler favoured.
+    /// Reply times in ms. There is no median: in a closed loop it mostly tells which connections
+    /// the scheduler favoured.
     pub mean: f64,
     pub p99: f64,
     /// Any other reply, or none.
@@ -40,35 +43,40 @@ pub struct Load {
 /// Notices for these apps in turn.
 pub fn notices(hook: &Hook, apps: &[App]) -> Load {
     let signed = |index: usize| {
-        hook.signed(notice::push(
-            &apps[index % apps.len()].repository,
-            index / apps.len(),
-        ))
+        let app = &apps[index % apps.len()];
+        hook.signed(notice::push(&app.repository, index / apps.len()))
     };
-    let requests: Vec<Vec<u8>> = (0..size(NOTICES, 1000)).map(signed).collect();
-    let (requests, next) = (&requests, &Cell::new(0));
-    generate(
-        &Builder::new_current_thread().enable_all().build().unwrap(),
-        async || {
-            let (mut stream, mut reply) = (connect(hook.port).await, Vec::with_capacity(4 << 10));
-            async move || {
-                let request = &requests[next.replace(next.get() + 1) % requests.len()];
-                let accepted = exchange(&mut stream, request, &mut reply).await;
-                if accepted.is_err() {
+    let requests: &Vec<Vec<u8>> = &(0..size(NOTICES, 1000)).map(signed).collect();
+    let sent = &Cell::new(0);
+    let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+    generate(&runtime, async || {
+        let mut stream = connect(hook.port).await;
+        let mut reply = Vec::with_capacity(4 << 10);
+        async move || {
+            let request = &requests[sent.get() % requests.len()];
+            sent.set(sent.get() + 1);
+            match exchange(&mut stream, request, &mut reply).await {
+                Ok(answer) => answer,
+                Err(_) => {
                     stream = connect(hook.port).await;
+                    Answer::Refused
                 }
-                accepted.unwrap_or(false)
             }
-        },
-    )
+        }
+    })
 }
 
 /// The floor: bare patches of the first source.
 pub fn patches(fleet: &Fleet) -> Load {
-    let (client, path) = (&fleet.cluster.client, &fleet.apps[0].source_path());
+    let client = &fleet.cluster.client;
+    let path = &fleet.apps[0].source_path();
     generate(&RUNTIME, async || {
+        // Opens a connection.
         _ = client.apiserver_version().await;
-        async || floor::try_annotate(client, path).await.is_ok()
+        async || match floor::try_annotate(client, path).await {
+            Ok(()) => Answer::Accepted,
+            Err(_) => Answer::Refused,
+        }
     })
 }
 
@@ -78,36 +86,45 @@ async fn connect(port: u16) -> TcpStream {
     stream
 }
 
-async fn exchange(stream: &mut TcpStream, request: &[u8], reply: &mut Vec<u8>) -> io::Result<bool> {
+async fn exchange(
+    stream: &mut TcpStream,
+    request: &[u8],
+    reply: &mut Vec<u8>,
+) -> io::Result<Answer> {
     stream.write_all(request).await?;
     reply.clear();
     while stream.read_buf(reply).await? > 0 {
-        if let Some(status) = notice::status(reply) {
-            return Ok(notice::is_accepted(status, reply));
+        if let Some(answer) = notice::answer(reply) {
+            return Ok(answer);
         }
     }
     Err(io::ErrorKind::UnexpectedEof.into())
 }
 
-/// `open` makes one connection's sender, which says whether its request was accepted.
-fn generate<S: AsyncFnMut() -> bool>(runtime: &Runtime, open: impl AsyncFn() -> S) -> Load {
+/// `open` makes one connection's sender.
+fn generate<S: AsyncFnMut() -> Answer>(runtime: &Runtime, open: impl AsyncFn() -> S) -> Load {
     let length = Duration::from_secs(size(5, 2));
     let senders = runtime.block_on(join_all((0..CONNECTIONS).map(|_| open())));
-    let (started, busy_before, refused) = (Instant::now(), busy(), Cell::new(0.0));
+    let refused = Cell::new(0.0);
+    let busy_before = busy();
+    let started = Instant::now();
     let keep_sending = async |mut send: S| {
-        let (mut times, mut sent) = (Vec::new(), Instant::now());
+        let mut times = Vec::new();
+        let mut sent = Instant::now();
         while sent < started + length {
-            if !send().await {
+            if send().await == Answer::Refused {
                 refused.set(refused.get() + 1.0);
             }
             let answered = Instant::now();
-            times.push(millis(answered - std::mem::replace(&mut sent, answered)));
+            times.push(millis(answered - sent));
+            sent = answered;
         }
         times
     };
     let all = join_all(senders.into_iter().map(&keep_sending));
     let times = runtime.block_on(async { tokio::time::timeout(length + PATIENCE, all).await });
-    let (seconds, busy) = (started.elapsed().as_secs_f64(), busy() - busy_before);
+    let seconds = started.elapsed().as_secs_f64();
+    let busy = busy() - busy_before;
     let times = times.expect("a request was never answered").concat();
     Load {
         rate: (times.len() as f64 - refused.get()) / seconds,

@@ -1,4 +1,5 @@
-//! Signed notices, which fluxhook and a `generic-hmac` Receiver take alike, and a connection to time them on.
+//! Signed notices, which fluxhook and a `generic-hmac` Receiver take alike, and a connection to
+//! time them on.
 
 use crate::lab::{KEY, PATIENCE, request, signature};
 use serde_json::{Value, json};
@@ -64,21 +65,31 @@ pub fn padded(mut notice: Value, size: usize) -> Vec<u8> {
     notice.to_string().into_bytes()
 }
 
-/// The status, once these bytes hold a whole reply. Unlike the lab's reader it does no work worth timing.
-pub fn status(bytes: &[u8]) -> Option<u16> {
+#[derive(Debug, PartialEq)]
+pub enum Answer {
+    Accepted,
+    Refused,
+}
+
+/// `None` until these bytes hold a whole reply. Unlike the lab's reader it does no work worth
+/// timing.
+pub fn answer(bytes: &[u8]) -> Option<Answer> {
     let end = bytes.windows(4).position(|window| window == b"\r\n\r\n")?;
     let head = str::from_utf8(&bytes[..end]).unwrap();
     let mut headers = head.lines().filter_map(|line| line.split_once(": "));
     let (_, length) = headers
         .find(|(name, _)| name.eq_ignore_ascii_case("content-length"))
         .expect("a reply's length");
-    (bytes.len() >= end + 4 + length.parse::<usize>().unwrap())
-        .then(|| head[9..12].parse().unwrap())
-}
-
-/// fluxhook's 200 means that it ignored the notice; the Receiver's, which has no body, that it has patched.
-pub fn is_accepted(status: u16, reply: &[u8]) -> bool {
-    status == 202 || (status == 200 && reply.ends_with(b"\r\n\r\n"))
+    let length: usize = length.parse().unwrap();
+    if bytes.len() < end + 4 + length {
+        return None;
+    }
+    match head.split(' ').nth(1) {
+        Some("202") => Some(Answer::Accepted),
+        // The Receiver has patched. fluxhook's 200 has a body, and means that it ignored the push.
+        Some("200") if length == 0 => Some(Answer::Accepted),
+        _ => Some(Answer::Refused),
+    }
 }
 
 pub struct Connection(TcpStream);
@@ -96,25 +107,23 @@ impl Connection {
 
     /// Sends a notice that must be accepted, and returns when its reply was whole.
     pub fn post(&mut self, request: &[u8]) -> Instant {
-        let (status, reply) = self.exchange(request);
+        let (answer, reply) = self.exchange(request);
         let answered = Instant::now();
-        assert!(
-            is_accepted(status, &reply),
-            "not accepted: {}",
-            String::from_utf8_lossy(&reply)
-        );
+        let reply = String::from_utf8_lossy(&reply);
+        assert_eq!(answer, Answer::Accepted, "{reply}");
         answered
     }
 
-    fn exchange(&mut self, request: &[u8]) -> (u16, Vec<u8>) {
+    fn exchange(&mut self, request: &[u8]) -> (Answer, Vec<u8>) {
         self.0.write_all(request).unwrap();
-        let (mut reply, mut chunk) = (Vec::new(), [0; 16 << 10]);
+        let mut reply = Vec::new();
+        let mut chunk = [0; 16 << 10];
         loop {
             let count = self.0.read(&mut chunk).unwrap();
             assert!(count > 0, "the connection closed before its reply");
             reply.extend_from_slice(&chunk[..count]);
-            if let Some(status) = status(&reply) {
-                return (status, reply);
+            if let Some(answer) = answer(&reply) {
+                return (answer, reply);
             }
         }
     }

@@ -87,10 +87,10 @@ impl<'c> Receiver<'c> {
             .apply("Receiver", NAMESPACE, name, json!({"spec": spec}));
         let path = eventually("a Receiver to be ready", || {
             let object = self.cluster.get("Receiver", NAMESPACE, name);
-            object["status"]["webhookPath"]
-                .as_str()
-                .filter(|_| ready(&object)["status"] == "True")
-                .map(str::to_owned)
+            if ready(&object)["status"] != "True" {
+                return None;
+            }
+            object["status"]["webhookPath"].as_str().map(str::to_owned)
         });
         let unsigned = request(&format!("POST {path}"), &[], b"");
         until("a Receiver to be served", || {
@@ -103,31 +103,41 @@ impl<'c> Receiver<'c> {
     }
 }
 
-/// The kinds without which the controller does not start. They need no schema, as only we write them.
+/// The kinds without which the controller does not start.
 fn install_crds(cluster: &Cluster) {
     if cluster.get("Receiver", NAMESPACE, "")["items"].is_array() {
         return;
     }
-    let crds = [("Receiver", "v1"), ("Alert", "v1beta3"), ("Provider", "v1beta3")].map(|(kind, version)| {
-        let plural = format!("{}s", kind.to_lowercase());
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("{plural}.{GROUP}")},
-            "spec": {
-                "group": GROUP, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-                "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
-            },
-        })
-    });
-    cluster
-        .apply_yaml(&json!({"apiVersion": "v1", "kind": "List", "items": crds}).to_string())
-        .ok();
-    until("the CRDs", || {
-        run(cluster
-            .kubectl()
-            .args(["get", "receivers,alerts,providers"]))
-        .code
-            == 0
-    });
+    let crds = [
+        crd("Receiver", "v1"),
+        crd("Alert", "v1beta3"),
+        crd("Provider", "v1beta3"),
+    ];
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": crds});
+    cluster.apply_yaml(&list.to_string()).ok();
+    let get = ["get", "receivers,alerts,providers"];
+    until("the CRDs", || run(cluster.kubectl().args(get)).code == 0);
+}
+
+/// It needs no schema, as only we write its objects.
+fn crd(kind: &str, version: &str) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{GROUP}")},
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{
+                "name": version,
+                "served": true,
+                "storage": true,
+                "schema": {"openAPIV3Schema": anything},
+                "subresources": {"status": {}},
+            }],
+        },
+    })
 }

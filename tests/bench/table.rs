@@ -4,13 +4,13 @@ use crate::{QUICK, receiver};
 use std::{
     fmt::{self, Display},
     fs,
-    ops::{Index, IndexMut},
+    ops::{Index, IndexMut, RangeBounds},
 };
 
 /// From this many samples on, the extremes say more about the machine than about a contender.
 const QUARTILES_FROM: usize = 20;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Who {
     Fluxhook,
     Floor,
@@ -19,10 +19,13 @@ pub enum Who {
 }
 
 impl Who {
-    /// Those who act on a notice, in an order that changes each round so that nobody always follows the same one.
+    /// Those who act on a notice. The order changes each round, so that nobody always follows the
+    /// same one.
     pub fn turns(round: usize) -> Vec<Self> {
         let mut all = vec![Self::Fluxhook, Self::Floor];
-        all.extend(receiver::program().map(|_| Self::Receiver));
+        if receiver::program().is_some() {
+            all.push(Self::Receiver);
+        }
         let count = all.len();
         if count > 2 && round / count % 2 == 1 {
             all.reverse();
@@ -69,61 +72,71 @@ impl Row {
         self
     }
 
-    /// The columns for ratio, target and result.
-    fn verdict(&self) -> [String; 3] {
-        let ours = &self[Who::Fluxhook];
-        let over = |other: &[f64]| {
-            Some(quantile(ours, 0.5)? / quantile(other, 0.5).filter(|other| *other > 0.0)?)
-        };
-        let (floor, receiver) = (over(&self[Who::Floor]), over(&self[Who::Receiver]));
-        let show = |ratio: Option<f64>, whose: &str| match ratio? {
+    /// fluxhook's median over that of these samples, if both are there.
+    fn ratio(&self, other: &[f64]) -> Option<f64> {
+        let ours = quantile(&self[Who::Fluxhook], 0.5)?;
+        let theirs = quantile(other, 0.5)?;
+        if theirs > 0.0 {
+            Some(ours / theirs)
+        } else {
+            None
+        }
+    }
+
+    fn ratio_in_words(&self, other: &[f64], whose: &str) -> Option<String> {
+        match self.ratio(other)? {
             0.0 => None,
             ratio if ratio < 0.1 => Some(format!("1/{} of {whose}", number(1.0 / ratio))),
             ratio => Some(format!("{} × {whose}", number(ratio))),
-        };
-        let (to_floor, to_receiver) = (show(floor, "the floor"), show(receiver, "the Receiver's"));
-        let (ratio, target, met) = match &self.target {
-            Target::None => {
-                return [
-                    to_receiver.or(to_floor).unwrap_or_default(),
-                    String::new(),
-                    String::new(),
-                ];
+        }
+    }
+
+    /// The column that sets fluxhook beside what its target names.
+    fn comparison(&self) -> Option<String> {
+        let to_floor = self.ratio_in_words(&self[Who::Floor], "the floor");
+        let to_receiver = self.ratio_in_words(&self[Who::Receiver], "the Receiver's");
+        match &self.target {
+            Target::None => to_receiver.or(to_floor),
+            Target::TimesFloor(_) => to_floor,
+            Target::PartOfReceiver(_) | Target::TimesReceiver(_) | Target::AtMost(_) => to_receiver,
+            Target::TimesOwn(_, setting, own) => {
+                self.ratio_in_words(own, &format!("that {setting}, which is {}", cell(own)))
             }
-            Target::TimesFloor(most) => (
-                to_floor,
-                format!("≤ {most} × the floor"),
-                floor.map(|r| r <= *most),
-            ),
-            Target::PartOfReceiver(part) => (
-                to_receiver,
-                format!("≤ 1/{part} of the Receiver's"),
-                receiver.map(|r| r * part <= 1.0),
-            ),
-            Target::TimesReceiver(least) => (
-                to_receiver,
-                format!("≥ {least} × the Receiver's"),
-                receiver.map(|r| r >= *least),
-            ),
-            Target::TimesOwn(most, setting, own) => {
-                let ratio = show(
-                    over(own),
-                    &format!("that {setting}, which is {}", cell(own)),
-                );
-                (
-                    ratio,
-                    format!("≤ {most} × that {setting}"),
-                    over(own).map(|r| r <= *most),
-                )
-            }
-            Target::AtMost(most) => (
-                to_receiver,
-                format!("≤ {most} in every sample"),
-                quantile(ours, 1.0).map(|worst| worst <= *most),
-            ),
-        };
-        let result = met.map_or("not compared", |met| if met { "met" } else { "**missed**" });
-        [ratio.unwrap_or_default(), target, result.into()]
+        }
+    }
+
+    /// The column that says whether the target is met.
+    fn result(&self) -> &'static str {
+        let to_receiver = self.ratio(&self[Who::Receiver]);
+        match &self.target {
+            Target::None => "",
+            Target::TimesFloor(most) => judge(self.ratio(&self[Who::Floor]), ..=*most),
+            Target::PartOfReceiver(part) => judge(to_receiver, ..=1.0 / part),
+            Target::TimesReceiver(least) => judge(to_receiver, *least..),
+            Target::TimesOwn(most, _, own) => judge(self.ratio(own), ..=*most),
+            Target::AtMost(most) => judge(quantile(&self[Who::Fluxhook], 1.0), ..=*most),
+        }
+    }
+}
+
+fn judge(figure: Option<f64>, allowed: impl RangeBounds<f64>) -> &'static str {
+    match figure {
+        None => "not compared",
+        Some(figure) if allowed.contains(&figure) => "met",
+        Some(_) => "**missed**",
+    }
+}
+
+impl Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::None => Ok(()),
+            Self::TimesFloor(most) => write!(out, "≤ {most} × the floor"),
+            Self::PartOfReceiver(part) => write!(out, "≤ 1/{part} of the Receiver's"),
+            Self::TimesReceiver(least) => write!(out, "≥ {least} × the Receiver's"),
+            Self::TimesOwn(most, setting, _) => write!(out, "≤ {most} × that {setting}"),
+            Self::AtMost(most) => write!(out, "≤ {most} in every sample"),
+        }
     }
 }
 
@@ -146,11 +159,13 @@ impl Display for Row {
         let cells = self.samples.each_ref().map(|samples| cell(samples));
         write!(
             out,
-            "| {} | {} | {} | {} |",
+            "| {} | {} | {} | {} | {} | {} |",
             self.work,
             self.unit,
             cells.join(" | "),
-            self.verdict().join(" | ")
+            self.comparison().unwrap_or_default(),
+            self.target,
+            self.result()
         )
     }
 }
@@ -160,10 +175,8 @@ pub fn quantile(samples: &[f64], share: f64) -> Option<f64> {
     let mut sorted = samples.to_vec();
     sorted.sort_by(f64::total_cmp);
     let place = sorted.len().checked_sub(1)? as f64 * share;
-    let (below, above) = (
-        sorted[place.floor() as usize],
-        sorted[place.ceil() as usize],
-    );
+    let below = sorted[place.floor() as usize];
+    let above = sorted[place.ceil() as usize];
     Some(below + (above - below) * place.fract())
 }
 
@@ -191,33 +204,37 @@ fn number(value: f64) -> String {
 
 pub fn print<'r>(rows: impl Iterator<Item = &'r Row>) {
     if *QUICK {
-        println!(
-            "**QUICK=1: counts and times are shrunk. These figures only show that the benchmark runs.**\n"
-        );
+        println!("**QUICK=1: these figures only show that the benchmark runs.**\n");
     }
     if cfg!(debug_assertions) {
         println!("**A debug build: its times and memory are not those of a release.**\n");
     }
-    let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = cpus
-        .lines()
-        .find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim()));
     let cores = std::thread::available_parallelism().unwrap();
     println!(
         "{}, {cores} cores, which servers and load share.\n",
-        model.unwrap_or(std::env::consts::ARCH)
+        processor()
     );
     println!("| work | unit | fluxhook | floor | polling | Receiver | ratio | target | result |");
     println!("|---|---|---|---|---|---|---|---|---|");
-    rows.for_each(|row| println!("{row}"));
+    for row in rows {
+        println!("{row}");
+    }
     println!(
-        "\nEach cell is a median, its spread as (min to max) or as [quartiles], and the number of samples."
-    );
-    println!("The floor is bare PATCHes to the same API server.");
-    println!(
-        "The Receiver patches inside each request, while fluxhook replies first and merges pushes."
+        "\nEach cell is a median, its spread as (min to max) or as [quartiles], and the number of \
+         samples.\n\
+         The floor is bare PATCHes to the same API server.\n\
+         The Receiver patches inside each request, while fluxhook replies first and merges pushes."
     );
     if receiver::program().is_none() {
         println!("{}.", receiver::ABSENT);
+    }
+}
+
+fn processor() -> String {
+    let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let line = cpus.lines().find(|line| line.starts_with("model name"));
+    match line.and_then(|line| line.split_once(':')) {
+        Some((_, model)) => model.trim().into(),
+        None => std::env::consts::ARCH.into(),
     }
 }

@@ -18,25 +18,14 @@ impl Watch {
     /// Shows the changes from now on; in all namespaces if none is named.
     pub fn start(cluster: &Cluster, kind: &str, namespace: &str) -> Self {
         let path = Cluster::path(kind, namespace, "");
-        let mut body = RUNTIME.block_on(async {
-            let (_, list) = cluster
-                .call(
-                    "GET",
-                    &format!("{path}?limit=1"),
-                    "application/json",
-                    &Value::Null,
-                )
-                .await;
-            let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-            let request =
-                hyper::Request::get(format!("{path}?watch=true&resourceVersion={version}"));
-            cluster
-                .client
-                .send(request.body(Vec::new().into()).unwrap())
-                .await
-                .unwrap()
-                .into_body()
-        });
+        let first_page = format!("{path}?limit=1");
+        let list = cluster.call("GET", &first_page, "application/json", &Value::Null);
+        let (_, list) = RUNTIME.block_on(list);
+        let version = list["metadata"]["resourceVersion"].as_str().unwrap();
+        let request = hyper::Request::get(format!("{path}?watch=true&resourceVersion={version}"));
+        let request = request.body(Vec::new().into()).unwrap();
+        let response = RUNTIME.block_on(cluster.client.send(request));
+        let mut body = response.unwrap().into_body();
         let (sender, lines) = mpsc::channel();
         let reader = RUNTIME.spawn(async move {
             let mut bytes = Vec::new();
@@ -62,7 +51,8 @@ impl Watch {
         Some((time, event["object"].take()))
     }
 
-    /// Waits for the next change, which where no controller runs is an annotation. Gives its time and object's name.
+    /// Waits for the next change, which is an annotation where no controller runs. Returns its time
+    /// and the object's name.
     pub fn annotation(&self) -> (Instant, String) {
         let (time, object) = self.next_within(PATIENCE).expect("nothing was annotated");
         assert!(
