@@ -103,7 +103,7 @@ pub fn fill(cluster: &Cluster, objects: &[Value]) {
 
     let restore = json!({"op": "add", "path": subresources, "value": {"status": {}}});
     edit_crd(cluster, kind, restore);
-    // While it changes over the API server may drop a call, which the lab's client does not survive.
+    // The API server may drop a call as it changes over, which would end the lab's client.
     let name = first["metadata"]["name"].as_str().unwrap();
     let status = format!(
         "--raw={}/status",

@@ -4,11 +4,11 @@ use crate::{
     fleet::{App, Fleet},
     lab::Process,
     load::{self, CONNECTIONS, Load},
-    mebibytes,
     notice::{self, Connection, Hook},
     receiver::Receiver,
     size,
     table::{Row, Target, Who},
+    usage::mebibytes,
 };
 
 /// A flood, and its server's peak resident memory by the end of it, in MiB.

@@ -3,7 +3,7 @@
 use crate::{
     fleet::Fleet,
     floor,
-    lab::{Call, GIT, KUSTOMIZATION, Proxy, RUNTIME, pause},
+    lab::{Call, Cluster, GIT, KUSTOMIZATION, Proxy, RUNTIME, pause},
     notice::{self, Connection},
     progress,
     receiver::Receiver,
@@ -12,64 +12,87 @@ use crate::{
 };
 use std::time::{Duration, Instant};
 
+/// Of ArtifactGenerator, which Flux installs only on request, and the benchmark never.
+const ABSENT_GROUP: &str = "source.extensions.fluxcd.io";
+
+/// Why a call is made.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    WatchRenewal,
+    LookForAbsentKind,
+    Other,
+}
+
+impl Purpose {
+    pub fn of(call: &Call) -> Self {
+        if call.path.contains(ABSENT_GROUP) {
+            Self::LookForAbsentKind
+        } else if call.is_watch() {
+            Self::WatchRenewal
+        } else {
+            Self::Other
+        }
+    }
+}
+
 pub fn measure() -> Vec<Row> {
     let fleet = Fleet::apps(size(100, 10));
-    let (app, length) = (&fleet.apps[0], Duration::from_secs(size(600, 15)));
-    let [ours, polling, theirs] = [(); 3].map(|()| Proxy::start(&fleet.cluster));
+    fleet.cluster.install_crds(&Cluster::helm_crd());
+    let app = &fleet.apps[0];
+    let ours = Proxy::start(&fleet.cluster);
+    let polling = Proxy::start(&fleet.cluster);
+    let theirs = Proxy::start(&fleet.cluster);
+    let mut proxies = vec![(Who::Fluxhook, &ours), (Who::Polling, &polling)];
+
     let mut bridge = Fleet::bridge_with(&ours.kubeconfig);
+    let poller = RUNTIME.block_on(client_through(&polling));
     let receiver = Receiver::start_with(&fleet.cluster, &theirs.kubeconfig);
     if let Some(receiver) = &receiver {
         // It watches the sources only from its first notice on.
         let hook = receiver.hook(&app.namespace, &app.name);
         Connection::warm(&hook).post(&hook.signed(notice::push(&app.repository, 0)));
+        proxies.push((Who::Receiver, &theirs));
     }
-    let poller = RUNTIME.block_on(async {
-        let file = kube::config::Kubeconfig::read_from(&polling.kubeconfig).unwrap();
-        let mut config = kube::Config::from_custom_kubeconfig(file, &Default::default())
-            .await
-            .unwrap();
-        config.proxy_url = None;
-        kube::Client::try_from(config).unwrap()
-    });
     // Watches open a moment after their lists.
     pause(2000);
 
-    progress(&format!(
-        "in the background: {} idle seconds",
-        length.as_secs()
-    ));
+    let seconds = size(600, 15);
+    progress(&format!("in the background: {seconds} idle seconds"));
     let started = Instant::now();
-    for poll in 0..length.div_duration_f64(floor::polling_period()) as u32 {
-        sleep_until(started + floor::polling_period() * poll);
-        [GIT, KUSTOMIZATION]
-            .into_iter()
-            .for_each(|kind| floor::annotate(&poller, kind, &app.namespace, &app.name));
+    let end = started + Duration::from_secs(seconds);
+    let mut next_poll = started;
+    while next_poll < end {
+        floor::annotate(&poller, GIT, &app.namespace, &app.name);
+        floor::annotate(&poller, KUSTOMIZATION, &app.namespace, &app.name);
+        next_poll += floor::polling_period();
+        sleep_until(next_poll);
     }
-    sleep_until(started + length);
-    assert_eq!(
-        bridge.process.ended(),
-        None,
-        "fluxhook was quiet because it had ended"
-    );
+    let ended = bridge.process.ended();
+    assert_eq!(ended, None, "fluxhook was quiet because it had ended");
 
-    let work = format!(
-        "API requests in {} idle seconds, other than watch renewals; one repository is polled",
-        length.as_secs()
-    );
-    let mut others = Row::new(work, "requests", Target::AtMost(0.0));
-    let mut renewals = Row::new("… watch renewals", "requests", Target::None);
-    let measured = [(Who::Fluxhook, &ours), (Who::Polling, &polling)];
-    for (who, proxy) in measured
-        .into_iter()
-        .chain(receiver.as_ref().map(|_| (Who::Receiver, &theirs)))
-    {
-        let calls = proxy
-            .calls()
-            .into_iter()
-            .filter(|call| (started..started + length).contains(&call.time));
-        let (watches, rest): (Vec<Call>, Vec<Call>) = calls.partition(Call::is_watch);
-        renewals[who].push(watches.len() as f64);
-        others[who].push(rest.len() as f64);
-    }
-    vec![others, renewals]
+    let row = |work: &str, target, purpose| {
+        let counts =
+            |call: &&Call| (started..end).contains(&call.time) && Purpose::of(call) == purpose;
+        let mut row = Row::new(work, "requests", target);
+        for (who, proxy) in &proxies {
+            row[*who].push(proxy.calls().iter().filter(counts).count() as f64);
+        }
+        row
+    };
+    let work = format!("API requests in {seconds} idle seconds: watch renewals");
+    let looks = "… looks for ArtifactGenerator, which is not installed";
+    let others = "… all others; one repository is polled";
+    vec![
+        row(&work, Target::None, Purpose::WatchRenewal),
+        row(looks, Target::None, Purpose::LookForAbsentKind),
+        row(others, Target::AtMost(0.0), Purpose::Other),
+    ]
+}
+
+async fn client_through(proxy: &Proxy) -> kube::Client {
+    let file = kube::config::Kubeconfig::read_from(&proxy.kubeconfig).unwrap();
+    let config = kube::Config::from_custom_kubeconfig(file, &Default::default()).await;
+    let mut config = config.unwrap();
+    config.proxy_url = None;
+    kube::Client::try_from(config).unwrap()
 }

@@ -4,10 +4,11 @@ use crate::{
     caps,
     fleet::Fleet,
     lab::{Bridge, KEY, Reply, is_answered, pause, request, send, signature, until},
-    load, mebibytes,
+    load,
     notice::{self, Hook},
     size,
-    table::{Row, Target, Who},
+    table::{Row, Target},
+    usage::mebibytes,
 };
 use serde_json::{Value, json};
 use std::{
@@ -35,7 +36,7 @@ pub fn measure(fleet: &Fleet) -> Vec<Row> {
 fn rows(fleet: &Fleet, max_body: usize, peak: Target, memory_limit: f64) -> Vec<Row> {
     let rounds: Vec<Round> = (0..size(3, 1)).map(|_| round(fleet, max_body)).collect();
     let row = |work: &str, unit, target, figure: fn(&Round) -> f64| {
-        Row::new(work, unit, target).with(Who::Fluxhook, rounds.iter().map(figure))
+        Row::new(work, unit, target).with_ours(rounds.iter().map(figure))
     };
     let count = fleet.apps.len();
     let work = format!(

@@ -1,4 +1,4 @@
-//! `make bench`: fluxhook beside bare PATCHes, 30 s polling and Flux's Receiver, as one Markdown table.
+//! `make bench`: fluxhook beside bare PATCHes, 30 s polling and Flux's Receiver, as one table.
 //!
 //! `ONLY=chain,flood` picks parts. `QUICK=1` shrinks counts and times, to try the benchmark itself.
 
@@ -9,107 +9,113 @@ mod lab;
 #[allow(dead_code, reason = "only the caps on requests are loaded")]
 mod caps;
 
+// The parts.
 mod burst;
 mod chain;
 mod fanout;
-mod fleet;
 mod flood;
-mod floor;
 mod idle;
 mod latency;
 mod limits;
+mod platform;
+mod releases;
+mod scale;
+mod start;
+mod wide;
+
+// What they share.
+mod fleet;
+mod floor;
+mod flux;
 mod load;
 mod notice;
+mod parts;
 mod receiver;
-mod scale;
+mod script;
 mod table;
+mod usage;
+mod waiter;
 mod watch;
 
+use chain::Chains;
 use fleet::Fleet;
+use parts::{Part, Parts};
+use releases::Releases;
 use std::{
+    cell::LazyCell,
     env,
     process::ExitCode,
     sync::LazyLock,
-    thread::{self, JoinHandle},
+    thread,
     time::{Duration, Instant},
 };
+use wide::Wide;
 
-/// In the order of the table.
-const PARTS: [&str; 8] = [
-    "chain", "latency", "fanout", "burst", "flood", "scale", "limits", "idle",
-];
 /// A little longer than fluxhook's default debounce, so that a target's next push goes out at once.
 const DEBOUNCE: Duration = Duration::from_millis(1100);
 
 static STARTED: LazyLock<Instant> = LazyLock::new(Instant::now);
-static QUICK: LazyLock<bool> =
-    LazyLock::new(|| env::var("QUICK").is_ok_and(|value| !["", "0"].contains(&&*value)));
+static QUICK: LazyLock<bool> = LazyLock::new(|| {
+    let value = env::var("QUICK").unwrap_or_default();
+    !value.is_empty() && value != "0"
+});
 
 fn main() -> ExitCode {
-    let only = env::var("ONLY").unwrap_or_default();
-    let only: Vec<&str> = only
-        .split(',')
-        .map(str::trim)
-        .filter(|part| !part.is_empty())
-        .collect();
-    if let Some(unknown) = only.iter().find(|part| !PARTS.contains(part)) {
-        eprintln!("ONLY names {unknown:?}; the parts are {}", PARTS.join(","));
-        return ExitCode::from(2);
-    }
-    let wants = |part| only.is_empty() || only.contains(&part);
-    progress(if receiver::program().is_some() {
-        "starting"
-    } else {
-        receiver::ABSENT
-    });
-
-    let mut parts = Vec::new();
-    let mut run = |part, measure: &mut dyn FnMut() -> Vec<table::Row>| {
-        if wants(part) {
-            progress(part);
-            let rows = measure();
-            // A later part that fails must not take these figures with it.
-            rows.iter().for_each(|row| eprintln!("{row}"));
-            parts.push((part, rows));
+    let parts = match Parts::pick(&env::var("ONLY").unwrap_or_default()) {
+        Ok(parts) => parts,
+        Err(message) => {
+            eprintln!("{message}");
+            return ExitCode::from(2);
         }
     };
-
-    // These two mostly sleep, each in a cluster of its own. The slow chains end before anything else is timed.
-    let mut idle = wants("idle").then(|| thread::spawn(idle::measure));
-    let slow = wants("chain").then(|| thread::spawn(chain::slow));
-    let fleet = ["latency", "flood", "scale", "limits"]
-        .into_iter()
-        .any(wants)
-        .then(|| Fleet::apps(size(1000, 200)));
-    run("limits", &mut || limits::measure(fleet.as_ref().unwrap()));
-    let mut large = wants("scale").then(|| Fleet::apps(size(10_000, 400)));
-    let slow = slow.map(finish).unwrap_or_default();
-
-    run("scale", &mut || {
-        scale::measure(fleet.as_ref().unwrap(), &large.take().unwrap())
+    match receiver::program() {
+        Some(_) => progress("starting"),
+        None => progress(receiver::ABSENT),
+    }
+    thread::scope(|scope| {
+        // It only sleeps, in a cluster of its own.
+        scope.spawn(|| parts.run(Part::Idle, idle::measure));
+        run_in_turn(&parts);
     });
-    run("flood", &mut || flood::measure(fleet.as_ref().unwrap()));
-    run("latency", &mut || {
-        latency::measure(fleet.as_ref().unwrap(), &slow.until_polled)
-    });
-    drop(fleet);
-    let monorepo = (wants("fanout") || wants("burst")).then(|| Fleet::monorepo(100));
-    run("fanout", &mut || {
-        fanout::measure(monorepo.as_ref().unwrap())
-    });
-    run("burst", &mut || burst::measure(monorepo.as_ref().unwrap()));
-    drop(monorepo);
-    run("chain", &mut || chain::measure(&slow));
-    run("idle", &mut || finish(idle.take().unwrap()));
-
-    parts.sort_by_key(|(name, _)| PARTS.iter().position(|part| part == name));
-    table::print(parts.iter().flat_map(|(_, rows)| rows));
     progress("done");
-    ExitCode::SUCCESS
+    parts.report()
 }
 
-fn finish<T>(thread: JoinHandle<T>) -> T {
-    thread.join().expect("a part in the background failed")
+/// Each cluster ends after its last part, so that it takes no CPU from the later ones.
+fn run_in_turn(parts: &Parts) {
+    let fleet = LazyCell::new(|| Fleet::apps(size(1000, 200)));
+    let large = LazyCell::new(|| Fleet::apps(size(10_000, 400)));
+
+    // While the slow chains wait for Flux's timer, there is room for what is not timed.
+    let chains = parts
+        .wants(Part::Chain)
+        .then(|| thread::spawn(Chains::start));
+    parts.run(Part::Limits, || limits::measure(&fleet));
+    parts.run(Part::Releases, || Releases::new().measure());
+    if parts.wants(Part::Scale) {
+        LazyCell::force(&large);
+    }
+    let mut until_polled = Vec::new();
+    parts.run(Part::Chain, || {
+        let chains = chains.unwrap().join().expect("the slow chains failed");
+        until_polled = chains.until_polled();
+        chains.measure()
+    });
+
+    parts.run(Part::Scale, || scale::measure(&fleet, &large));
+    drop(large);
+    parts.run(Part::Flood, || flood::measure(&fleet));
+    parts.run(Part::Latency, || latency::measure(&fleet, &until_polled));
+    drop(fleet);
+
+    let monorepo = LazyCell::new(|| Fleet::monorepo(100));
+    parts.run(Part::Fanout, || fanout::measure(&monorepo));
+    parts.run(Part::Burst, || burst::measure(&monorepo));
+    drop(monorepo);
+
+    parts.run(Part::Wide, || Wide::new().measure());
+    parts.run(Part::Start, start::measure);
+    parts.run(Part::Platform, platform::measure);
 }
 
 fn size<T>(full: T, quick: T) -> T {
@@ -126,9 +132,4 @@ fn sleep_until(time: Instant) {
 
 fn millis(time: Duration) -> f64 {
     time.as_secs_f64() * 1000.0
-}
-
-/// A field of a process's status, such as `VmHWM`, in MiB.
-fn mebibytes(process: &lab::Process, field: &str) -> f64 {
-    process.memory(field) as f64 / 1024.0
 }

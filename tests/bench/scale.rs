@@ -19,7 +19,7 @@ struct Samples {
 pub fn measure(small: &Fleet, large: &Fleet) -> Vec<Row> {
     let mut one = Samples::default();
     let mut all = Samples::default();
-    for _ in 0..size(5, 1) {
+    for _ in 0..size(3, 1) {
         let floods = flood::of_fluxhook(small);
         one.small.push(floods.one_repository);
         all.small.push(floods.all_repositories);

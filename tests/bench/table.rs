@@ -46,6 +46,8 @@ pub enum Target {
     TimesReceiver(f64),
     /// At most this many times its own figure in another setting, which the text names.
     TimesOwn(f64, String, Vec<f64>),
+    /// At most this much above its own figure in another setting.
+    AboveOwn(f64, String, Vec<f64>),
     /// In every sample.
     AtMost(f64),
 }
@@ -70,6 +72,21 @@ impl Row {
     pub fn with(mut self, who: Who, samples: impl IntoIterator<Item = f64>) -> Self {
         self[who].extend(samples);
         self
+    }
+
+    /// With these samples of fluxhook.
+    pub fn with_ours(self, samples: impl IntoIterator<Item = f64>) -> Self {
+        self.with(Who::Fluxhook, samples)
+    }
+
+    /// Adds a sample of fluxhook.
+    pub fn add(&mut self, sample: f64) {
+        self[Who::Fluxhook].push(sample);
+    }
+
+    /// fluxhook's median less that of these samples, if both are there.
+    fn excess(&self, other: &[f64]) -> Option<f64> {
+        Some(quantile(&self[Who::Fluxhook], 0.5)? - quantile(other, 0.5)?)
     }
 
     /// fluxhook's median over that of these samples, if both are there.
@@ -99,7 +116,7 @@ impl Row {
             Target::None => to_receiver.or(to_floor),
             Target::TimesFloor(_) => to_floor,
             Target::PartOfReceiver(_) | Target::TimesReceiver(_) | Target::AtMost(_) => to_receiver,
-            Target::TimesOwn(_, setting, own) => {
+            Target::TimesOwn(_, setting, own) | Target::AboveOwn(_, setting, own) => {
                 self.ratio_in_words(own, &format!("that {setting}, which is {}", cell(own)))
             }
         }
@@ -114,6 +131,7 @@ impl Row {
             Target::PartOfReceiver(part) => judge(to_receiver, ..=1.0 / part),
             Target::TimesReceiver(least) => judge(to_receiver, *least..),
             Target::TimesOwn(most, _, own) => judge(self.ratio(own), ..=*most),
+            Target::AboveOwn(most, _, own) => judge(self.excess(own), ..=*most),
             Target::AtMost(most) => judge(quantile(&self[Who::Fluxhook], 1.0), ..=*most),
         }
     }
@@ -135,6 +153,7 @@ impl Display for Target {
             Self::PartOfReceiver(part) => write!(out, "≤ 1/{part} of the Receiver's"),
             Self::TimesReceiver(least) => write!(out, "≥ {least} × the Receiver's"),
             Self::TimesOwn(most, setting, _) => write!(out, "≤ {most} × that {setting}"),
+            Self::AboveOwn(most, setting, _) => write!(out, "≤ {most} above that {setting}"),
             Self::AtMost(most) => write!(out, "≤ {most} in every sample"),
         }
     }

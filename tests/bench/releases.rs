@@ -1,0 +1,153 @@
+//! The memory for many apps that are each a Kustomization, a release and its chart's source.
+
+use crate::{
+    fleet::{App, Fleet, THEN, condition, digest, fill},
+    lab::{Cluster, OCI, RELEASE},
+    script::{Changes, Repository, Script},
+    size,
+    table::{Row, Target},
+    usage::{self, mebibytes},
+    waiter::Waiter,
+};
+use serde_json::{Value, json};
+use std::{sync::Arc, thread};
+
+const VERSION: &str = "1.4.2";
+
+pub struct Releases {
+    script: Arc<Script>,
+    repository: Repository,
+}
+
+impl Releases {
+    pub fn new() -> Self {
+        let repository = Repository::new("apps", 0, size(1000, 50));
+        let apps = &repository.apps;
+        let mut kustomizations = repository.kustomizations();
+        for (app, kustomization) in apps.iter().zip(&mut kustomizations) {
+            kustomization["status"]["inventory"]["entries"] = json!([
+                app.inventory_entry("source.toolkit.fluxcd.io_OCIRepository"),
+                app.inventory_entry("helm.toolkit.fluxcd.io_HelmRelease"),
+            ]);
+        }
+        let cluster = Cluster::with_crds();
+        cluster.install_crds(&Cluster::helm_crd());
+        fill(&cluster, &[repository.source.source()]);
+        fill(&cluster, &kustomizations);
+        fill(&cluster, &apps.iter().map(chart_source).collect::<Vec<_>>());
+        fill(&cluster, &apps.iter().map(release).collect::<Vec<_>>());
+        Self {
+            script: Script::start(cluster),
+            repository,
+        }
+    }
+
+    pub fn measure(mut self) -> Vec<Row> {
+        let work = format!(
+            "{} each of Kustomizations, releases and chart sources: peak resident memory at the \
+             start",
+            self.repository.apps.len()
+        );
+        let mut at_start = Row::new(work, "MiB", Target::AtMost(20.0));
+        let work = "… after a push that every Kustomization applies";
+        let mut after_push = Row::new(work, "MiB", Target::AtMost(20.0));
+        for _ in 0..size(2, 1) {
+            let bridge = Fleet::bridge_with(&self.script.cluster.kubeconfig);
+            usage::until_settled(&bridge.process);
+            at_start.add(mebibytes(&bridge.process, "VmHWM"));
+
+            let push = self.script.push(&mut self.repository);
+            let waiter = Waiter::start(&bridge, &push.notice);
+            let reader = thread::spawn(|| waiter.verdict());
+            self.script.apply(&push, Changes::None);
+            reader.join().unwrap().expect_applied();
+            after_push.add(mebibytes(&bridge.process, "VmHWM"));
+        }
+        vec![at_start, after_push]
+    }
+}
+
+/// With the labels that name the app's Kustomization as the owner.
+fn owned_metadata(app: &App) -> Value {
+    let mut metadata = app.metadata();
+    metadata["labels"]["kustomize.toolkit.fluxcd.io/name"] = app.name.as_str().into();
+    metadata["labels"]["kustomize.toolkit.fluxcd.io/namespace"] = app.namespace.as_str().into();
+    metadata
+}
+
+fn chart_digest(app: &App) -> String {
+    digest(&format!("chart {}", app.name))
+}
+
+fn chart_source(app: &App) -> Value {
+    let revision = format!("{VERSION}@{}", chart_digest(app));
+    json!({
+        "apiVersion": "source.toolkit.fluxcd.io/v1",
+        "kind": OCI,
+        "metadata": owned_metadata(app),
+        "spec": {
+            "url": format!("oci://registry.example.test/charts/{}", app.name),
+            "ref": {"tag": VERSION},
+            "layerSelector": {"operation": "copy"},
+            "interval": "1h",
+        },
+        "status": app.source_status(&revision, THEN),
+    })
+}
+
+fn release(app: &App) -> Value {
+    let upgraded = format!(
+        "Helm upgrade succeeded for release {}/{name}.v2 with chart {name}@{VERSION}",
+        app.namespace,
+        name = app.name
+    );
+    let history = [snapshot(app, 2, "deployed"), snapshot(app, 1, "superseded")];
+    json!({
+        "apiVersion": "helm.toolkit.fluxcd.io/v2",
+        "kind": RELEASE,
+        "metadata": owned_metadata(app),
+        "spec": {
+            "interval": "1h",
+            "chartRef": {"kind": OCI, "name": app.name},
+            "upgrade": {"remediation": {"retries": 3}},
+            "values": {
+                "image": {"repository": format!("registry.example.test/{}", app.name)},
+                "ingress": {"enabled": true, "hosts": [format!("{}.example.test", app.name)]},
+                "resources": {"requests": {"cpu": "10m"}, "limits": {"memory": "256Mi"}},
+            },
+        },
+        "status": {
+            "observedGeneration": 1,
+            "lastHandledReconcileAt": THEN,
+            "conditions": [
+                condition("Ready", "UpgradeSucceeded", &upgraded),
+                condition("Released", "UpgradeSucceeded", &upgraded),
+            ],
+            "lastAttemptedGeneration": 1,
+            "lastAttemptedReleaseAction": "upgrade",
+            "lastAttemptedRevision": VERSION,
+            "lastAttemptedRevisionDigest": chart_digest(app),
+            "lastAttemptedConfigDigest": history[0]["configDigest"],
+            "storageNamespace": app.namespace,
+            "inventory": {"entries": app.workload()},
+            "history": history,
+        },
+    })
+}
+
+/// An entry of a release's history.
+fn snapshot(app: &App, version: u32, status: &str) -> Value {
+    json!({
+        "namespace": app.namespace,
+        "name": app.name,
+        "version": version,
+        "status": status,
+        "chartName": app.name,
+        "chartVersion": VERSION,
+        "ociDigest": chart_digest(app),
+        "configDigest": digest(&format!("values {} {version}", app.name)),
+        "digest": digest(&format!("release {} {version}", app.name)),
+        "firstDeployed": THEN,
+        "lastDeployed": THEN,
+    })
+}
