@@ -1,1 +1,9 @@
-//! Helm releases and their charts, on the real controllers.
+//! A commit is followed through releases, charts and other sources, on the real helm-controller.
+
+mod charts;
+mod failures;
+mod installer;
+mod older_clusters;
+mod registry_notices;
+mod releases;
+mod sources;
