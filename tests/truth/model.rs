@@ -1,0 +1,174 @@
+//! What each commit should make live. Nothing here knows fluxhook or Flux's conditions.
+
+use std::collections::BTreeMap;
+
+/// How an app gets from the repository to the cluster. Each ends as one ConfigMap of its name.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    /// A Kustomization of a folder.
+    Folder,
+    /// The same, with its value from `substituteFrom`.
+    Substituted,
+    /// The same, by way of an ArtifactGenerator.
+    Generated,
+    /// A Kustomization of another git repository, whose tag this one names.
+    NestedGit,
+    /// The same with an OCI artifact.
+    NestedOci,
+    /// A release of a chart in a registry.
+    OciRelease,
+    /// The same, with its value from `valuesFrom`.
+    ValuesFromRelease,
+    /// A release of a chart in this repository.
+    GitRelease,
+    /// A release of a chart in a HelmRepository.
+    IndexRelease,
+}
+
+impl Kind {
+    pub const WITHOUT_GENERATORS: [Self; 8] = [
+        Self::Folder,
+        Self::Substituted,
+        Self::NestedGit,
+        Self::NestedOci,
+        Self::OciRelease,
+        Self::ValuesFromRelease,
+        Self::GitRelease,
+        Self::IndexRelease,
+    ];
+
+    pub fn is_release(self) -> bool {
+        matches!(
+            self,
+            Self::OciRelease | Self::ValuesFromRelease | Self::GitRelease | Self::IndexRelease
+        )
+    }
+
+    pub fn parts(self) -> &'static [Part] {
+        if self.is_release() {
+            &[Part::Value, Part::Chart]
+        } else {
+            &[Part::Value]
+        }
+    }
+
+    /// The ways in which this part can be broken.
+    pub fn flaws(self, part: Part) -> &'static [Flaw] {
+        match (self, part) {
+            (Self::Substituted | Self::ValuesFromRelease, Part::Value) => &[Flaw::Invalid],
+            (Self::OciRelease | Self::GitRelease | Self::IndexRelease, Part::Value) => {
+                &[Flaw::Invalid, Flaw::Unhealthy, Flaw::RolledBack]
+            }
+            _ => &[Flaw::Invalid, Flaw::Missing],
+        }
+    }
+}
+
+/// What a commit can change in an app. Each shows in the app's ConfigMap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    Value,
+    Chart,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Flaw {
+    /// It cannot be built, rendered or applied.
+    Invalid,
+    /// The folder, tag, version or readable `Chart.yaml` is not there.
+    Missing,
+    /// It is applied, but Helm's wait for it times out.
+    Unhealthy,
+    /// The same, and Flux then rolls back.
+    RolledBack,
+}
+
+/// One state of a part. Its number is used for no other, so the cluster shows which is live.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Version {
+    pub number: u32,
+    pub flaw: Option<Flaw>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct App {
+    pub kind: Kind,
+    pub parts: BTreeMap<Part, Version>,
+    pub depends_on: Option<String>,
+}
+
+impl App {
+    pub fn flaw(&self, part: Part) -> Option<Flaw> {
+        self.parts.get(&part)?.flaw
+    }
+
+    pub fn has_flaw(&self) -> bool {
+        self.parts.values().any(|version| version.flaw.is_some())
+    }
+
+    /// Whether the flaw stops an object that reads every commit of the repository. That object
+    /// fails anew each time, and nothing shows whether the commit tried to mend it.
+    pub fn fails_every_commit(&self) -> bool {
+        match self.kind {
+            Kind::Folder | Kind::Substituted => self.has_flaw(),
+            Kind::Generated => self.flaw(Part::Value) == Some(Flaw::Missing),
+            Kind::GitRelease => self.flaw(Part::Chart) == Some(Flaw::Missing),
+            _ => false,
+        }
+    }
+}
+
+/// The repository at one commit: its apps by name. No name is used twice.
+#[derive(Clone, Debug, Default)]
+pub struct Tree(pub BTreeMap<String, App>);
+
+impl Tree {
+    pub fn app(&self, name: &str) -> Option<&App> {
+        self.0.get(name)
+    }
+
+    pub fn version(&self, name: &str, part: Part) -> Option<Version> {
+        self.app(name)?.parts.get(&part).copied()
+    }
+
+    /// The app and those that it depends on, directly or not.
+    pub fn chain<'t>(&'t self, name: &'t str) -> impl Iterator<Item = &'t str> {
+        std::iter::successors(Some(name), |name| self.app(name)?.depends_on.as_deref())
+    }
+
+    /// Whether the app has a flaw, or depends on one that has.
+    pub fn is_broken(&self, name: &str) -> bool {
+        let mut apps = self.chain(name).filter_map(|name| self.app(name));
+        apps.any(App::has_flaw)
+    }
+
+    /// The parts that were added, changed or removed since an earlier tree.
+    pub fn changes<'t>(&'t self, earlier: &'t Self) -> Vec<(&'t str, Part)> {
+        let removed = earlier.0.keys().filter(|name| self.app(name).is_none());
+        let mut changes = Vec::new();
+        for name in self.0.keys().chain(removed) {
+            for part in [Part::Value, Part::Chart] {
+                if self.version(name, part) != earlier.version(name, part) {
+                    changes.push((name.as_str(), part));
+                }
+            }
+        }
+        changes
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Commit {
+    pub id: String,
+    pub tree: Tree,
+}
+
+/// The number of each part's version, as the apps' ConfigMaps show it.
+#[derive(Debug, Default)]
+pub struct Live(pub BTreeMap<(String, Part), u32>);
+
+impl Live {
+    pub fn number(&self, name: &str, part: Part) -> Option<u32> {
+        self.0.get(&(name.to_owned(), part)).copied()
+    }
+}
