@@ -33,7 +33,7 @@ impl Cluster {
         write_credentials(&dir);
         let mut apiserver = start_apiserver(&dir, port, etcd_port);
         let kubeconfig = dir.write("kubeconfig", kubeconfig(&dir, port, TOKEN));
-        apiserver.until_up("the API server", |_| is_ready(&kubeconfig).then_some(()));
+        apiserver.until_up("the API server", |_| is_ready(&dir, port).then_some(()));
         let client = RUNTIME.block_on(connect(&kubeconfig));
         Self {
             client,
@@ -61,7 +61,7 @@ impl Cluster {
     pub fn restart_apiserver(&mut self) {
         let mut apiserver = start_apiserver(&self.dir, self.port, self.etcd_port);
         apiserver.until_up("the API server", |_| {
-            is_ready(&self.kubeconfig).then_some(())
+            is_ready(&self.dir, self.port).then_some(())
         });
         self.apiserver = Some(apiserver);
     }
@@ -301,6 +301,13 @@ fn kubectl(kubeconfig: &Path) -> Command {
     command
 }
 
-fn is_ready(kubeconfig: &Path) -> bool {
-    run(kubectl(kubeconfig).args(["get", "--raw=/readyz"])).code == 0
+/// By curl, because kubectl in a loop takes the processor from the server that it waits for.
+fn is_ready(dir: &Path, port: u16) -> bool {
+    let mut curl = Command::new("curl");
+    curl.args(["--silent", "--fail", "--noproxy", "*", "--max-time", "10"])
+        .args(["--oauth2-bearer", TOKEN])
+        .arg("--cacert")
+        .arg(dir.join("certs/apiserver.crt"))
+        .arg(format!("https://127.0.0.1:{port}/readyz"));
+    run(&mut curl).code == 0
 }
