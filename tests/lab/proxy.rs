@@ -54,6 +54,8 @@ pub enum Fault {
     Hold,
     /// Answer with this status, as the API server would.
     Status(u16),
+    /// Answer 429 in plain text with this `Retry-After` in seconds, as priority and fairness does.
+    Busy(u32),
     /// Answer a watch with the event that says its resource version has expired.
     Expired,
     /// Never answer.
@@ -148,6 +150,11 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
         Fault::Status(code) => {
             let status = StatusCode::from_u16(code).unwrap();
             return (status, failure(code).to_string()).into_response();
+        }
+        Fault::Busy(seconds) => {
+            let headers = [("retry-after", seconds.to_string())];
+            let body = "Too many requests, please try again later.\n";
+            return (StatusCode::TOO_MANY_REQUESTS, headers, body).into_response();
         }
         Fault::Expired => {
             let object = failure(410);
