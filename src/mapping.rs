@@ -1,46 +1,83 @@
-//! Which repository reaches which objects: the table in `check` and on the status page.
+//! What fluxhook reaches in the cluster, in the words of `check` and the status page.
 
 use crate::{
     api::State,
     config::{Config, Scope},
-    model::View,
+    model::{Feed, Key, Object, View},
+    push::Medium,
     report::Target,
-    route::{self, Repository},
+    route::{self, Plan, Repository},
 };
 use std::collections::{BTreeMap, BTreeSet};
 
+/// What a push to one repository reaches, with a key that may reach everything.
 pub struct Row<'a> {
     pub repository: Repository<'a>,
     /// In the config, rather than discovered.
     pub listed: bool,
-    /// A line for each object, with what it follows or why it would be skipped.
-    pub objects: Vec<String>,
+    pub plan: Plan,
     /// The git servers of its sources. With several, a push to one asks the others' sources too.
     pub hosts: BTreeSet<&'a str>,
 }
 
-/// The rows are made as they are read.
-pub fn rows<'a>(config: &'a Config, view: &'a View) -> impl ExactSizeIterator<Item = Row<'a>> {
-    route::repositories(config, view)
-        .into_iter()
-        .map(|repository| {
-            let plan = route::route(&repository.push(), &Scope::default(), config, view)
-                .unwrap_or_default();
-            let targets = plan.targets();
-            let sources = plan
-                .sources
-                .iter()
-                .filter_map(|(key, _)| view.get(key)?.origin.as_deref());
-            Row {
-                repository,
-                listed: matches!(repository, Repository::Git(name) if config.repositories.contains_key(name)),
-                hosts: sources.map(|source| &*source.location.host).collect(),
-                objects: targets
-                    .iter()
-                    .map(|target| describe(target, view))
-                    .collect(),
-            }
-        })
+impl<'a> Row<'a> {
+    pub fn new(repository: Repository<'a>, config: &Config, view: &'a View) -> Self {
+        let plan = plan(repository, &Scope::default(), config, view);
+        let sources = plan.sources.iter().filter_map(|(key, _)| view.get(key));
+        let origins = sources.filter_map(|source| source.origin.as_deref());
+        Self {
+            repository,
+            listed: is_listed(repository, config),
+            hosts: origins.map(|origin| &*origin.location.host).collect(),
+            plan,
+        }
+    }
+
+    /// A line for each object, with what it follows or why it would be skipped.
+    pub fn objects(&self, view: &View) -> impl ExactSizeIterator<Item = String> {
+        let targets = self.plan.targets().into_iter();
+        targets.map(|target| describe(&target, view))
+    }
+}
+
+/// What "something changed" in this repository asks. It is empty outside the scope.
+pub fn plan(repository: Repository, scope: &Scope, config: &Config, view: &View) -> Plan {
+    route::route(&repository.push(), scope, config, view).unwrap_or_default()
+}
+
+pub fn is_listed(repository: Repository, config: &Config) -> bool {
+    matches!(repository, Repository::Git(name) if config.repositories.contains_key(name))
+}
+
+/// The sources behind a repository's name, for less than it costs to route a push.
+pub fn sources<'v>(repository: Repository, config: &Config, view: &'v View) -> Vec<&'v Object> {
+    if let Repository::Git(name) = repository
+        && let Some(selectors) = config.repositories.get(name)
+    {
+        let listed = selectors.iter().flat_map(|it| route::select(it, view));
+        return listed.flat_map(|it| view.origins_behind(it)).collect();
+    }
+    let candidates = view.sources_at(path(repository));
+    candidates
+        .filter(|source| repository_of(source) == Some(repository))
+        .collect()
+}
+
+/// A repository's name as the history has it: without a registry's host.
+pub fn path(repository: Repository<'_>) -> &str {
+    match repository {
+        Repository::Git(path) | Repository::Registry { path, .. } => path,
+    }
+}
+
+fn repository_of(source: &Object) -> Option<Repository<'_>> {
+    let origin = source.origin.as_deref()?;
+    let host = &*origin.location.host;
+    let path = &*origin.location.path;
+    Some(match origin.medium {
+        Medium::Git => Repository::Git(path),
+        Medium::Registry => Repository::Registry { host, path },
+    })
 }
 
 fn describe(target: &Target, view: &View) -> String {
@@ -48,24 +85,49 @@ fn describe(target: &Target, view: &View) -> String {
     let origin = view.get(key).and_then(|object| object.origin.as_deref());
     match (origin, &target.why) {
         (Some(origin), _) if target.state != State::Skipped => {
-            let mut users: BTreeMap<&str, usize> = BTreeMap::new();
-            for user in view.users(key) {
-                *users.entry(user.key.kind.as_str()).or_default() += 1;
-            }
-            let mut line = format!("{key} ({origin} on {}", origin.location.host);
-            if users.is_empty() {
-                line.push_str(", used by nothing");
-            }
-            for (kind, count) in users {
-                line.push_str(&match (count, kind.strip_suffix('y')) {
-                    (1, _) => format!(", 1 {kind}"),
-                    (_, Some(stem)) => format!(", {count} {stem}ies"),
-                    (_, None) => format!(", {count} {kind}s"),
-                });
-            }
-            line + ")"
+            let host = &origin.location.host;
+            format!("{key} ({origin} on {host}, {})", count_users(key, view))
         }
         (_, Some(why)) => format!("{key} ({})", why.message),
         (_, None) => key.to_string(),
     }
+}
+
+/// `1 HelmChart, 2 Kustomizations`
+fn count_users(source: &Key, view: &View) -> String {
+    let mut users: BTreeMap<&str, usize> = BTreeMap::new();
+    for user in view.users(source) {
+        *users.entry(user.key.kind.as_str()).or_default() += 1;
+    }
+    if users.is_empty() {
+        return "used by nothing".into();
+    }
+    let counts = users.iter().map(|(kind, count)| counted(*count, kind));
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+/// `1 repository`, `2 repositories`
+pub fn counted(count: usize, noun: &str) -> String {
+    match (count, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{count} {stem}ies"),
+        (_, None) => format!("{count} {noun}s"),
+    }
+}
+
+/// Many watches in few words: `Bucket, HelmChart in apps, infra`.
+pub fn name_feeds<'a>(feeds: impl IntoIterator<Item = &'a Feed>) -> String {
+    let mut kinds_in: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for feed in feeds {
+        let namespace = feed.namespace.as_deref().unwrap_or("all namespaces");
+        kinds_in.entry(namespace).or_default().push(feed.kind.name);
+    }
+    let mut namespaces_with: BTreeMap<Vec<&str>, Vec<&str>> = BTreeMap::new();
+    for (namespace, kinds) in kinds_in {
+        namespaces_with.entry(kinds).or_default().push(namespace);
+    }
+    let groups = namespaces_with
+        .iter()
+        .map(|(kinds, namespaces)| format!("{} in {}", kinds.join(", "), namespaces.join(", ")));
+    groups.collect::<Vec<_>>().join("; ")
 }

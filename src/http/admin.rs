@@ -1,62 +1,121 @@
-//! The admin port: probes, metrics, the history and the status page. All read-only and unauthenticated.
+//! The admin port: probes, metrics, the history and the status page. It is all read-only, and
+//! asks for no key.
 
-use super::{page, reply};
-use crate::bridge::Bridge;
+use super::{
+    page::{self, Query},
+    reply,
+};
+use crate::{
+    api::Reply,
+    bridge::{self, Bridge},
+    sinks::history::{Call, Entry},
+};
 use axum::{
     Router,
-    extract::State,
-    http::StatusCode,
+    extract::{Path, RawQuery, State},
+    http::{StatusCode, header},
     response::{Html, IntoResponse, Response},
     routing::get,
 };
+use chrono::Utc;
+use maud::Markup;
+use serde::Serialize;
 use serde_json::json;
 use std::sync::Arc;
+
+/// Unannounced revisions in `/api/pushes`. Every source may have one that is still on its way.
+const UNANNOUNCED: usize = 200;
 
 type Shared = State<Arc<Bridge>>;
 
 pub fn router(bridge: Arc<Bridge>) -> Router {
     Router::new()
-        .route("/", get(status_page))
-        .route(
-            "/healthz",
-            get(async || reply::json(StatusCode::OK, &json!({"status": "ok"}))),
-        )
-        .route("/readyz", get(readiness))
-        .route(
-            "/metrics",
-            get(async |bridge: Shared| {
-                (
-                    [("content-type", prometheus::TEXT_FORMAT)],
-                    bridge.render_metrics(),
-                )
-            }),
-        )
+        .route("/", get(overview))
+        .route("/pushes/{id}", get(push_page))
         .route("/api/pushes", get(pushes))
-        .fallback(async || {
-            reply::error(
-                StatusCode::NOT_FOUND,
-                "no such route on the admin port; /hook is on the public one",
-            )
-        })
+        .route("/api/pushes/{id}", get(push))
+        .route("/healthz", get(liveness))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .fallback(astray)
         .with_state(bridge)
 }
 
-/// A history entry on the wire.
-#[derive(serde::Serialize)]
-struct Listed {
-    #[serde(flatten)]
-    call: crate::sinks::history::Call,
-    #[serde(flatten)]
-    reply: crate::api::Reply,
+async fn overview(bridge: Shared, RawQuery(query): RawQuery) -> Response {
+    match Query::parse(query.as_deref()) {
+        Ok(query) => {
+            let page = page::overview(&bridge.lock(), &query, Utc::now());
+            html(StatusCode::OK, page)
+        }
+        Err(why) => html(StatusCode::BAD_REQUEST, page::bad_query(&why)),
+    }
 }
 
-async fn pushes(bridge: Shared) -> Response {
+async fn push_page(bridge: Shared, Path(id): Path<String>) -> Response {
     let state = bridge.lock();
-    let entries = state.history(|_| true).map(|entry| Listed {
-        call: entry.call,
-        reply: entry.report.to_wire(),
-    });
-    reply::json(StatusCode::OK, &entries.collect::<Vec<_>>())
+    match find(&state, &id) {
+        Some(entry) => html(StatusCode::OK, page::push(&entry, Utc::now())),
+        None => html(StatusCode::NOT_FOUND, page::unknown_push(&id)),
+    }
+}
+
+fn html(status: StatusCode, page: Markup) -> Response {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, page::POLICY.as_str()),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    (status, headers, Html(page.into_string())).into_response()
+}
+
+/// A history entry on the wire.
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    call: Call,
+    #[serde(flatten)]
+    reply: Reply,
+}
+
+impl From<Entry> for Listed {
+    fn from(Entry { call, report }: Entry) -> Self {
+        let reply = report.to_wire();
+        Self { call, reply }
+    }
+}
+
+async fn pushes(bridge: Shared, RawQuery(query): RawQuery) -> Response {
+    let query = match Query::parse(query.as_deref()) {
+        Ok(query) => query,
+        Err(why) => return reply::error(StatusCode::BAD_REQUEST, &why),
+    };
+    let state = bridge.lock();
+    let entries = state.sinks.history.entries().into_iter();
+    let mut unannounced = entries.filter(|entry| entry.call.peer.is_none() && query.has(entry));
+    let first_cut = unannounced.nth(UNANNOUNCED).map(|entry| entry.call.id);
+    let is_cut = |call: &Call| call.peer.is_none() && Some(call.id) <= first_cut;
+    let entries = state.history(|entry| query.has(entry) && !is_cut(&entry.call));
+    let listed: Vec<Listed> = entries.map(Listed::from).collect();
+    reply::json(StatusCode::OK, &listed)
+}
+
+async fn push(bridge: Shared, Path(id): Path<String>) -> Response {
+    let state = bridge.lock();
+    match find(&state, &id) {
+        Some(entry) => reply::json(StatusCode::OK, &Listed::from(entry)),
+        None => reply::error(
+            StatusCode::NOT_FOUND,
+            "no push has this id here: each replica remembers only its own latest, until it stops",
+        ),
+    }
+}
+
+fn find(state: &bridge::State, id: &str) -> Option<Entry> {
+    let id = id.parse().ok()?;
+    state.history(|entry| entry.call.id == id).next()
+}
+
+async fn liveness() -> Response {
+    reply::json(StatusCode::OK, &json!({"status": "ok"}))
 }
 
 async fn readiness(bridge: Shared) -> Response {
@@ -66,16 +125,12 @@ async fn readiness(bridge: Shared) -> Response {
     }
 }
 
-async fn status_page(bridge: Shared) -> Response {
-    let policy =
-        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'";
-    let headers = [
-        ("content-security-policy", policy),
-        ("cache-control", "no-store"),
-    ];
-    (
-        headers,
-        Html(page::render(&bridge.lock(), chrono::Utc::now()).into_string()),
-    )
-        .into_response()
+async fn metrics(bridge: Shared) -> Response {
+    let headers = [(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)];
+    (headers, bridge.render_metrics()).into_response()
+}
+
+async fn astray() -> Response {
+    let why = "no such route on the admin port; /hook is on the public one";
+    reply::error(StatusCode::NOT_FOUND, why)
 }

@@ -1,6 +1,6 @@
 //! `fluxhook check` with a cluster.
 
-use crate::lab::{Cluster, KEY, Ran, Scene, fluxhook, run, until};
+use crate::lab::{Cluster, GIT, KEY, Ran, Scene, fluxhook, run, until};
 use serde_json::json;
 use std::{path::Path, process::Command};
 
@@ -23,7 +23,7 @@ fn check_as(scene: &Scene, kubeconfig: &Path) -> Ran {
     ]))
 }
 
-/// Puts a config, in which `$NS` stands for the namespace, into a ConfigMap and checks it as an administrator.
+/// Puts a config into a ConfigMap, and checks it as an administrator. `$NS` is the namespace.
 fn check(scene: &Scene, config: &str) -> Ran {
     let data = json!({"config.yaml": config.replace("$NS", &scene.namespace)});
     scene.cluster.apply(
@@ -64,7 +64,10 @@ fn when_all_is_fine_it_shows_which_repository_reaches_which_objects() {
         "REPOSITORY  FOUND       OBJECTS\n\
          app         discovered  GitRepository ns/app (branch main on 127.0.0.1, 1 Kustomization)\n\
          none        listed      nothing\n\
-         site        listed      Kustomization ns/web\n"
+         site        listed      Kustomization ns/web\n\
+         \n\
+         SENDER   REACHES\n\
+         default  all of the above\n"
     );
 }
 
@@ -93,7 +96,12 @@ fn each_missing_permission_is_named_once_and_alone() {
         let mut parts = what.split('/');
         let resource = parts.next().unwrap();
         let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
-        json!({"verbs": [verb], "apiGroups": [group], "resources": [plural], "resourceNames": Vec::from_iter(parts)})
+        json!({
+            "verbs": [verb],
+            "apiGroups": [group],
+            "resources": [plural],
+            "resourceNames": Vec::from_iter(parts),
+        })
     };
     let kubeconfig = scene.account();
 
@@ -113,6 +121,11 @@ fn each_missing_permission_is_named_once_and_alone() {
             ran.code == i32::from(error.is_some()) && lines(&ran, "error") == error.as_slice()
         });
     }
+
+    // That role has none of the optional kinds, as in 0.1.0.
+    let ran = check_as(&scene, &kubeconfig);
+    assert_eq!(lines(&ran, "warning").len(), 1, "{}", ran.stdout);
+    ran.expect(0, &["warning  may not list ", "Bucket", "OCIRepository"]);
 }
 
 #[test]
@@ -127,6 +140,8 @@ fn a_missing_crd_and_an_api_server_that_is_down_are_each_named_once() {
         ],
     );
     assert_eq!(lines(&ran, "error").len(), 2, "{}", ran.stdout);
+    assert_eq!(lines(&ran, "skipped").len(), 1, "{}", ran.stdout);
+    ran.expect(1, &["no CRD for ", "HelmRelease in default, kube-system"]);
 
     cluster.kill_apiserver();
     let ran = run(command(&cluster.kubeconfig).arg("--config-map=default/config"));
@@ -195,4 +210,45 @@ fn a_scope_that_reaches_nothing_is_a_warning() {
     );
     check(&scene, "senders: {default: {hosts: [typo.test]}}")
         .expect(0, &["sender default reaches no source"]);
+}
+
+#[test]
+fn it_shows_each_senders_reach_and_warns_where_a_scope_hides_what_applies_a_source() {
+    let home = Scene::new("check");
+    let away = Scene::new("check");
+    for name in ["hidden", "shared"] {
+        home.source(name, &home.git.create(name).url, json!({}));
+        let source = json!({"kind": GIT, "name": name, "namespace": home.namespace});
+        away.kustomization(name, name, json!({"sourceRef": source, "suspend": true}));
+    }
+    home.kustomization("shared", "shared", json!({"suspend": true}));
+    let config = format!(
+        "senders: {{default: {{namespaces: [{}]}}, narrow: {{repositories: [shared]}}}}",
+        home.namespace
+    );
+
+    let ran = run(command(&home.cluster.kubeconfig)
+        .arg(format!("--namespace={},{}", home.namespace, away.namespace))
+        .arg("--config")
+        .arg(home.git.dir.write("config.yaml", config)));
+
+    let printed = ran.ok().replace(&home.namespace, "home");
+    let printed = printed.replace(&away.namespace, "away");
+    let warnings = printed.lines().filter(|line| line.starts_with("warning"));
+    assert_eq!(
+        warnings.collect::<Vec<_>>(),
+        [
+            "warning  sender narrow has no key",
+            "warning  sender default sees nothing that applies GitRepository home/hidden, \
+             so it is not told of failures in away: add that to its `namespaces`",
+            "warning  sender default sees only 1 of the 2 objects that apply GitRepository \
+             home/shared, so it is not told of failures in away: add that to its `namespaces`",
+        ]
+    );
+    assert_eq!(
+        printed.rsplit("\n\n").next().unwrap(),
+        "SENDER   REACHES\n\
+         default  all of the above\n\
+         narrow   shared: GitRepository home/shared"
+    );
 }

@@ -1,0 +1,101 @@
+//! The cluster's CRDs, and the permissions of whoever runs the check.
+
+use super::findings::{Findings, ok, skipped, warning};
+use crate::{
+    cli::setup::Setup,
+    k8s::{Cluster, Permission},
+    kinds::Seen,
+    mapping,
+    model::{Feed, Unwatched, View},
+};
+use std::collections::BTreeSet;
+
+/// Returns the objects, if the required kinds could be listed.
+pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Option<View> {
+    let feeds = setup.feeds();
+    for permission in Permission::of_the_rest(&feeds, setup.config_map.as_ref()) {
+        match cluster.allows(&permission).await {
+            Ok(true) => ok(&format!("may {permission}")),
+            Ok(false) => found.in_cluster(&format!("missing permission: {permission}")),
+            Err(why) => {
+                found.in_cluster(&why);
+                return None;
+            }
+        }
+    }
+
+    let mut view = View::default();
+    let mut is_complete = true;
+    let mut absent = Vec::new();
+    let mut forbidden = Vec::new();
+    for feed in &feeds {
+        let mut problems = BTreeSet::new();
+        match cluster.list(feed).await {
+            Ok(all) => {
+                let version = cluster.version(feed.kind);
+                ok(&format!("{feed}: {} found, as {version}", all.len()));
+                store(feed, all, &mut view);
+            }
+            Err(broken) if feed.kind.required => {
+                is_complete = false;
+                problems.insert(broken.message);
+            }
+            Err(broken) if broken.unwatched == Some(Unwatched::NoCrd) => {
+                absent.push(feed);
+                continue;
+            }
+            Err(broken) if broken.unwatched == Some(Unwatched::Forbidden) => {
+                forbidden.push(feed);
+                continue;
+            }
+            Err(broken) => _ = problems.insert(broken.message),
+        }
+        problems.extend(missing_permissions(cluster, feed).await);
+        report(feed, problems, found);
+    }
+
+    if !absent.is_empty() {
+        let kinds = mapping::name_feeds(absent);
+        skipped(&format!("the cluster has no CRD for {kinds}"));
+    }
+    if !forbidden.is_empty() {
+        let kinds = mapping::name_feeds(forbidden);
+        warning(&format!(
+            "may not list {kinds}: pushes are not followed into them"
+        ));
+    }
+    is_complete.then_some(view)
+}
+
+fn store(feed: &Feed, all: Vec<Seen>, view: &mut View) {
+    for seen in all {
+        match seen {
+            Seen::Object(object) => _ = view.put(*object, chrono::Utc::now().into()),
+            Seen::Unreadable(key, why) => warning(&format!("{key} cannot be read: {why}")),
+        }
+    }
+    view.coverage.set(feed, Ok(()));
+}
+
+async fn missing_permissions(cluster: &Cluster, feed: &Feed) -> Vec<String> {
+    let mut problems = Vec::new();
+    for permission in Permission::of_feed(feed) {
+        match cluster.allows(&permission).await {
+            Ok(true) => {}
+            Ok(false) => problems.push(format!("missing permission: {permission}")),
+            Err(why) => problems.push(why),
+        }
+    }
+    problems
+}
+
+/// What is wrong with a kind that the bridge can do without is a warning.
+fn report(feed: &Feed, problems: BTreeSet<String>, found: &mut Findings) {
+    for problem in problems {
+        if feed.kind.required {
+            found.in_cluster(&problem);
+        } else {
+            warning(&format!("{feed} cannot be followed fully: {problem}"));
+        }
+    }
+}
