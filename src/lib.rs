@@ -1,7 +1,8 @@
 //! fluxhook makes `git push` deploy at once with Flux, and tells the pusher how it went.
 //!
-//! This library is internal: it exists for the binary and its tests, and may change in any release. The stable
-//! interface is the command line, the HTTP routes, the config, the chart's values and the metrics.
+//! This library is internal: it exists for the binary and its tests, and may change in any release.
+//! The stable interface is the command line, the HTTP routes, the config, the chart's values and
+//! the metrics.
 
 mod api;
 mod bridge;

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-/// The default of `--max-body`. Large bodies share one buffer of about this size, so raising it costs as much memory.
+/// The default of `--max-body`. Large bodies share one buffer of about this size, so raising it
+/// costs as much memory.
 pub const BODY: usize = 5 << 20;
-/// A body up to this size never waits for the shared buffer, so slow uploads cannot block an ordinary push.
+/// A body up to this size never waits for the shared buffer, so slow uploads cannot block an
+/// ordinary push.
 pub const SMALL_BODY: usize = 32 << 10;
 /// What the shared buffer holds beyond one body of the largest size.
 pub const SPARE_BUFFER: usize = 1 << 20;
@@ -16,11 +18,13 @@ pub const HEADERS: usize = 16 << 10;
 pub const HEADER_TIME: Duration = Duration::from_secs(10);
 /// The time to send the body.
 pub const BODY_TIME: Duration = Duration::from_secs(10);
-/// Open connections on the public port. One more closes the one that has been quiet longest, waiters excepted.
+/// Open connections on the public port. One more closes the one that has been quiet longest,
+/// waiters excepted.
 pub const CONNECTIONS: usize = 192;
 /// The same for the admin port.
 pub const ADMIN_CONNECTIONS: usize = 16;
-/// Requests that wait for a result. Well under [`CONNECTIONS`], so that they never crowd out a push.
+/// Requests that wait for a result. Well under [`CONNECTIONS`], so that they never crowd out a
+/// push.
 pub const WAITERS: usize = 128;
 
 /// Nesting in a JSON payload. Real ones stay under 10.
@@ -45,9 +49,11 @@ pub const EVENTS: usize = 64;
 
 /// How long a push is followed, and so the longest `wait`.
 pub const FOLLOW: Duration = Duration::from_secs(30 * 60);
-/// Followed pushes without a waiter that share the same targets. One more is merged with the others.
+/// Followed pushes without a waiter that share the same targets. One more is merged with the
+/// others.
 pub const PUSHES_PER_LANE: usize = 8;
-/// Followed pushes without a waiter in all. Beyond it the oldest is left to its request and to catch-up.
+/// Followed pushes without a waiter in all. Beyond it the oldest is left to its request and to
+/// catch-up.
 pub const PUSHES: usize = 256;
 /// Open rollouts of one source that nobody waits for. One more is merged with the others.
 pub const ROLLOUTS_PER_SOURCE: usize = 8;

@@ -150,7 +150,8 @@ async fn list_children(
             }
             Err(error) => {
                 if last_error.as_ref() != Some(&error.message) {
-                    warn!(object = %query.owner, "cannot list what it manages, retrying: {}", error.message);
+                    let why = &error.message;
+                    warn!(object = %query.owner, "cannot list what it manages, retrying: {why}");
                 }
                 sleep(error.retry_after.unwrap_or_default().max(LIST_RETRY)).await;
                 last_error = Some(error.message);

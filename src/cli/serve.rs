@@ -54,7 +54,8 @@ pub struct Args {
     #[arg(long, value_name = "FORMAT", default_value = "text", value_parser = ["text", "json"])]
     log_format: String,
     /// The least important log lines to write
-    #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = ["error", "warn", "info", "debug"])]
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    #[arg(value_parser = ["error", "warn", "info", "debug"])]
     log_level: String,
 }
 
@@ -139,7 +140,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     };
     tokio::select! {
         () = drain(&bridge, linger, &mut tasks) => Ok(()),
-        _ = stop.next() => Err(Failure::Failed("stopped by a second signal, without draining".into())),
+        _ = stop.next() => {
+            Err(Failure::Failed("stopped by a second signal, without draining".into()))
+        }
     }
 }
 
@@ -245,7 +248,8 @@ impl Stop {
         })
     }
 
-    /// Waits for a signal, and returns how long to go on accepting: behind Ctrl-C there is no Service to wait for.
+    /// Waits for a signal, and returns how long to go on accepting: behind Ctrl-C there is no
+    /// Service to wait for.
     async fn next(&mut self) -> Duration {
         tokio::select! {
             _ = self.terminate.recv() => LINGER,

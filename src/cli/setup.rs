@@ -21,7 +21,8 @@ pub struct Setup {
     /// Read the config from this ConfigMap's key config.yaml
     #[arg(long, value_name = "NAMESPACE/NAME")]
     pub config_map: Option<ConfigMapName>,
-    /// A folder of keys, each in a file SENDER or SENDER.anything; FLUXHOOK_SECRET is the key of sender "default"
+    /// A folder of keys, each in a file SENDER or SENDER.anything; FLUXHOOK_SECRET is the key of
+    /// sender "default"
     #[arg(long, value_name = "DIR")]
     keys_dir: Option<PathBuf>,
     /// A folder of the forges' tokens, for the config's `statuses`
@@ -77,8 +78,10 @@ impl Setup {
         if self.legacy_routes || posts_statuses || !config.scopes(keys).is_empty() {
             Ok(())
         } else if keys.is_empty() {
-            Err("no key: set FLUXHOOK_SECRET, or put a key file into --keys-dir (make one with: openssl rand -hex 32)"
-                .into())
+            let how = "set FLUXHOOK_SECRET, or put a key file into --keys-dir";
+            Err(format!(
+                "no key: {how} (make one with: openssl rand -hex 32)"
+            ))
         } else {
             let senders: Vec<&str> = keys.iter().map(|key| &*key.sender).collect();
             Err(format!(

@@ -36,7 +36,8 @@ impl Commit {
         &self.0[..Self::SHORTEST]
     }
 
-    /// The abbreviation as a number: enough to tell apart the few commits remembered for one source.
+    /// The abbreviation as a number: enough to tell apart the few commits remembered for one
+    /// source.
     pub fn fingerprint(&self) -> u32 {
         u32::from_str_radix(self.short(), 16).unwrap_or_default()
     }

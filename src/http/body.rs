@@ -15,8 +15,8 @@ use tokio::{
 /// How often a body that does not fit into the budget tries again.
 const RECHECK: Duration = Duration::from_millis(10);
 
-/// glibc keeps smaller blocks once they are freed, so a few large bodies would each leave their size behind. One this
-/// big is mapped page by page as it fills, and returned whole.
+/// glibc keeps smaller blocks once they are freed, so a few large bodies would each leave their
+/// size behind. One this big is mapped page by page as it fills, and returned whole.
 const MAPPED: usize = 33 << 20;
 
 pub struct Reader {
@@ -62,10 +62,8 @@ impl Reader {
         if announced.is_some_and(|length| length > self.most) {
             return Err(too_large());
         }
-        let (mut bytes, mut share) = (
-            Vec::with_capacity(announced.unwrap_or_default().min(limits::SMALL_BODY)),
-            None,
-        );
+        let mut bytes = Vec::with_capacity(announced.unwrap_or_default().min(limits::SMALL_BODY));
+        let mut share = None;
         while let Some(frame) = body.frame().await {
             let frame = frame
                 .map_err(|_| Cause::Malformed.because("the body is cut short or badly chunked"))?;
@@ -77,7 +75,8 @@ impl Reader {
                 return Err(too_large());
             }
             if length > limits::SMALL_BODY && share.is_none() {
-                // All at once: two bodies that each held half of the budget would wait for each other.
+                // All at once: two bodies that each held half of the budget would wait for each
+                // other.
                 let whole = announced.unwrap_or(self.most);
                 share = Some(self.reserve(whole).await?);
                 if whole <= limits::SPARE_BUFFER
@@ -92,7 +91,8 @@ impl Reader {
     }
 
     async fn reserve(&self, bytes: usize) -> Result<SemaphorePermit<'_>, Refusal> {
-        // Not the semaphore's own queue, whose head takes what is free and so holds up smaller bodies that would fit.
+        // Not the semaphore's own queue, whose head takes what is free and so holds up smaller
+        // bodies that would fit.
         let share = async {
             loop {
                 match self

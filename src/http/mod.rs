@@ -72,7 +72,8 @@ pub fn public_router(bridge: Arc<Bridge>, max_body: usize, legacy_routes: bool) 
         }))
 }
 
-/// A webhook with the wrong address belongs in the history too. The query may hold a secret, so it is left out.
+/// A webhook with the wrong address belongs in the history too. The query may hold a secret, so it
+/// is left out.
 async fn astray(
     cause: Cause,
     public: State<Arc<Public>>,

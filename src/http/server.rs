@@ -29,7 +29,8 @@ use tokio::{
     sync::Notify,
 };
 
-/// How long we go on reading after a refusal. Closing on unread data resets the connection, and the reply with it.
+/// How long we go on reading after a refusal. Closing on unread data resets the connection, and the
+/// reply with it.
 const LINGER: Duration = Duration::from_secs(2);
 
 /// One connection.
@@ -101,7 +102,8 @@ pub async fn serve(listener: TcpListener, router: Router, most: usize) {
                 peers.swap_remove(place);
             }
         }
-        let (address, active) = (address.ip().to_canonical(), Mutex::new(Instant::now()));
+        let address = address.ip().to_canonical();
+        let active = Mutex::new(Instant::now());
         let peer = Arc::new(Peer {
             address,
             active,
@@ -118,7 +120,8 @@ pub async fn serve(listener: TcpListener, router: Router, most: usize) {
 
 async fn connection(mut stream: TcpStream, peer: Arc<Peer>, router: Router) {
     _ = stream.set_nodelay(true);
-    let (router, used) = (TowerToHyperService::new(router), AtomicBool::new(false));
+    let router = TowerToHyperService::new(router);
+    let used = AtomicBool::new(false);
     let service = service_fn(|mut request| {
         used.store(true, Relaxed);
         *peer.active.lock() = Instant::now();
@@ -130,7 +133,8 @@ async fn connection(mut stream: TcpStream, peer: Arc<Peer>, router: Router) {
         .timer(TokioTimer::new())
         .header_read_timeout(limits::HEADER_TIME)
         .max_buf_size(limits::HEADERS);
-    // Otherwise a request is dropped unhandled if its sender has hung up by the time that we read it.
+    // Otherwise a request is dropped unhandled if its sender has hung up by the time that we read
+    // it.
     builder.half_close(true);
     let session = async {
         let result = tokio::select! {
@@ -171,7 +175,8 @@ fn farewell(stream: &TcpStream, status: &str, error: &str) {
     _ = stream.try_write(format!("HTTP/1.1 {status}\r\n{headers}\r\n\r\n{body}").as_bytes());
 }
 
-/// A stream that hyper reads and writes while we watch for its end. Shutting it down is left to its owner.
+/// A stream that hyper reads and writes while we watch for its end. Shutting it down is left to its
+/// owner.
 struct Lent<'a>(&'a TcpStream);
 
 impl AsyncRead for Lent<'_> {

@@ -38,7 +38,8 @@ impl Cluster {
         for feed in feeds {
             match self.children_in(owner, feed).await {
                 Ok(found) => children.extend(found),
-                // 400: no label can hold the owner's name. The feed's own watch tells of the others.
+                // 400: no label can hold the owner's name. The feed's own watch tells of the
+                // others.
                 Err(error) if matches!(error.code, Some(400 | 403 | 404)) => {}
                 Err(error) => {
                     let permission = Permission::on(feed.kind, "list", feed.namespace.as_deref());

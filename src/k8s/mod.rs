@@ -30,7 +30,8 @@ use parking_lot::Mutex;
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 use tokio::sync::Notify;
 
-/// Our field manager. Not one that starts with `kubectl`, whose fields kustomize-controller removes.
+/// Our field manager. Not one that starts with `kubectl`, whose fields kustomize-controller
+/// removes.
 pub const MANAGER: &str = "fluxhook";
 
 #[derive(Clone)]

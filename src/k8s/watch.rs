@@ -192,7 +192,8 @@ impl<F> Watch<'_, F> {
         (self.take)(Change::Broken(Broken { message, unwatched }))
     }
 
-    /// How long to wait before the next round: doubling up to `longest`, or as the server has asked.
+    /// How long to wait before the next round: doubling up to `longest`, or as the server has
+    /// asked.
     pub fn pause(&self, error: &CallError, longest: Duration) -> Duration {
         let doubled = FIRST_PAUSE * 2_u32.pow(self.failures.saturating_sub(1).min(16));
         let jittered = doubled.min(longest).mul_f64(0.75 + fastrand::f64() / 2.0);

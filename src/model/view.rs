@@ -251,7 +251,8 @@ impl Entry {
     /// Takes over from the object's previous version: what differs has changed now, and the rest
     /// keeps its time. Returns that version.
     fn succeed(&mut self, old: Entry, now: Time) -> Object {
-        let (new, previous) = (&mut self.object, &old.object);
+        let new = &mut self.object;
+        let previous = &old.object;
         let date = |same: bool, kept: Option<Time>| if same { kept } else { Some(now) };
         new.times.edited = date(new.generation == previous.generation, previous.times.edited);
         new.times.revised = date(new.output == previous.output, previous.times.revised);

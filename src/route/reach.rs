@@ -160,7 +160,8 @@ pub fn repositories<'a>(config: &'a Config, view: &'a View) -> Vec<Repository<'a
         .collect();
     if config.discovery {
         for origin in view.origins().filter_map(|source| source.origin.as_deref()) {
-            let (host, path) = (&*origin.location.host, &*origin.location.path);
+            let host = &*origin.location.host;
+            let path = &*origin.location.path;
             match origin.medium {
                 _ if path.is_empty() => {}
                 Medium::Git => names.push(Repository::Git(path)),

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{
-    kinds::GIT_REPOSITORY,
-    testing::{kustomization, push, source, view, with},
+    kinds::{self, GIT_REPOSITORY},
+    testing::{kustomization, manifest, push, source, view, with},
 };
 use serde_json::{Value, json};
 use std::sync::Arc;
@@ -388,5 +388,60 @@ repositories: {team-a/listed: [{kind: GitRepository, namespace: team-b, name: mi
     assert_eq!(
         Vec::from_iter(reached.map(|source| &source.key)),
         [&Key::new(GIT_REPOSITORY, "team-a-1", "app")]
+    );
+}
+
+#[test]
+fn a_slip_gets_a_near_name_from_the_keys_own_scope() {
+    let sources = [source("config"), source("other/conflg")];
+    let config = "senders: {s: {namespaces: [default]}}";
+    let why = plan(&main_of("confg"), config, &sources)
+        .unwrap()
+        .ignored
+        .unwrap();
+    assert_eq!(
+        why.message,
+        "no repository \"confg\": did you mean \"config\"?"
+    );
+}
+
+#[test]
+fn a_sender_that_ignores_other_repositories_is_told_why_but_not_refused() {
+    let config = "senders: {s: {repositories: [app], others: ignore}}";
+    let plan = plan(&main_of("theirs"), config, &[source("theirs")]).unwrap();
+    assert!(plan.targets().is_empty());
+    assert_eq!(plan.ignored.unwrap().reason, "OutOfScope");
+}
+
+#[test]
+fn a_notice_reaches_only_the_sources_of_its_own_medium() {
+    let oci = |name, reference| {
+        let spec = json!({"url": "oci://registry.test:5000/app", "ref": reference});
+        manifest(
+            kinds::named("OCIRepository").unwrap(),
+            name,
+            spec,
+            json!({}),
+        )
+    };
+    let sources = [
+        source("app"),
+        oci("latest", json!(null)),
+        oci("other", json!({"tag": "edge"})),
+        oci("pinned", json!({"digest": "sha256:00"})),
+    ];
+    assert_eq!(targets(&Push::any("app"), "", &sources), ["default/app"]);
+    let artifact = Push {
+        medium: Medium::Registry,
+        host: Some("registry.test".into()),
+        ..push("app", "refs/tags/latest", "", "b")
+    };
+    assert_eq!(
+        targets(&artifact, "", &sources),
+        [
+            "default/latest",
+            "default/pinned Pinned",
+            "default/other OtherRef"
+        ]
     );
 }

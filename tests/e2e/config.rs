@@ -89,7 +89,8 @@ fn a_config_file_is_followed_too() {
 
 #[test]
 fn keys_rotate_without_a_restart() {
-    let (scene, keys) = (Scene::new("rotate"), Scratch::new());
+    let scene = Scene::new("rotate");
+    let keys = Scratch::new();
     let first = keys.write("ci", "key one\n");
     let bridge = Bridge::start(
         scene
@@ -109,7 +110,8 @@ fn keys_rotate_without_a_restart() {
 
 #[test]
 fn each_key_reaches_only_its_own_server_and_repositories() {
-    let (scene, keys) = (Scene::new("scopes"), Scratch::new());
+    let scene = Scene::new("scopes");
+    let keys = Scratch::new();
     for (name, url) in [
         ("one", "127.0.0.1:1/config"),
         ("two", "127.0.0.2:1/config"),

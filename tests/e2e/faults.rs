@@ -68,7 +68,8 @@ fn reach(bridge: &Bridge, repository: &str) -> Vec<String> {
 
 /// Commits this value for folder `web`, and returns the commit and its notice.
 fn commit(scene: &Scene, repo: &Repo, value: &str) -> (String, Value) {
-    let (before, commit) = (repo.head(), scene.change(repo, &["web"], value));
+    let before = repo.head();
+    let commit = scene.change(repo, &["web"], value);
     let notice =
         json!({"repository": repo.name, "ref": "main", "before": before, "commit": commit});
     (commit, notice)

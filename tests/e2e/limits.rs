@@ -111,7 +111,8 @@ fn max_body_moves_the_limit_to_the_byte() {
 fn an_endless_body_gets_413_and_its_connection_is_closed() {
     let (scene, bridge) = start("endless");
     let stream = open(bridge.port, &head(CHUNKED, b""));
-    let (mut writer, more) = (stream.try_clone().unwrap(), chunk(&[b' '; 64 << 10]));
+    let mut writer = stream.try_clone().unwrap();
+    let more = chunk(&[b' '; 64 << 10]);
     let sender = thread::spawn(move || {
         while writer.write_all(&more).is_ok() {
             pause(1);
@@ -141,10 +142,8 @@ fn dripping_headers_a_dripping_body_and_silence_each_get_408() {
 #[test]
 fn large_bodies_that_stall_share_one_buffer_and_hold_up_no_push_that_fits_beside_them() {
     let (scene, bridge) = start("buffer");
-    let (medium, large) = (
-        Bridge::signed(KEY, &padded(MIB / 8)),
-        Bridge::signed(KEY, &padded(4 * MIB)),
-    );
+    let medium = Bridge::signed(KEY, &padded(MIB / 8));
+    let large = Bridge::signed(KEY, &padded(4 * MIB));
     let stall = [
         head(&format!("Content-Length: {}", 5 * MIB), b""),
         vec![b' '; 48 << 10],
@@ -214,7 +213,8 @@ fn a_config_that_turns_into_deep_yaml_is_refused_and_the_last_good_one_stays() {
 fn idle_connections_are_closed_to_make_room_for_pushes_and_probes() {
     let (scene, bridge) = start("idle");
     let idle = |port, count| (0..count).map(|_| open(port, b"")).collect::<Vec<_>>();
-    let (mut public, mut admin) = (idle(bridge.port, 250), idle(bridge.admin_port, 40));
+    let mut public = idle(bridge.port, 250);
+    let mut admin = idle(bridge.admin_port, 40);
     a_good_push_lands(&scene, &bridge);
     bridge.admin("/healthz").expect(200, &[]);
     for oldest in [public.remove(0), admin.remove(0)] {

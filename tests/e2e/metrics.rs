@@ -23,7 +23,8 @@ fn series(bridge: &Bridge) -> BTreeSet<String> {
 #[test]
 fn an_applied_and_a_failed_push_are_counted_and_timed() {
     let scene = Scene::new("metrics");
-    let (repo, bridge) = (scene.app(&["web"]), scene.bridge());
+    let repo = scene.app(&["web"]);
+    let bridge = scene.bridge();
     expect(
         &bridge,
         &[

@@ -156,7 +156,8 @@ fn a_stream_stays_alive_and_a_timeout_names_what_is_outstanding() {
 #[test]
 fn an_include_is_followed_through_the_includer_to_its_kustomizations() {
     let scene = Scene::new("include");
-    let (values, base) = (scene.git.create("values"), scene.git.create("base"));
+    let values = scene.git.create("values");
+    let base = scene.git.create("base");
     for (repo, commit) in [
         (&values, scene.change(&values, &["web"], "1")),
         (&base, base.commit(&[("README", "")])),
@@ -240,10 +241,8 @@ fn a_child_that_the_root_mends_in_the_same_commit_has_not_failed() {
     let repo = scene.app(&["root"]);
     let place_child = |path: &str| {
         let mut child = scene.kustomization_fields("child", "app", json!({"path": path}));
-        (child["apiVersion"], child["kind"]) = (
-            "kustomize.toolkit.fluxcd.io/v1".into(),
-            KUSTOMIZATION.into(),
-        );
+        child["apiVersion"] = "kustomize.toolkit.fluxcd.io/v1".into();
+        child["kind"] = KUSTOMIZATION.into();
         child["metadata"] = json!({"name": "child"});
         repo.commit(&[
             ("root/child.yaml", &child.to_string()),

@@ -65,7 +65,8 @@ impl Lineage {
         Some(self.stay(commit)?.until)
     }
 
-    /// Whether a notice has announced this commit, and the source has moved on without having had it.
+    /// Whether a notice has announced this commit, and the source has moved on without having had
+    /// it.
     pub fn has_skipped(&self, commit: &Commit) -> bool {
         let is_announced = self
             .notices

@@ -10,7 +10,7 @@ use crate::{
         requests::Requests,
         rollout::Verdict,
     },
-    git::Revision,
+    git::{Commit, Revision},
     model::{Key, View},
     report::{Report, Target},
 };
@@ -25,7 +25,8 @@ impl Followed {
                 .all(|verdict| verdict.outcome.is_some())
     }
 
-    /// Once `only` has found all that it names, the rollouts in which it found nothing do not count.
+    /// Once `only` has found all that it names, the rollouts in which it found nothing do not
+    /// count.
     fn deciding_verdicts(&self) -> Vec<&Verdict> {
         let verdicts = self
             .verdicts
@@ -108,35 +109,33 @@ impl Followed {
     /// A rollout's success is that of its own revision, which may not be the pushed commit.
     fn qualify(&self, report: &mut Report) {
         for source in self.sources.values() {
-            let Source::Fetched {
-                arrival, revision, ..
-            } = source
-            else {
+            let Source::Fetched { arrival, .. } = source else {
                 continue;
             };
             match arrival {
                 Arrival::Same => {}
-                Arrival::Assumed => report.warn(Why::new(
-                    "Unproven",
-                    "the notice has the tag's own id and not its commit, and the source did not move",
-                )),
-                Arrival::Later { commit, proof, .. } => {
-                    let applied = report.revision.as_ref().and_then(Revision::commit);
-                    let is_own = applied.is_some_and(|applied| applied.is(commit));
-                    if is_own && *proof == Proof::Shown {
-                        continue;
-                    }
-                    if is_own {
-                        report.revision.clone_from(revision);
-                    }
-                    report.outcome = Outcome::Superseded;
-                    if *proof == Proof::Moved {
-                        let message =
-                            format!("the ref has moved, and nothing shows that it was ever at {}", commit.short());
-                        report.warn(Why::new("Unproven", message));
-                    }
+                Arrival::Assumed => {
+                    let message =
+                        "the notice has only the tag's own id, and the source did not move";
+                    report.warn(Why::new("Unproven", message));
                 }
+                Arrival::Later { commit, proof, .. } => supersede(report, commit, *proof),
             }
         }
+    }
+}
+
+/// The source had moved past `commit` when the push came to read a rollout.
+fn supersede(report: &mut Report, commit: &Commit, proof: Proof) {
+    let applied = report.revision.as_ref().and_then(Revision::commit);
+    if applied.is_some_and(|applied| applied.is(commit)) {
+        // The commit's own rollout was still open, and has seen it applied.
+        return;
+    }
+    report.outcome = Outcome::Superseded;
+    if proof == Proof::Moved {
+        let commit = commit.short();
+        let message = format!("the ref has moved, and nothing shows that it was ever at {commit}");
+        report.warn(Why::new("Unproven", message));
     }
 }

@@ -3,11 +3,11 @@
 use super::{
     Rollout,
     graph::Wish,
-    node::{Children, Goal, NodeId, Request, Stage},
+    node::{Children, NodeId, Request, Stage},
 };
 use crate::{
     engine::{Action, ChildrenQuery, Context},
-    model::{Key, Phase, Retry},
+    model::{Key, Object, Phase, Retry},
 };
 use std::time::{Duration, Instant};
 
@@ -144,8 +144,8 @@ impl Rollout {
     /// would repeat a failed health check in full, ahead of the fix.
     fn ask_listed(&mut self, id: NodeId, cx: &mut Context) {
         let node = &mut self.graph.nodes[id];
-        let object = cx.view.get(&node.key).filter(|object| !object.suspended);
-        let Some(object) = object.filter(|_| node.goal != Goal::Remove) else {
+        let is_active = |object: &&Object| !object.suspended && !object.leaving;
+        let Some(object) = cx.view.get(&node.key).filter(is_active) else {
             node.listed = false;
             return;
         };

@@ -1,4 +1,5 @@
-//! What a watch event, a deletion or a refused patch does to a graph. Each costs its object's edges.
+//! What a watch event, a deletion or a refused patch does to a graph. Each costs its object's
+//! edges.
 
 use super::{
     attempts::Attempts,
@@ -29,7 +30,8 @@ impl Event<'_> {
 
     /// Whether there is more to it than an annotation or an echo.
     pub fn is_change(&self) -> bool {
-        let (Some(old), new) = (self.old, self.object) else {
+        let new = self.object;
+        let Some(old) = self.old else {
             return true;
         };
         self.is_new_output()

@@ -121,7 +121,8 @@ fn a_request_that_the_slot_has_lost_is_repeated() {
 fn a_manifest_that_resets_the_annotation_causes_no_loop() {
     let mut rig = Rig::app();
     rig.notice(main("", ""));
-    let (app, first) = (key(GIT, "app"), rig.patches[0].value.clone());
+    let app = key(GIT, "app");
+    let first = rig.patches[0].value.clone();
     rig.annotate(&app, Value::Null);
     rig.edit(
         GIT,

@@ -69,7 +69,8 @@ fn a_source_left_with_an_error_is_asked_every_30_s_until_it_recovers_or_30_min_a
 
 #[test]
 fn superseded_needs_evidence() {
-    // What the source showed and what was announced before the push, the push, what is fetched then, and the answer.
+    // What the source showed and what was announced before the push, the push, what is fetched
+    // then, and the answer.
     for (shown, announced, push, found, answer) in [
         (&[][..], None, main("a", "b"), "c", "superseded"),
         (&["b", "c"], None, main("", "b"), "c", "superseded"),
@@ -202,7 +203,7 @@ fn a_tag_that_moves_back_is_not_superseded_by_where_it_was() {
 }
 
 #[test]
-fn a_failing_includer_gets_the_same_backoff_and_nursing() {
+fn a_failing_includer_gets_the_same_backoff_and_is_asked_until_it_recovers() {
     let mut rig = Rig::new(
         "",
         &[

@@ -2,8 +2,8 @@
 
 use super::*;
 
-/// Replays a trace with these notices. Where it shows request `rN`, the engine must have sent its Nth patch to that
-/// object by then, and it may send no others.
+/// Replays a trace with these notices. Where it shows request `rN`, the engine must have sent its
+/// Nth patch to that object by then, and it may send no others.
 fn replay(name: &str, notices: &[(u64, Push)]) -> Rig {
     let text = std::fs::read_to_string(format!(
         "{}/tests/traces/{name}.jsonl",
@@ -13,7 +13,8 @@ fn replay(name: &str, notices: &[(u64, Push)]) -> Rig {
     let mut rig = Rig::unstarted("", chrono::Utc::now());
     let mut has_started = false;
     rig.landing = false;
-    let (mut notices, mut landed) = (notices.iter().peekable(), 0);
+    let mut notices = notices.iter().peekable();
+    let mut landed = 0;
     for line in text
         .lines()
         .map(|line| serde_json::from_str::<Value>(line).unwrap())

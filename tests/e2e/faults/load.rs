@@ -1,4 +1,5 @@
-//! More work than can be sent at once. The proxy holds patches back, so order and counts do not depend on speed.
+//! More work than can be sent at once. The proxy holds patches back, so order and counts do not
+//! depend on speed.
 
 use super::{announce, asked, proxied, source, sources, without_flux};
 use crate::lab::{Bridge, Call, Fault, GIT, Proxy, until};

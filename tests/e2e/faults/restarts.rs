@@ -144,9 +144,11 @@ fn a_rolling_restart_of_two_replicas_under_pushes_fails_none() {
     let mut replicas = vec![scene.bridge(), scene.bridge()];
     let mut values = (2..).map(|value: u32| value.to_string());
     for _ in 0..2 {
-        let (mut old, other) = (replicas.remove(0), &replicas[0]);
+        let mut old = replicas.remove(0);
+        let other = &replicas[0];
         old.process.signal("TERM");
-        // A Service that is slow to notice: pushes go to both in turn, until the old one takes no more.
+        // A Service that is slow to notice: pushes go to both in turn, until the old one takes no
+        // more.
         let (value, refused) = loop {
             other
                 .post(push(&scene, &repo, &values.next().unwrap()).1)

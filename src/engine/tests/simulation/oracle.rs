@@ -19,7 +19,9 @@ impl World<'_> {
             _ => Err("it has no verdict".into()),
         };
         if let Err(lie) = verdict {
-            let (ms, hazards, history) = (self.ms, &self.script.hazards, &self.history);
+            let ms = self.ms;
+            let hazards = &self.script.hazards;
+            let history = &self.history;
             let reply = json!(report.to_wire());
             panic!("{lie}\nat {ms} ms, with {hazards:?}\n{push:?}\n{history:?}\n{reply}");
         }

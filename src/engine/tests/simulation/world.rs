@@ -322,13 +322,11 @@ impl<'r> World<'r> {
                     .choice([GIT, KUSTOMIZATION, flux::release().kind])
                     .unwrap();
                 self.drop_watch(replica, |key| key.kind == kind);
-                let (rig, feed) = (
-                    &mut self.replicas[replica].rig,
-                    Feed {
-                        kind,
-                        namespace: None,
-                    },
-                );
+                let rig = &mut self.replicas[replica].rig;
+                let feed = Feed {
+                    kind,
+                    namespace: None,
+                };
                 rig.engine.listing(&feed);
                 for (_, manifest) in self.objects.iter().filter(|(key, _)| feed.has(key)) {
                     rig.engine.put(object(manifest), rig.now());
