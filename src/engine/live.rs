@@ -137,7 +137,7 @@ impl Engine {
                 cx.actions.push(Action::News(subject.news(audience, found)));
             } else if verdict.outcome == Some(Outcome::Failed) {
                 cx.memories.of(key).announced = verdict.outcome;
-                self.rollouts.await_mending(key, &verdict.targets);
+                self.rollouts.await_mending(key, &verdict);
             }
         }
     }

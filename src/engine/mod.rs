@@ -185,7 +185,7 @@ impl Engine {
         // A role may let us watch a kind and no more. That must not fail a push that leads there.
         let do_without =
             error.forbidden && !key.kind.required && self.pushes.newest_fetching(key).is_none();
-        if do_without {
+        if do_without || cx.view.get(key).is_none() {
             cx.requests.forget(key);
         }
         self.pushes.observe_patch_error(key, &mut cx);

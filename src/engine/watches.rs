@@ -36,7 +36,7 @@ impl Engine {
         for key in &vanished {
             self.delete(key, now);
         }
-        self.base.requests.repeat(feed, now);
+        self.base.requests.repeat(feed, &self.base.view, now);
         for key in list.missed {
             self.resume(&key, now);
             let base = &mut self.base;

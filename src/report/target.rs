@@ -89,11 +89,6 @@ impl Target {
         self.state == State::Pending && self.why.is_none()
     }
 
-    /// Failed, or still on its way.
-    pub fn is_unresolved(&self) -> bool {
-        self.state == State::Failed || self.state.is_outstanding()
-    }
-
     /// Whether it only waits for another object, or has failed with it.
     pub fn is_blocked(&self) -> bool {
         self.why

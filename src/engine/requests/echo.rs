@@ -21,7 +21,7 @@ pub struct Echo {
     /// What our first value replaced. A pass may be running with it, so its echo proves nothing.
     replaced: Option<Digest>,
     /// The newest ticket whose patch the watch has shown.
-    shown: Ticket,
+    pub shown: Ticket,
     pub handled: Ticket,
 }
 

@@ -10,7 +10,7 @@ pub use queue::Group;
 use super::{agenda::Agenda, clock::Clock};
 use crate::{
     limits,
-    model::{Feed, Key, Object, PatchError},
+    model::{Feed, Key, Object, PatchError, View},
     throttle::Throttle,
 };
 use chrono::{DateTime, SecondsFormat, Utc};
@@ -220,8 +220,18 @@ impl Requests {
     }
 
     /// Repeats the unhandled requests in a feed, as a relist may have hidden what became of them.
-    pub fn repeat(&mut self, feed: &Feed, now: Instant) {
-        self.send_now(|key, request| feed.has(key) && request.due == Due::No, now);
+    /// Not one that the object shows while it is at work: a new request could cancel that pass.
+    pub fn repeat(&mut self, feed: &Feed, view: &View, now: Instant) {
+        let is_under_way = |key: &Key, request: &Request| {
+            request.echo.shown >= request.ticket
+                && view
+                    .get(key)
+                    .is_some_and(|object| object.phase.is_running())
+        };
+        let is_in_doubt = |key: &Key, request: &Request| {
+            feed.has(key) && request.due == Due::No && !is_under_way(key, request)
+        };
+        self.send_now(is_in_doubt, now);
     }
 
     /// Ends the debounce, and sends everything that is waiting.

@@ -5,14 +5,14 @@ use super::{
     attempts::Attempts,
     dependencies,
     graph::{Graph, Now, Wish, is_includer},
-    node::{Children, Goal, NodeId, Request, Stage},
+    node::{Children, Goal, NodeId, Request, Stage, Tick},
 };
 use crate::{
     engine::{
         fetch::PATIENCE,
         requests::{Heard, Ticket},
     },
-    model::{Failure, Key, Object, Phase, Retry},
+    model::{Failure, Key, Object, Phase, Retry, View},
 };
 use std::sync::Arc;
 
@@ -71,13 +71,12 @@ impl Graph {
         if event.is_change() {
             self.nodes[id].stirred = now.instant;
         }
-        if event.is_new_output() && self.nodes[id].done().is_some() {
+        let is_source = Some(id) == self.source;
+        if event.is_new_output() && (is_source || self.nodes[id].done().is_some()) {
             self.move_on(id, object, now);
         }
-        if Some(id) == self.source {
-            return;
-        }
-        if self.nodes[id].generation != object.generation || event.old.is_none() {
+        let is_edited = self.nodes[id].generation != object.generation || event.old.is_none();
+        if is_edited && !is_source && !self.is_edited_by_a_later_commit(id, object) {
             self.start_over(id, object);
         }
         if self.nodes[id].goal != Goal::Untouched {
@@ -99,15 +98,16 @@ impl Graph {
         }
     }
 
-    /// The object has a new spec, so what we knew is of the old one.
-    fn start_over(&mut self, id: NodeId, object: &Object) {
-        self.nodes[id].generation = object.generation;
+    /// If both it and its owner are done, then what this revision asked for has been live.
+    fn is_edited_by_a_later_commit(&self, id: NodeId, object: &Object) -> bool {
         let owner = object.owner.as_ref().and_then(|owner| self.find(owner));
-        let owner_is_done = owner.is_some_and(|owner| self.nodes[owner].done().is_some());
-        if self.nodes[id].done().is_some() && owner_is_done {
-            // That is a later commit's edit. What this revision asked for has been live.
-            return;
-        }
+        let is_done = |id: NodeId| self.nodes[id].done().is_some();
+        is_done(id) && owner.is_some_and(is_done)
+    }
+
+    /// The object has a new spec, so what we knew is of the old one.
+    pub(super) fn start_over(&mut self, id: NodeId, object: &Object) {
+        self.nodes[id].generation = object.generation;
         self.nodes[id].attempts = Attempts::default();
         self.note_progress(id);
         self.reopen(id);
@@ -134,6 +134,10 @@ impl Graph {
                 match &object.phase {
                     Phase::Failed(failure) => node.attempts.record(sent, failure),
                     Phase::Blocked(failure) if dependencies::is_hopeless(object, now.view) => {
+                        node.attempts
+                            .record(sent, &with_retry(failure, Retry::Late));
+                    }
+                    Phase::Starved(failure) if has_suspended_input(object, now.view) => {
                         node.attempts
                             .record(sent, &with_retry(failure, Retry::Late));
                     }
@@ -170,8 +174,9 @@ impl Graph {
             return self.wishes.push((id, Wish::AskAgain));
         }
         node.request = Request::None;
+        // No other node's progress can mend a git server.
         node.attempts
-            .record(u64::MAX, &with_retry(failure, Retry::Never));
+            .record(Tick::MAX, &with_retry(failure, Retry::Never));
         self.wishes.push((id, Wish::Recover));
     }
 
@@ -181,11 +186,7 @@ impl Graph {
         if let Some(id) = self.find(&old.key) {
             let node = &mut self.nodes[id];
             // Its requests are forgotten with it.
-            node.request = if node.request.needs_pass() {
-                Request::Owed
-            } else {
-                Request::None
-            };
+            node.request = node.request.unsent();
             if owner.is_some_and(|owner| owner != id && self.is_managing(owner)) {
                 self.raise(id, Goal::Remove, now);
             }
@@ -229,14 +230,19 @@ impl Graph {
         let Some(id) = self.find(key) else { return };
         let node = &mut self.nodes[id];
         node.askable = false;
-        node.request = if node.request.needs_pass() {
-            Request::Owed
-        } else {
-            Request::None
-        };
+        node.request = node.request.unsent();
         self.to_advance.push_back(id);
         self.settle(now);
     }
+}
+
+/// An object that waits for a suspended source's artifact waits for ever.
+fn has_suspended_input(object: &Object, view: &View) -> bool {
+    let mut sources = object
+        .inputs
+        .iter()
+        .filter_map(|input| view.get(&input.key));
+    sources.any(|source| source.suspended && source.output.is_none())
 }
 
 /// Whether Flux's own attempts are evidence. Others may have begun on a cached old artifact, with

@@ -7,6 +7,7 @@ use super::{
 use crate::{
     config::Scope,
     engine::since::{Change, Since},
+    git::Revision,
     model::{Key, Object, Taken, Time, View},
 };
 use std::{
@@ -20,6 +21,8 @@ pub struct Graph {
     ids: BTreeMap<Key, NodeId>,
     /// The source whose revision this is about. Listed objects on other sources have none.
     pub source: Option<NodeId>,
+    /// The source's revision when the graph was made.
+    revision: Option<Revision>,
     /// Where every path begins: the source, or those listed objects.
     pub roots: Vec<NodeId>,
     pub since: Since,
@@ -75,6 +78,7 @@ impl Graph {
         let mut graph = Self::empty(since, mode, scopes);
         let id = graph.add_root(source, now);
         graph.source = Some(id);
+        graph.revision.clone_from(&source.output);
         let node = &mut graph.nodes[id];
         node.stage = Stage::Done(Done {
             revision: source.output.clone(),
@@ -82,6 +86,10 @@ impl Graph {
         });
         if let Some(revision) = &source.output {
             node.outputs.push(revision.clone());
+        }
+        if !source.observed {
+            // It has been edited since it fetched, which its owner may yet prove to have done.
+            node.generation -= 1;
         }
         graph.settle(now);
         graph
@@ -106,6 +114,7 @@ impl Graph {
             nodes: Vec::new(),
             ids: BTreeMap::new(),
             source: None,
+            revision: None,
             roots: Vec::new(),
             since,
             mode,
@@ -125,6 +134,10 @@ impl Graph {
         id
     }
 
+    pub fn revision(&self) -> Option<&Revision> {
+        self.revision.as_ref()
+    }
+
     pub fn find(&self, key: &Key) -> Option<NodeId> {
         self.ids.get(key).copied()
     }
@@ -139,8 +152,14 @@ impl Graph {
             return id;
         }
         let mut node = Node::new(&object.key, object.generation, now.instant);
-        node.failed_before = now.view.failing(&object.key).is_some()
-            && dependencies::failed_before(&object.key, self.since, now.view);
+        if let Some(failure) = now
+            .view
+            .failing(&object.key)
+            .and_then(|failing| failing.failure())
+            && dependencies::failed_before(&object.key, self.since, now.view)
+        {
+            node.old_failure = Some(failure.why.clone());
+        }
         self.ids.insert(object.key.clone(), self.nodes.len());
         self.nodes.push(node);
         self.nodes.len() - 1
@@ -227,6 +246,8 @@ impl Graph {
         if matches!(node.stage, Stage::Syncing(..) | Stage::Done(_)) {
             node.stage = Stage::Pending;
             node.ended = None;
+            // What has happened to its children while it was done may be its doing after all.
+            self.to_expand.push(id);
         }
         self.to_advance.push_back(id);
     }

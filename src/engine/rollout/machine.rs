@@ -29,7 +29,7 @@ impl Graph {
 
     fn advance(&mut self, id: NodeId, now: Now) {
         let node = &self.nodes[id];
-        if node.goal == Goal::Untouched || Some(id) == self.source {
+        if node.goal == Goal::Untouched {
             return;
         }
         let object = now.view.get(&node.key);
@@ -270,8 +270,9 @@ impl Graph {
         node.attempts = Default::default();
         node.request = Request::None;
         let Some(object) = object else { return };
-        node.outputs = Default::default();
-        if let Some(revision) = &object.output {
+        if let Some(revision) = &object.output
+            && !node.outputs.contains(revision)
+        {
             node.outputs.push(revision.clone());
         }
         if !node.goal.counts() {

@@ -31,7 +31,8 @@ pub struct Node {
     pub shows_users: bool,
     /// Whether a key that reaches the source may have this object annotated.
     pub askable: bool,
-    pub failed_before: bool,
+    /// Its failure from before the revision, if it had one.
+    pub old_failure: Option<Arc<Why>>,
     /// The config lists it, which earns it one request after Flux's own pass.
     pub listed: bool,
     /// It has been through the refresh of a stale index: as the index, or as its user.
@@ -147,6 +148,15 @@ impl Stage {
 }
 
 impl Request {
+    /// What is left of it when the patch will never be answered.
+    pub fn unsent(self) -> Self {
+        if self.needs_pass() {
+            Self::Owed
+        } else {
+            Self::None
+        }
+    }
+
     /// Whether a pass is due that the object's status does not show yet.
     pub fn needs_pass(self) -> bool {
         matches!(self, Self::Owed | Self::ForPass { .. })
@@ -165,7 +175,7 @@ impl Node {
             effects: Vec::new(),
             shows_users: false,
             askable: false,
-            failed_before: false,
+            old_failure: None,
             listed: false,
             refreshed: false,
             generation,

@@ -7,7 +7,6 @@ use super::{
 use crate::{
     api::{OldFailures, Only},
     config::Scope,
-    engine::since::Change,
     model::{Key, Role, View},
 };
 use std::sync::Arc;
@@ -181,11 +180,8 @@ fn names(only: &Only, key: &Key) -> bool {
 fn excuse_old_failures(graph: &Graph, view: &View, members: &mut Members) {
     for (id, node) in graph.nodes.iter().enumerate() {
         if members.parts[id] == Part::Target
-            && node.failed_before
             && !node.stage.is_settled()
-            && view.failing(&node.key).is_some()
-            && let Some(object) = view.get(&node.key)
-            && graph.change_of(id, object) != Change::Changed
+            && graph.fails_as_before(id, view)
         {
             members.parts[id] = Part::Excused;
         }

@@ -44,9 +44,15 @@ impl Graph {
     }
 
     fn link_child(&mut self, owner: NodeId, child: &Object, now: Now) {
-        let Some(id) = self.link(owner, child, now) else {
-            return;
-        };
+        let linked = self.link(owner, child, now);
+        // The source itself is a child where a repository describes how Flux fetches it.
+        if let Some(id) = self.find(&child.key)
+            && self.nodes[id].generation != child.generation
+            && self.is_managing(owner)
+        {
+            self.start_over(id, child);
+        }
+        let Some(id) = linked else { return };
         let mut change = self.since.covers(child.times.edited);
         if child.writer().is_some() {
             // Its owner writes its output too, so it stands for that output.

@@ -11,12 +11,25 @@ use crate::{
     api::{State, Why},
     engine::{requests::Requests, since::Change},
     git::Revision,
-    model::{Object, Retry},
+    model::{Object, Phase, Retry, View},
     report::{Span, Target},
 };
 use std::sync::Arc;
 
 impl Graph {
+    /// Whether it was failing before, still is, and nothing shows that the revision has a part in
+    /// that. Messages differ from one attempt to the next, so only the reasons are compared.
+    pub(super) fn fails_as_before(&self, id: NodeId, view: &View) -> bool {
+        let node = &self.nodes[id];
+        let (Some(before), Some(failing)) = (&node.old_failure, view.failing(&node.key)) else {
+            return false;
+        };
+        let is_new =
+            matches!(&failing.phase, Phase::Failed(now) if now.why.reason != before.reason);
+        let change = view.get(&node.key).map(|object| self.change_of(id, object));
+        !is_new && change != Some(Change::Changed)
+    }
+
     /// Whether the revision has changed an object that is not done yet. What it builds is not
     /// known until then, so it is never known not to have.
     pub(super) fn change_of(&self, id: NodeId, object: &Object) -> Change {
@@ -47,7 +60,9 @@ impl Tally<'_> {
         for (id, standing) in &self.standings {
             let node = &self.graph.nodes[*id];
             let is_shown = self.members.parts[*id] == Part::Target && node.stage != Stage::Gone;
-            if !is_shown || Some(*id) == self.graph.source {
+            // Whoever reads the verdict knows that the source has the revision.
+            let is_known = Some(*id) == self.graph.source && node.done().is_some();
+            if !is_shown || is_known {
                 continue;
             }
             let object = self.now.view.get(&node.key);
@@ -68,7 +83,7 @@ impl Tally<'_> {
                 (Some(object), None) => self.graph.change_of(*id, object).known(),
                 (None, None) => Some(true),
             };
-            target.failed_before = node.failed_before;
+            target.failed_before = node.old_failure.is_some();
             target.parent = self
                 .parent(node)
                 .map(|parent| self.graph.nodes[parent].key.clone());

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::{Outcome, State, Why},
-    engine::{requests::Requests, since::Change},
+    engine::requests::Requests,
     git::Revision,
     model::{Key, Role},
     report::Target,
@@ -62,7 +62,8 @@ pub(super) struct Tally<'a> {
 }
 
 impl Graph {
-    /// An untouched object that `only` names must be judged too. Changes nothing for other readers.
+    /// An untouched object that `only` names must be judged too. It still decides nothing for
+    /// other readers.
     pub fn attend_to(&mut self, selection: &Selection, now: Now) {
         if !selection.only.is_empty() {
             for id in selection.members(self, now.view).named {
@@ -101,11 +102,6 @@ impl Graph {
             next: tally.next_look(),
         }
     }
-
-    /// The source's revision when the graph was made.
-    pub fn revision(&self) -> Option<&Revision> {
-        self.nodes[self.source?].done()?.revision.as_ref()
-    }
 }
 
 impl<'a> Tally<'a> {
@@ -124,11 +120,7 @@ impl<'a> Tally<'a> {
         // We asked it only in case its values were new. They are not, and it fails as it did.
         standings.retain(|(id, standing)| {
             let node = &graph.nodes[*id];
-            let change = now
-                .view
-                .get(&node.key)
-                .map(|object| graph.change_of(*id, object));
-            let is_as_before = node.failed_before && change != Some(Change::Changed);
+            let is_as_before = graph.fails_as_before(*id, now.view);
             let is_excused =
                 node.goal == Goal::Reread && is_as_before && standing.failure().is_some();
             if is_excused {
@@ -197,9 +189,13 @@ impl<'a> Tally<'a> {
         let owes_request = |(id, _): &(NodeId, Standing)| {
             self.graph.nodes[*id].listed && self.graph.nodes[*id].done().is_some()
         };
+        let fails_the_verdict = |(id, standing): &(NodeId, Standing)| {
+            self.members.parts[*id] == Part::Target
+                && (standing.failure().is_some() || *standing == Standing::AwaitingInput)
+        };
         let is_checking = self.any(|standing| *standing == Standing::CheckingHealth);
         self.is_decided()
-            && (!is_checking || self.any(|standing| standing.failure().is_some()))
+            && (!is_checking || self.standings.iter().any(fails_the_verdict))
             && !self.standings.iter().any(owes_request)
     }
 
@@ -209,7 +205,7 @@ impl<'a> Tally<'a> {
         let is_new_loss = |(id, standing): &(NodeId, Standing)| {
             matches!(standing, Standing::GivenUp(_))
                 && self.members.parts[*id] == Part::Target
-                && !self.graph.nodes[*id].failed_before
+                && self.graph.nodes[*id].old_failure.is_none()
         };
         let may_edit_it = |(id, standing): &(NodeId, Standing)| {
             let node = &self.graph.nodes[*id];

@@ -54,7 +54,7 @@ impl Tally<'_> {
                 && let Some(failure) = trouble.failure()
             {
                 let is_blocked = matches!(trouble.phase, Phase::Blocked(_));
-                if node.failed_before || !is_blocked {
+                if node.old_failure.is_some() || !is_blocked {
                     failing.push((is_blocked, &node.key, &failure.why.message));
                 }
             }

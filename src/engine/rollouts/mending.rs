@@ -2,20 +2,30 @@
 
 use super::Rollouts;
 use crate::{
+    api::State,
     engine::{
         Context,
         announce::Subject,
-        rollout::{Graph, Mode},
+        rollout::{Graph, Mode, Verdict},
     },
     model::Key,
     news::Cause,
-    report::Target,
 };
 
 impl Rollouts {
-    /// Remembers that these objects keep a source's present revision from being live.
-    pub fn await_mending(&mut self, source: &Key, targets: &[Target]) {
-        for target in targets.iter().filter(|target| target.is_unresolved()) {
+    /// Remembers the objects that keep a source's present revision from being live. Beside a
+    /// failure that is not one which is merely on its way: we may have asked it ourselves, and
+    /// would ask it again each time that it is ready.
+    pub fn await_mending(&mut self, source: &Key, verdict: &Verdict) {
+        let is_to_blame = |state: State| match verdict.outcome {
+            Some(_) => state == State::Failed,
+            None => state == State::Failed || state.is_outstanding(),
+        };
+        for target in verdict
+            .targets
+            .iter()
+            .filter(|target| is_to_blame(target.state))
+        {
             self.failed
                 .entry(target.key.clone())
                 .or_default()

@@ -217,7 +217,7 @@ impl Rollouts {
             };
             subject.conclude(audience, &delivery.verdict, open.rollout.started, cx);
             if audience == Audience::Operator && subject.is_present(cx.view) {
-                self.await_mending(&subject.source.clone(), &delivery.verdict.targets);
+                self.await_mending(&subject.source.clone(), &delivery.verdict);
             }
         }
         if self

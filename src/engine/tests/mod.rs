@@ -1,6 +1,7 @@
 //! The engine on a simulated clock.
 
 mod choices;
+mod graphs;
 mod kustomizations;
 mod releases;
 mod requests;

@@ -1,0 +1,211 @@
+//! Owners, children and the readers of values, where the order of events is unkind.
+
+use super::*;
+use crate::testing::feeds;
+
+/// A Kustomization on `app` that manages these objects.
+fn managing(name: &str, ids: &[&str]) -> Value {
+    let entries = Vec::from_iter(ids.iter().map(|id| json!({"id": format!("default_{id}")})));
+    with(
+        kustomization(name, "app"),
+        json!({"status": {"inventory": {"entries": entries}}}),
+    )
+}
+
+fn reading_settings(name: &str, source: &str) -> Value {
+    let from = json!([{"kind": "ConfigMap", "name": "settings"}]);
+    with(
+        kustomization(name, source),
+        json!({"spec": {"postBuild": {"substituteFrom": from}}}),
+    )
+}
+
+fn generation(number: u8) -> Value {
+    json!({"metadata": {"generation": number}})
+}
+
+#[test]
+fn a_failure_that_only_does_not_name_cuts_no_health_check_short() {
+    let objects = [
+        source("app"),
+        kustomization("web", "app"),
+        kustomization("other", "app"),
+    ];
+    let mut rig = Rig::new("", &objects);
+    let id = rig.wait(Push {
+        only: vec!["w*".parse().unwrap()],
+        ..main("a", "b")
+    });
+    rig.fetch("app", "b");
+    rig.check_health("web", "b");
+    rig.fail("other", "BuildFailed");
+    rig.keep_answering(10_000, |rig, asked| rig.fail(asked.name(), "BuildFailed"));
+    assert_eq!(rig.answer(id), "open");
+    rig.apply("web", "b");
+    rig.keep_answering(5_000, |rig, asked| rig.fail(asked.name(), "BuildFailed"));
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn an_edit_that_is_seen_before_its_owners_second_pass_counts() {
+    for is_edited_twice in [false, true] {
+        let leaf = owned_by("apps", kustomization("leaf", "lib"));
+        let apps = owned_by("root", kustomization("apps", "app"));
+        let (mut rig, id) = Rig::fetched(
+            "",
+            &[source("lib"), kustomization("root", "app"), apps, leaf],
+        );
+        if is_edited_twice {
+            rig.edit(KUSTOMIZATION, "leaf", generation(2));
+            rig.apply("leaf", "a");
+        }
+        rig.apply("apps", "b");
+        rig.edit(KUSTOMIZATION, "leaf", generation(3));
+        rig.begin("leaf", "a");
+        rig.edit(KUSTOMIZATION, "apps", generation(2));
+        rig.apply("apps", "b");
+        rig.apply("root", "b");
+        assert_eq!(rig.answer(id), "open");
+        rig.apply("leaf", "a");
+        assert_eq!(rig.answer(id), "applied");
+    }
+}
+
+#[test]
+fn a_later_commits_edit_is_not_laid_at_this_ones_door() {
+    let leaf = owned_by("apps", kustomization("leaf", "lib"));
+    let objects = [
+        source("lib"),
+        kustomization("apps", "app"),
+        kustomization("slow", "app"),
+        leaf,
+    ];
+    let (mut rig, id) = Rig::fetched("", &objects);
+    rig.check_health("slow", "b");
+    rig.apply("apps", "b");
+    rig.fetch("app", "c");
+    rig.edit(KUSTOMIZATION, "leaf", generation(2));
+    rig.fail("leaf", "BuildFailed");
+    rig.apply("slow", "b");
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn a_commit_that_breaks_its_own_source_has_failed() {
+    for (reason, answer) in [
+        ("", "applied"),
+        ("AuthenticationFailed", "failed AuthenticationFailed"),
+    ] {
+        let root = managing("root", &["app_source.toolkit.fluxcd.io_GitRepository"]);
+        let mut rig = Rig::new("", &[owned_by("root", source("app")), root]);
+        let id = rig.wait(main("a", "b"));
+        rig.fetch("app", "b");
+        rig.begin("root", "b");
+        rig.edit(GIT, "app", generation(2));
+        rig.apply("root", "b");
+        assert_eq!(rig.answer(id), "open");
+        rig.end_pass(GIT, "app", reason, json!({}));
+        rig.keep_answering(60_000, |rig, _| rig.end_pass(GIT, "app", reason, json!({})));
+        assert_eq!(rig.answer(id), answer);
+        rig.restart();
+        assert_eq!(rig::describe(&rig.live("app")), answer);
+    }
+}
+
+#[test]
+fn a_reader_of_values_is_excused_only_for_the_failure_that_it_had() {
+    for (reason, answer) in [
+        ("PruneFailed", "applied"),
+        ("BuildFailed", "failed BuildFailed"),
+    ] {
+        let config = managing("config", &["settings__ConfigMap"]);
+        let mut rig = Rig::new(
+            "",
+            &[
+                source("app"),
+                source("lib"),
+                config,
+                reading_settings("web", "lib"),
+            ],
+        );
+        rig.fail("web", "PruneFailed");
+        rig.until(10_000);
+        let id = rig.wait(main("a", "b"));
+        rig.fetch("app", "b");
+        rig.apply("config", "b");
+        rig.keep_answering(20_000, |rig, _| rig.fail("web", reason));
+        assert_eq!(rig.answer(id), answer);
+    }
+}
+
+#[test]
+fn a_reader_that_turns_ready_beside_a_failure_is_not_asked_for_ever() {
+    let config = managing("config", &["settings__ConfigMap"]);
+    let objects = [
+        source("lib"),
+        config,
+        kustomization("bad", "app"),
+        reading_settings("web", "lib"),
+    ];
+    let (mut rig, id) = Rig::fetched("", &objects);
+    rig.begin("bad", "b");
+    rig.fail("bad", "HealthCheckFailed");
+    rig.apply("config", "b");
+    rig.check_health("web", "a");
+    assert_eq!(rig.answer(id), "failed HealthCheckFailed");
+    rig.apply("web", "a");
+    rig.pause(60_000);
+    assert_eq!(rig.asked("web").len(), 1);
+}
+
+#[test]
+fn a_user_of_a_new_source_that_is_suspended_has_failed() {
+    let (mut rig, id) = Rig::fetched("", &[kustomization("root", "app")]);
+    let idle = json!({"spec": {"suspend": true}, "status": null});
+    rig.put(owned_by("root", with(source("db"), idle)));
+    rig.put(owned_by(
+        "root",
+        with(kustomization("db", "db"), json!({"status": null})),
+    ));
+    rig.apply("root", "b");
+    let starve = |rig: &mut Rig, _: &Key| {
+        let why = (
+            "ArtifactFailed",
+            "Source artifact not found, retrying in 30s",
+        );
+        rig.end_pass_saying(KUSTOMIZATION, "db", why, json!({}));
+    };
+    starve(&mut rig, &key(KUSTOMIZATION, "db"));
+    rig.keep_answering(5000, starve);
+    assert_eq!(rig.answer(id), "failed ArtifactFailed");
+}
+
+#[test]
+fn a_relist_does_not_repeat_the_request_that_an_object_is_working_on() {
+    let config = managing("config", &["settings__ConfigMap"]);
+    let (mut rig, _) = Rig::fetched("", &[source("lib"), config, reading_settings("web", "lib")]);
+    rig.apply("config", "b");
+    rig.check_health("web", "a");
+    let feed = feeds()
+        .into_iter()
+        .find(|feed| feed.kind == KUSTOMIZATION)
+        .unwrap();
+    rig.engine.listing(&feed);
+    for name in ["config", "web"] {
+        rig.edit(KUSTOMIZATION, name, json!({}));
+    }
+    rig.engine.listed(&feed, rig.now());
+    rig.poll();
+    assert_eq!(rig.asked("web").len(), 1);
+}
+
+#[test]
+fn a_request_to_an_object_that_is_gone_is_not_retried() {
+    let mut rig = Rig::app();
+    rig.landing = false;
+    let gone = key(KUSTOMIZATION, "gone");
+    rig.engine.reconcile(Id(1), &gone, rig.now());
+    rig.poll();
+    rig.patched(&gone, Err(patch_error()));
+    assert_eq!(rig.engine.queue_depth(), 0);
+}
