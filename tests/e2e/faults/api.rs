@@ -1,7 +1,7 @@
 //! An API server that dies, refuses, hangs or forgets.
 
-use super::{all_watches_work, announce, proxied, push, reach, source, without_flux};
-use crate::lab::{Bridge, Cluster, Fault, GIT, Proxy, Scene, pause, until};
+use super::{all_watches_work, announce, proxied, push, reach, source, waiting, without_flux};
+use crate::lab::{Bridge, Call, Cluster, Fault, GIT, Proxy, Scene, eventually, pause, run, until};
 use serde_json::json;
 
 const SOURCE_WATCH: &str = r#"watch_healthy{kind="GitRepository""#;
@@ -209,4 +209,75 @@ fn a_watch_that_ends_is_resumed_without_a_list() {
             .filter(|call| !call.is_watch() && call.name() == plural);
         assert_eq!(lists.count(), 1, "lists of {plural}");
     }
+}
+
+#[test]
+fn a_plain_text_429_is_honoured_by_patches_and_watches() {
+    let scene = without_flux("busy");
+    source(&scene, "app");
+    let (proxy, bridge) = proxied(&scene);
+    let is_ours = |call: &Call| call.path.contains("/gitrepositories");
+    let before = proxy.calls().len();
+    let mut refused = [false; 2];
+    proxy.script(move |call| {
+        if is_ours(call) && !std::mem::replace(&mut refused[usize::from(call.is_patch())], true) {
+            return Fault::Busy(3);
+        }
+        Fault::None
+    });
+    proxy.end_watches();
+    announce(&bridge, "app");
+    scene.until_asked(GIT, "app");
+
+    for is_patch in [true, false] {
+        let times = eventually("the second try", || {
+            let calls = proxy.calls().split_off(before);
+            let tries = calls
+                .iter()
+                .filter(|call| is_ours(call) && call.is_patch() == is_patch);
+            Some(Vec::from_iter(tries.map(|call| call.time))).filter(|times| times.len() >= 2)
+        });
+        assert!((times[1] - times[0]).as_secs() >= 3, "patch: {is_patch}");
+    }
+}
+
+#[test]
+fn an_admission_policys_refusal_is_told_in_its_own_words() {
+    let scene = without_flux("frozen");
+    source(&scene, "app");
+    let name = &scene.namespace;
+    let policy = format!(
+        "apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{name: {name}}}
+spec:
+  matchConstraints:
+    namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}
+    resourceRules:
+      - {{apiGroups: ['*'], apiVersions: ['*'], operations: [UPDATE], resources: [gitrepositories]}}
+  validations:
+    - {{expression: 'false', reason: Forbidden, message: sources cannot be changed in the freeze}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{name: {name}}}
+spec: {{policyName: {name}, validationActions: [Deny]}}
+"
+    );
+    scene.cluster.apply_yaml(&policy).ok();
+    until("the policy to be in force", || {
+        let label = [
+            "-n",
+            name,
+            "label",
+            "--dry-run=server",
+            "gitrepository",
+            "app",
+            "a=b",
+        ];
+        run(scene.cluster.kubectl().args(label)).code != 0
+    });
+    let reply = scene.bridge().post(waiting(json!({"repository": "app"})));
+    let reply = reply.expect(422, &["sources cannot be changed in the freeze"]);
+    assert!(!reply.body.contains("missing permission"));
 }
