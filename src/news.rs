@@ -22,7 +22,7 @@ pub enum News {
 pub struct RolloutNews {
     /// The history entry that shows it: a push's, or its own.
     pub id: Id,
-    pub cause: Cause,
+    pub trigger: Trigger,
     pub audience: Audience,
     pub source: Key,
     pub location: Location,
@@ -32,7 +32,7 @@ pub struct RolloutNews {
 
 /// How the source came to have the revision.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
+pub enum Trigger {
     /// A notice to this replica, whose push has the history entry.
     Notice,
     CatchUp,

@@ -9,7 +9,7 @@ use crate::{
     api::{Outcome, State},
     git::{Location, Revision},
     model::{Key, Object, View},
-    news::{Audience, Cause, News, RolloutNews, Step},
+    news::{Audience, News, RolloutNews, Step, Trigger},
     report::{Id, Report, Target},
 };
 use std::{sync::Arc, time::Instant};
@@ -21,7 +21,7 @@ pub struct Subject {
     revision: Revision,
     /// Its history entry.
     id: Id,
-    cause: Cause,
+    trigger: Trigger,
     /// Its audiences have heard that it started. Otherwise it repeats one that has ended.
     has_started: bool,
     pub operator: Selection,
@@ -30,7 +30,7 @@ pub struct Subject {
 
 impl Subject {
     /// A source's present revision. `push` is the one whose history entry shows it.
-    pub fn new(source: &Object, cause: Cause, push: Option<Id>, cx: &Context) -> Option<Self> {
+    pub fn new(source: &Object, trigger: Trigger, push: Option<Id>, cx: &Context) -> Option<Self> {
         let selection = |scope| Selection {
             scope,
             only: Arc::default(),
@@ -41,7 +41,7 @@ impl Subject {
             location: source.origin.as_ref()?.location.clone(),
             revision: source.output.clone()?,
             id: push.unwrap_or_else(|| cx.ids.next()),
-            cause,
+            trigger,
             has_started: false,
             operator: selection(Arc::default()),
             forge: cx.reach.forge_scope(source).cloned().map(selection),
@@ -75,7 +75,7 @@ impl Subject {
     pub fn news(&self, audience: Audience, step: Step) -> News {
         News::Rollout(RolloutNews {
             id: self.id,
-            cause: self.cause,
+            trigger: self.trigger,
             audience,
             source: self.source.clone(),
             location: self.location.clone(),
@@ -86,7 +86,7 @@ impl Subject {
 
     /// Whether this history entry is the rollout's own, and not a push's.
     pub fn has_entry(&self, id: Id) -> bool {
-        self.id == id && self.cause != Cause::Notice
+        self.id == id && self.trigger != Trigger::Notice
     }
 
     /// `open` is the outcome if something is still outstanding.

@@ -15,7 +15,7 @@ use std::{
 };
 
 /// How long a call waits for Flux.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// No more than there may be waiters. Oldest first.
 #[derive(Default)]
@@ -75,12 +75,12 @@ impl LegacyCalls {
         let unhandled = |key: &Key| {
             let message = format!(
                 "Flux has not handled the request after {} s",
-                PATIENCE.as_secs()
+                TIMEOUT.as_secs()
             );
             Target::new(key, State::Pending).because(Why::new("Timeout", message))
         };
         self.answer(
-            |call| call.started + PATIENCE <= now,
+            |call| call.started + TIMEOUT <= now,
             Outcome::Timeout,
             unhandled,
             cx,
@@ -88,7 +88,7 @@ impl LegacyCalls {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.0.values().map(|call| call.started + PATIENCE).min()
+        self.0.values().map(|call| call.started + TIMEOUT).min()
     }
 
     fn answer(

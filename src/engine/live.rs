@@ -11,7 +11,7 @@ use crate::{
     api::{Outcome, State, Why},
     config::Scope,
     model::{Key, Object, Phase},
-    news::{Audience, Cause, Step},
+    news::{Audience, Step, Trigger},
     push::Push,
     report::{Id, Report, Target},
     route::Plan,
@@ -114,7 +114,7 @@ impl Engine {
         if scopes.is_empty() || source.leaving || self.rollouts.present(source).is_some() {
             return;
         }
-        let Some(subject) = Subject::new(source, Cause::Unannounced, None, &cx) else {
+        let Some(subject) = Subject::new(source, Trigger::Unannounced, None, &cx) else {
             return;
         };
         let since = cx.memories.since(source);
@@ -128,7 +128,7 @@ impl Engine {
         }
         if verdicts.iter().any(|(_, verdict)| !verdict.is_over) {
             self.rollouts
-                .begin(source, Cause::Unannounced, None, &mut cx);
+                .begin(source, Trigger::Unannounced, None, &mut cx);
             return;
         }
         for (audience, verdict) in verdicts {

@@ -6,7 +6,7 @@ use super::{
 use crate::{
     api::Why,
     model::{Digest, Object, Origin, Time},
-    news::Cause,
+    news::Trigger,
     report::Target,
 };
 
@@ -76,18 +76,18 @@ pub fn follow_revision(
 ) {
     let key = &source.key;
     let push = pushes.newest_fetching(key);
-    let cause = match push {
-        Some(_) => Cause::Notice,
-        None if cx.catch_up.has_asked(key) => Cause::CatchUp,
-        None => Cause::Unannounced,
+    let trigger = match push {
+        Some(_) => Trigger::Notice,
+        None if cx.catch_up.has_asked(key) => Trigger::CatchUp,
+        None => Trigger::Unannounced,
     };
-    let Some(rollout) = rollouts.begin(source, cause, push, cx) else {
+    let Some(rollout) = rollouts.begin(source, trigger, push, cx) else {
         return;
     };
-    if cause == Cause::CatchUp {
+    if trigger == Trigger::CatchUp {
         // The push that we missed would have had these asked.
         for listed in cx.reach.listed_beside(source, cx.view) {
-            if !rollouts.list(rollout, &listed, cx.now) {
+            if !rollouts.mark_listed(rollout, &listed, cx.now) {
                 cx.requests
                     .ask_debounced(&listed, Group::Of(Digest::of(key)), cx.now);
             }

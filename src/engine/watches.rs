@@ -51,7 +51,9 @@ impl Engine {
     /// A kind that we can do without is absent or forbidden.
     pub fn unwatched(&mut self, feed: &Feed, why: Unwatched, now: Instant) {
         self.base.view.coverage.set(feed, Err(why));
-        for key in self.base.view.unseen_since(u64::MAX, feed) {
+        let objects = self.base.view.list(feed.kind, feed.namespace.as_deref());
+        let keys: Vec<Key> = objects.map(|object| object.key.clone()).collect();
+        for key in keys {
             self.delete(&key, now);
         }
     }

@@ -13,7 +13,8 @@ pub enum Phase {
     Working,
     /// It has applied its manifests, and waits for them to be healthy.
     CheckingHealth,
-    /// It waits for a `dependsOn`.
+    /// It waits for a `dependsOn`. The retry is `Late` if a `readyExpr`, which we cannot
+    /// evaluate, decides when that is met.
     Blocked(Arc<Failure>),
     /// It waits for its source to have an artifact.
     Starved(Arc<Failure>),

@@ -89,7 +89,7 @@ impl View {
     }
 
     /// The objects that take values from this ConfigMap or Secret.
-    pub fn readers(&self, values: Digest) -> impl Iterator<Item = &Object> + use<'_> {
+    pub fn consumers_of(&self, values: Digest) -> impl Iterator<Item = &Object> + use<'_> {
         self.follow(&Edge::Reads(values))
     }
 

@@ -3,7 +3,7 @@
 use crate::{
     api::{Outcome, State},
     limits,
-    news::{Cause, RolloutNews},
+    news::{RolloutNews, Trigger},
     push::Push,
     report::{Id, Report, Target},
 };
@@ -110,7 +110,7 @@ impl History {
     /// Gives a rollout that no push has brought an entry of its own, unless it has one.
     pub fn begin_rollout(&mut self, news: &RolloutNews) {
         self.running.entry(news.id).or_insert_with(|| {
-            let format = if news.cause == Cause::CatchUp {
+            let format = if news.trigger == Trigger::CatchUp {
                 Call::CATCH_UP
             } else {
                 Call::UNANNOUNCED

@@ -10,7 +10,7 @@ use crate::{
     api::Outcome,
     config::Config,
     model::View,
-    news::{Audience, Cause, News, RolloutNews, Step},
+    news::{Audience, News, RolloutNews, Step, Trigger},
 };
 use events::Events;
 use history::History;
@@ -50,7 +50,7 @@ impl Sinks {
             self.events.record(&news.source, report, view, now);
         }
         // Its push has the entry, the log line and the count.
-        if news.cause == Cause::Notice {
+        if news.trigger == Trigger::Notice {
             return;
         }
         self.history.begin_rollout(&news);

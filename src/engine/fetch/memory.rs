@@ -25,7 +25,8 @@ pub struct Memories(BTreeMap<Key, Box<Memory>>);
 #[derive(Default)]
 pub struct Memory {
     pub lineage: Lineage,
-    /// The latest time at which the source is known to have had its present revision.
+    /// The latest time at which the source is known to have had its present revision. The next
+    /// revision cannot have come before it.
     pub still_old: Option<Time>,
     /// What the operator has been told of the present revision.
     pub announced: Option<Outcome>,

@@ -14,7 +14,7 @@ use crate::{
     },
     limits,
     model::{Digest, Key, Object, Phase, Retry},
-    news::{Audience, Cause, Step},
+    news::{Audience, Step, Trigger},
     push::Push,
     report::{Id, Target},
     route::{Expect, Plan},
@@ -221,7 +221,7 @@ impl Followed {
         };
         for key in self.listed.extract_if(.., uses_it) {
             if !self.listed_are_asked {
-                rollouts.list(attached.rollout, &key, cx.now);
+                rollouts.mark_listed(attached.rollout, &key, cx.now);
             }
         }
         self.begin_reading(attached, cx);
@@ -246,7 +246,7 @@ impl Followed {
         if cx.reach.forge_scope(source).is_none() {
             return;
         }
-        let Some(subject) = Subject::new(source, Cause::Notice, Some(self.id), cx) else {
+        let Some(subject) = Subject::new(source, Trigger::Notice, Some(self.id), cx) else {
             return;
         };
         let replaced = self

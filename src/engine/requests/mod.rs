@@ -22,7 +22,7 @@ use std::{
 };
 
 pub struct Requests {
-    open: BTreeMap<Key, Box<Request>>,
+    open: BTreeMap<Key, Box<OpenRequest>>,
     agenda: Agenda<Key>,
     queue: Queue,
     in_flight: usize,
@@ -34,7 +34,7 @@ pub struct Requests {
 }
 
 /// Everything that has been asked of one object and is not handled yet.
-struct Request {
+struct OpenRequest {
     group: Group,
     ticket: Ticket,
     due: Due,
@@ -75,7 +75,7 @@ impl Due {
     }
 }
 
-impl Request {
+impl OpenRequest {
     /// Brings the next patch forward to `due`.
     fn hasten(&mut self, due: Due) {
         let replaces = match (self.due, due) {
@@ -132,7 +132,7 @@ impl Requests {
     fn ask(&mut self, key: &Key, group: Group, due: Due, now: Instant) -> Ticket {
         self.last_ticket += 1;
         let request = self.open.entry(key.clone()).or_insert_with(|| {
-            Box::new(Request {
+            Box::new(OpenRequest {
                 group,
                 ticket: 0,
                 due: Due::No,
@@ -222,13 +222,13 @@ impl Requests {
     /// Repeats the unhandled requests in a feed, as a relist may have hidden what became of them.
     /// Not one that the object shows while it is at work: a new request could cancel that pass.
     pub fn repeat(&mut self, feed: &Feed, view: &View, now: Instant) {
-        let is_under_way = |key: &Key, request: &Request| {
+        let is_under_way = |key: &Key, request: &OpenRequest| {
             request.echo.shown >= request.ticket
                 && view
                     .get(key)
                     .is_some_and(|object| object.phase.is_running())
         };
-        let is_in_doubt = |key: &Key, request: &Request| {
+        let is_in_doubt = |key: &Key, request: &OpenRequest| {
             feed.has(key) && request.due == Due::No && !is_under_way(key, request)
         };
         self.send_now(is_in_doubt, now);
@@ -240,7 +240,7 @@ impl Requests {
         self.send_now(|_, request| request.due != Due::No, now);
     }
 
-    fn send_now(&mut self, which: impl Fn(&Key, &Request) -> bool, now: Instant) {
+    fn send_now(&mut self, which: impl Fn(&Key, &OpenRequest) -> bool, now: Instant) {
         let mut keys = Vec::new();
         for (key, request) in &mut self.open {
             if which(key, request) {

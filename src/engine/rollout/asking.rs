@@ -83,14 +83,14 @@ impl Rollout {
             .collect();
         let node = &mut self.graph.nodes[id];
         if let Stage::Syncing(_, children) = &mut node.stage {
-            self.lists += 1;
-            *children = Children::Listing(self.lists);
+            self.queries += 1;
+            *children = Children::Querying(self.queries);
             let owner = node.key.clone();
             let query = ChildrenQuery {
                 owner,
                 feeds,
                 rollout: self.id,
-                number: self.lists,
+                number: self.queries,
             };
             cx.actions.push(Action::ListChildren(query));
         }
@@ -105,13 +105,13 @@ impl Rollout {
                 _,
                 Children::Expected {
                     generations,
-                    listed,
+                    known_at,
                 },
             ) = &node.stage
                 && !generations.is_empty()
             {
-                deadlines.push(*listed + LIST_AGAIN);
-                if *listed + LIST_AGAIN <= cx.now {
+                deadlines.push(*known_at + LIST_AGAIN);
+                if *known_at + LIST_AGAIN <= cx.now {
                     self.list_children(id, cx);
                 }
             } else if node.listed {
@@ -126,7 +126,7 @@ impl Rollout {
     }
 
     /// Owes a user of the source one request of its own. Returns whether it is one.
-    pub fn list(&mut self, key: &Key, now: Instant) -> bool {
+    pub fn mark_listed(&mut self, key: &Key, now: Instant) -> bool {
         let Some(id) = self.graph.find(key) else {
             return false;
         };

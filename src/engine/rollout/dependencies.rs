@@ -30,11 +30,11 @@ fn is_overdue(object: &Object, view: &View) -> bool {
 /// Whether being blocked is the object's last word, provided that nothing we see is moving.
 /// A dependency that we do not watch may be on its way: what we cannot see is no failure.
 pub fn is_hopeless(object: &Object, view: &View) -> bool {
-    let sees_all = object
+    let all_are_watched = object
         .dependencies
         .iter()
         .all(|key| view.coverage.of(key).is_ok());
-    sees_all && !is_overdue(object, view)
+    all_are_watched && !is_overdue(object, view)
 }
 
 /// Whether any of these objects, or of their dependencies, is in a pass or about to be.

@@ -63,7 +63,7 @@ impl Graph {
                 self.to_advance.push_back(owner);
             }
         }
-        self.settle(now);
+        self.advance_all(now);
     }
 
     fn observe_node(&mut self, id: NodeId, event: &Event, now: Now) {
@@ -201,27 +201,27 @@ impl Graph {
         }
         self.advance_later(now.view.users(&old.key));
         self.advance_later(now.view.dependents(&old.key));
-        self.settle(now);
+        self.advance_all(now);
     }
 
     /// The API server has said which children a node has, and at which generations.
     pub fn observe_children(
         &mut self,
         owner: &Key,
-        ticket: Ticket,
+        query: u64,
         generations: Vec<(Key, i64)>,
         now: Now,
     ) {
         let Some(id) = self.find(owner) else { return };
         if let Stage::Syncing(_, children) = &mut self.nodes[id].stage
-            && *children == Children::Listing(ticket)
+            && *children == Children::Querying(query)
         {
             *children = Children::Expected {
                 generations,
-                listed: now.instant,
+                known_at: now.instant,
             };
             self.to_advance.push_back(id);
-            self.settle(now);
+            self.advance_all(now);
         }
     }
 
@@ -232,7 +232,7 @@ impl Graph {
         node.askable = false;
         node.request = node.request.unsent();
         self.to_advance.push_back(id);
-        self.settle(now);
+        self.advance_all(now);
     }
 }
 

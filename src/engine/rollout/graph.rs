@@ -91,7 +91,7 @@ impl Graph {
             // It has been edited since it fetched, which its owner may yet prove to have done.
             node.generation -= 1;
         }
-        graph.settle(now);
+        graph.advance_all(now);
         graph
     }
 
@@ -105,7 +105,7 @@ impl Graph {
                 graph.wishes.push((id, Wish::Pass));
             }
         }
-        graph.settle(now);
+        graph.advance_all(now);
         graph
     }
 

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 impl Graph {
     /// Advances every node that something has happened to, and then those that this affects.
-    pub fn settle(&mut self, now: Now) {
+    pub fn advance_all(&mut self, now: Now) {
         loop {
             if let Some(id) = self.to_expand.pop() {
                 self.expand(id, now);
@@ -196,14 +196,14 @@ impl Graph {
         }
         if done.change != Change::Unchanged && !self.feeds_of_children(id, now.view).is_empty() {
             self.wishes.push((id, Wish::ListChildren));
-            return Stage::Syncing(done, Children::Listing(0));
+            return Stage::Syncing(done, Children::Unknown);
         }
         self.to_advance.push_back(id);
         Stage::Syncing(
             done,
             Children::Expected {
                 generations: Vec::new(),
-                listed: now.instant,
+                known_at: now.instant,
             },
         )
     }
@@ -256,7 +256,7 @@ impl Graph {
             (Stage::Done(_), _) => self.finish(id, object, now),
             // Its health check may be waiting for the very object that its new values would mend.
             (Stage::CheckingHealth, Some(object)) if self.nodes[id].goal.counts() => {
-                let is_failing = |reader: &Object| matches!(reader.phase, Phase::Failed(_));
+                let is_failing = |consumer: &Object| matches!(consumer.phase, Phase::Failed(_));
                 self.offer_values(id, object, is_failing, now);
             }
             _ => {}

@@ -50,7 +50,7 @@ pub struct Rollout {
     /// Why the revision cannot become live any more.
     halted: Option<Why>,
     /// Counts the times that children were listed.
-    lists: u64,
+    queries: u64,
 }
 
 impl Rollout {
@@ -63,7 +63,7 @@ impl Rollout {
             readings: Vec::new(),
             last_read: None,
             halted: None,
-            lists: 0,
+            queries: 0,
         }
     }
 

@@ -102,12 +102,14 @@ pub struct Done {
 /// What the view must show before a node's children are judged.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Children {
-    /// The API server is being asked.
-    Listing(Ticket),
+    /// The API server is about to be asked.
+    Unknown,
+    /// It is being asked, by the rollout's query of this number.
+    Querying(u64),
     /// Each of these, at this generation or a later one.
     Expected {
         generations: Vec<(Key, i64)>,
-        listed: Instant,
+        known_at: Instant,
     },
 }
 

@@ -55,7 +55,7 @@ impl Selection {
     pub fn members(&self, graph: &Graph, view: &View) -> Members {
         let mut members = Members {
             parts: vec![Part::None; graph.nodes.len()],
-            in_scope: self.reach(graph, view),
+            in_scope: self.in_scope(graph, view),
             named: Vec::new(),
             matched: vec![false; self.only.len()],
         };
@@ -76,7 +76,7 @@ impl Selection {
     }
 
     /// A scope holds along the whole path.
-    fn reach(&self, graph: &Graph, view: &View) -> Vec<bool> {
+    fn in_scope(&self, graph: &Graph, view: &View) -> Vec<bool> {
         let admits = |id| graph.admits(&self.scope, id, view);
         spread(
             graph,

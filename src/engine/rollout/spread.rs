@@ -164,13 +164,16 @@ impl Graph {
             .inventory
             .as_ref()
             .map_or(&[], |inventory| &inventory.values);
-        for reader in values.iter().flat_map(|values| now.view.readers(*values)) {
-            if !wanted(reader) {
+        for consumer in values
+            .iter()
+            .flat_map(|values| now.view.consumers_of(*values))
+        {
+            if !wanted(consumer) {
                 continue;
             }
-            if let Some(id) = self.link(from, reader, now) {
+            if let Some(id) = self.link(from, consumer, now) {
                 self.raise(id, Goal::Reread, now);
-                self.owe_pass(id, reader, owner.times.rebuilt);
+                self.owe_pass(id, consumer, owner.times.rebuilt);
             }
         }
     }

@@ -20,7 +20,7 @@ use std::{
 };
 
 /// How often we look at dependencies that are too far from the graph for their events to reach it.
-const LOOK_AGAIN: Duration = Duration::from_secs(1);
+const READ_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Verdict {
@@ -69,7 +69,7 @@ impl Graph {
             for id in selection.members(self, now.view).named {
                 self.raise(id, Goal::Needed, now);
             }
-            self.settle(now);
+            self.advance_all(now);
         }
     }
 
@@ -99,7 +99,7 @@ impl Graph {
         Judgement {
             verdict,
             stopped: tally.stopped(),
-            next: tally.next_look(),
+            next: tally.next_reading(),
         }
     }
 }
@@ -292,7 +292,7 @@ impl<'a> Tally<'a> {
         })
     }
 
-    fn next_look(&self) -> Option<Instant> {
+    fn next_reading(&self) -> Option<Instant> {
         let open = self
             .standings
             .iter()
@@ -306,7 +306,7 @@ impl<'a> Tally<'a> {
                     Standing::Moving | Standing::Installing | Standing::CheckingHealth
                 )
             });
-        let afar = is_held_from_afar.then(|| self.now.instant + LOOK_AGAIN);
+        let afar = is_held_from_afar.then(|| self.now.instant + READ_AGAIN);
         next_quiet.into_iter().chain(afar).min()
     }
 }

@@ -40,10 +40,10 @@ impl Tally<'_> {
     }
 
     fn failing_before(&self) -> Option<Why> {
-        let sees_all = self.members.matched.is_empty();
+        let has_no_only = self.members.matched.is_empty();
         let mut failing = Vec::new();
         for (id, node) in self.nodes() {
-            let is_untouched = !node.goal.counts() && self.members.in_scope[id] && sees_all;
+            let is_untouched = !node.goal.counts() && self.members.in_scope[id] && has_no_only;
             let is_left_out = match self.members.parts[id] {
                 Part::Excused => true,
                 Part::None => is_untouched,

@@ -9,7 +9,7 @@ use crate::{
         rollout::{Graph, Mode, Verdict},
     },
     model::Key,
-    news::Cause,
+    news::Trigger,
 };
 
 impl Rollouts {
@@ -50,7 +50,7 @@ impl Rollouts {
             let scopes = cx.reach.followers(source, view);
             let since = cx.memories.since(source);
             let graph = Graph::of_source(source, since, Mode::Follow, scopes, cx.graph_now());
-            if let Some(subject) = Subject::new(source, Cause::Unannounced, None, cx) {
+            if let Some(subject) = Subject::new(source, Trigger::Unannounced, None, cx) {
                 self.insert(graph, Some(subject), cx);
             }
         }

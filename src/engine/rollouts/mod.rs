@@ -18,7 +18,7 @@ use crate::{
     api::{Outcome, Why},
     limits,
     model::{Digest, Key, Object, View},
-    news::{Audience, Cause},
+    news::{Audience, Trigger},
     report::{Id, Report},
 };
 use std::{
@@ -55,11 +55,11 @@ impl Rollouts {
     }
 
     /// Follows a source's present revision, for the audiences and whoever comes to read it.
-    /// `push`: the one that has brought the revision, if that is the `cause`.
+    /// `push`: the one that has brought the revision, if that is the `trigger`.
     pub fn begin(
         &mut self,
         source: &Object,
-        cause: Cause,
+        trigger: Trigger,
         push: Option<Id>,
         cx: &mut Context,
     ) -> Option<Id> {
@@ -67,7 +67,7 @@ impl Rollouts {
         if scopes.is_empty() {
             return None;
         }
-        let mut subject = Subject::new(source, cause, push, cx)?;
+        let mut subject = Subject::new(source, trigger, push, cx)?;
         subject.start(cx);
         let since = cx.memories.since(source);
         let graph = Graph::of_source(source, since, Mode::Follow, scopes, cx.graph_now());

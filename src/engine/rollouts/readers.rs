@@ -10,7 +10,7 @@ use crate::{
         since::Since,
     },
     model::{Key, Object},
-    news::Cause,
+    news::Trigger,
     report::{Id, Target},
 };
 use std::{sync::Arc, time::Instant};
@@ -52,7 +52,7 @@ impl Rollouts {
             scopes.push(selection.scope.clone());
             let subject = match reader {
                 Reader::Push { id, .. } if since == present => {
-                    Subject::new(source, Cause::Notice, Some(id), cx)
+                    Subject::new(source, Trigger::Notice, Some(id), cx)
                 }
                 _ => None,
             };
@@ -102,9 +102,9 @@ impl Rollouts {
     }
 
     /// Owes a user of the rollout's source a request of its own. Returns whether it is one.
-    pub fn list(&mut self, rollout: Id, key: &Key, now: Instant) -> bool {
+    pub fn mark_listed(&mut self, rollout: Id, key: &Key, now: Instant) -> bool {
         self.open
             .get_mut(&rollout)
-            .is_some_and(|open| open.rollout.list(key, now))
+            .is_some_and(|open| open.rollout.mark_listed(key, now))
     }
 }
