@@ -73,6 +73,10 @@ impl Wait {
         }
     }
 
+    pub fn is_answered(&self) -> bool {
+        self.unanswered.strong_count() == 0
+    }
+
     pub async fn next(&mut self) -> Result<Message, Refusal> {
         self.messages
             .recv()

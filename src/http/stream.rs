@@ -4,6 +4,7 @@ use super::{client_version::Client, reply::encode, server::Waiting};
 use crate::{
     api::{Line, NDJSON, Reply, millis},
     bridge::{Message, Wait},
+    limits,
     report::Target,
 };
 use axum::{
@@ -80,6 +81,10 @@ impl Stream {
 
     fn encode_progress(&mut self) -> Vec<u8> {
         let mut chunk = Vec::new();
+        // A verdict does not queue behind the news of a large rollout, which it sums up.
+        if self.wait.is_answered() && self.targets.len() > limits::TARGETS {
+            return chunk;
+        }
         while chunk.len() < CHUNK
             && let Some(target) = self.targets.get(self.written)
         {
