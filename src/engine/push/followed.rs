@@ -209,6 +209,7 @@ impl Followed {
         let fetched = Source::Fetched {
             revision: source.output.clone(),
             arrival,
+            rollout: attached.rollout,
             at: cx.now,
         };
         self.end_fetch(&source.key, fetched, cx);

@@ -109,7 +109,10 @@ impl Followed {
     /// A rollout's success is that of its own revision, which may not be the pushed commit.
     fn qualify(&self, report: &mut Report) {
         for source in self.sources.values() {
-            let Source::Fetched { arrival, .. } = source else {
+            let Source::Fetched {
+                arrival, rollout, ..
+            } = source
+            else {
                 continue;
             };
             match arrival {
@@ -119,20 +122,30 @@ impl Followed {
                         "the notice has only the tag's own id, and the source did not move";
                     report.warn(Why::new("Unproven", message));
                 }
-                Arrival::Later { commit, proof, .. } => supersede(report, commit, *proof),
+                Arrival::Later { commit, proof, .. } => {
+                    let verdict = self.verdicts.get(rollout).and_then(Option::as_ref);
+                    let applied = verdict.and_then(|verdict| verdict.revision.as_ref());
+                    supersede(report, applied, commit, *proof);
+                }
             }
         }
     }
 }
 
-/// The source had moved past `commit` when the push came to read a rollout.
-fn supersede(report: &mut Report, commit: &Commit, proof: Proof) {
-    let applied = report.revision.as_ref().and_then(Revision::commit);
-    if applied.is_some_and(|applied| applied.is(commit)) {
+/// The source had moved past `commit` when the push came to read a rollout, which has seen
+/// the revision `applied` through.
+fn supersede(report: &mut Report, applied: Option<&Revision>, commit: &Commit, proof: Proof) {
+    if applied
+        .and_then(Revision::commit)
+        .is_some_and(|applied| applied.is(commit))
+    {
         // The commit's own rollout was still open, and has seen it applied.
         return;
     }
     report.outcome = Outcome::Superseded;
+    if let Some(applied) = applied {
+        report.revision = Some(applied.clone());
+    }
     if proof == Proof::Moved {
         let commit = commit.short();
         let message = format!("the ref has moved, and nothing shows that it was ever at {commit}");

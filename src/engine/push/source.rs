@@ -8,7 +8,7 @@ use crate::{
     },
     git::Revision,
     model::{Key, View},
-    report::{Span, Target},
+    report::{Id, Span, Target},
 };
 use std::{sync::Arc, time::Instant};
 
@@ -17,6 +17,8 @@ pub enum Source {
     Fetched {
         revision: Option<Revision>,
         arrival: Arrival,
+        /// The one that speaks for the commit.
+        rollout: Id,
         at: Instant,
     },
     /// Failed or skipped.
