@@ -166,7 +166,9 @@ impl Server {
 
     fn print(&self, account: &str) {
         let log = format!("{}{}", self.earlier_logs, self.bridge.process.log());
-        let lines: Vec<&str> = log.lines().collect();
+        let mut lines: Vec<&str> = log.lines().collect();
+        // Our own retries during a restart would crowd out the rest.
+        lines.retain(|line| !line.contains("fluxhook is starting"));
         let end = lines[lines.len().saturating_sub(LOG_LINES)..].join("\n");
         println!("\n{account}\n--- the end of the bridge's log\n{end}\n");
     }
