@@ -216,7 +216,7 @@ fn retry(conditions: &Conditions, spec: &Spec, status: &Status) -> Retry {
         return Retry::Late;
     }
     // An attempt that Helm did not store, such as a template error, never stalls the release.
-    // `failures` counts those too, and may hold one more for a rollback that failed.
+    // Only `failures` counts those. A lead of one may be a hiccup, so it takes two to tell.
     let only_stored = stored > 0 && status.failures <= stored + 1;
     if only_stored && retries >= 0 {
         Retry::Limited
