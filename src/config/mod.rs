@@ -67,15 +67,19 @@ impl Config {
             .map_err(|why| format!("config {}: {why}", path.display()))
     }
 
-    /// As [`Config::read`], while we run. A failed write leaves an empty file, which must not drop
-    /// every scope.
-    pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
-        let in_file = |why: String| format!("config {}: {why}", path.display());
-        let bytes = read_file(path).map_err(in_file)?;
+    /// As [`Config::parse`], while we run. A failed write or template leaves an empty text, which
+    /// must not drop every scope.
+    pub fn reparse(bytes: &[u8], current: &Self) -> Result<Self, String> {
         if bytes.trim_ascii().is_empty() && *current != Self::default() {
-            return Err(in_file("it is empty; for the defaults, write {}".into()));
+            return Err("it is empty; for the defaults, write {}".into());
         }
-        Self::parse(&bytes).map_err(in_file)
+        Self::parse(bytes)
+    }
+
+    pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
+        read_file(path)
+            .and_then(|bytes| Self::reparse(&bytes, current))
+            .map_err(|why| format!("config {}: {why}", path.display()))
     }
 
     /// What a sender may reach; `None` if its keys do not count.

@@ -59,10 +59,15 @@ impl Cluster {
     ) -> B {
         let missing = || Err(ConfigProblem::Bad(format!("{name} does not exist")));
         let mut found = false;
+        let mut current = Config::default();
         let take = |change: Change<ConfigMap>| match change {
             Change::Put(map) => {
                 found = true;
-                take(parse(&map).map_err(|why| ConfigProblem::Bad(format!("{name}: {why}"))))
+                let read = parse(&map, &current);
+                if let Ok(config) = &read {
+                    current.clone_from(config);
+                }
+                take(read.map_err(|why| ConfigProblem::Bad(format!("{name}: {why}"))))
             }
             Change::Listing => {
                 found = false;
@@ -100,7 +105,7 @@ impl Cluster {
     }
 }
 
-fn parse(map: &ConfigMap) -> Result<Config, String> {
+fn parse(map: &ConfigMap, current: &Config) -> Result<Config, String> {
     let text = map
         .data
         .as_ref()
@@ -108,5 +113,5 @@ fn parse(map: &ConfigMap) -> Result<Config, String> {
         .map(String::as_bytes);
     // kubectl files what is not UTF-8 under `binaryData`.
     let bytes = text.or_else(|| Some(&map.binary_data.as_ref()?.get(KEY)?.0));
-    Config::parse(bytes.ok_or(format!("it has no key {KEY}"))?)
+    Config::reparse(bytes.ok_or(format!("it has no key {KEY}"))?, current)
 }

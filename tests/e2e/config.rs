@@ -44,6 +44,8 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
     until("the new mapping", || reaches("two") && !reaches("one"));
     set("debounce: soon");
     bridge.until_logged("line 1: debounce: expected a time");
+    set("");
+    bridge.until_logged("it is empty; for the defaults");
     scene
         .cluster
         .delete("ConfigMap", &scene.namespace, "settings");
