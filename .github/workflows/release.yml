@@ -75,7 +75,8 @@ jobs:
           rootfs/linux_amd64/fluxhook --version
           mkdir dist
           for arch in amd64 arm64; do
-            tar -czf "dist/fluxhook-$VERSION-linux-$arch.tar.gz" -C "rootfs/linux_$arch" fluxhook LICENSE
+            tar -czf "dist/fluxhook-$VERSION-linux-$arch.tar.gz" \
+              -C "rootfs/linux_$arch" fluxhook LICENSE
           done
       - name: Package the chart
         run: |

@@ -29,7 +29,8 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: No fluxhook replica is being scraped.
-              description: Pushes may be waiting for Flux's interval. Check the pods and the network policy.
+              description:
+                Pushes may be waiting for Flux's interval. Check the pods and the network policy.
 
   - name: lasting faults name their part
     interval: 1m
@@ -44,14 +45,16 @@ tests:
           - exp_labels: {severity: warning, kind: Kustomization}
             exp_annotations:
               summary: fluxhook cannot watch Kustomization objects.
-              description: Its view of the cluster is stale. The log names the missing CRD or permission.
+              description:
+                Its view of the cluster is stale. The log names the missing CRD or permission.
       - alertname: FluxhookReloadFailed
         eval_time: 5m
         exp_alerts:
           - exp_labels: {severity: warning, part: config}
             exp_annotations:
               summary: fluxhook could not reload its config.
-              description: The last good version is in force, but a new pod would not start. The log has the cause.
+              description:
+                The last good version is in force, but a new pod would not start. The log has the cause.
       - alertname: FluxhookPatchesFailing
         eval_time: 12m
         exp_alerts:
@@ -63,7 +66,8 @@ tests:
   - name: a git server sends three notices with a retired key
     interval: 1m
     input_series:
-      - {series: 'fluxhook_requests_total{sender="none",result="unauthorized"}', values: 0x30 1 2 3x40}
+      - series: 'fluxhook_requests_total{sender="none",result="unauthorized"}'
+        values: 0x30 1 2 3x40
     alert_rule_test:
       - {alertname: FluxhookNoticesRefused, eval_time: 32m, exp_alerts: []}
       - alertname: FluxhookNoticesRefused
@@ -86,5 +90,6 @@ tests:
           - exp_labels: {severity: info, outcome: failed}
             exp_annotations:
               summary: A push was not applied (failed).
-              description: The status page on the admin port names the object and has Flux's message.
+              description:
+                The status page on the admin port names the object and has Flux's message.
       - {alertname: FluxhookPushNotApplied, eval_time: 25m, exp_alerts: []}

@@ -1,4 +1,4 @@
-# A plain Prometheus rules file. With prometheusRule.enabled, the chart wraps it in a PrometheusRule.
+# A plain Prometheus rules file. The chart installs it with prometheusRule.enabled.
 # Nothing here is critical: without fluxhook, Flux still deploys at each object's own interval.
 groups:
   - name: fluxhook
@@ -9,7 +9,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: No fluxhook replica is being scraped.
-          description: Pushes may be waiting for Flux's interval. Check the pods and the network policy.
+          description:
+            Pushes may be waiting for Flux's interval. Check the pods and the network policy.
 
       - alert: FluxhookWatchBroken
         expr: fluxhook_watch_healthy == 0
@@ -17,7 +18,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: fluxhook cannot watch {{ $labels.kind }} objects.
-          description: Its view of the cluster is stale. The log names the missing CRD or permission.
+          description:
+            Its view of the cluster is stale. The log names the missing CRD or permission.
 
       - alert: FluxhookReloadFailed
         expr: fluxhook_config_healthy == 0
@@ -25,7 +27,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: fluxhook could not reload its {{ $labels.part }}.
-          description: The last good version is in force, but a new pod would not start. The log has the cause.
+          description:
+            The last good version is in force, but a new pod would not start. The log has the cause.
 
       # A failed patch is retried, so a lasting fault keeps this counter rising.
       - alert: FluxhookPatchesFailing
@@ -41,7 +44,8 @@ groups:
         expr: increase(fluxhook_requests_total{result=~"unauthorized|forbidden|too-large|unavailable"}[30m]) > 2.5
         labels: {severity: warning}
         annotations:
-          summary: fluxhook is refusing notices from sender {{ $labels.sender }} ({{ $labels.result }}).
+          summary:
+            fluxhook is refusing notices from sender {{ $labels.sender }} ({{ $labels.result }}).
           description: Git servers do not retry. The log has the reason for each refusal.
 
       - alert: FluxhookPushNotApplied

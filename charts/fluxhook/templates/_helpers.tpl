@@ -1,6 +1,9 @@
 {{/* 57 characters leave room for "-admin" in a Service's name. */}}
 {{- define "fluxhook.fullname" -}}
-{{- $name := ternary .Release.Name (printf "%s-fluxhook" .Release.Name) (contains "fluxhook" .Release.Name) -}}
+{{- $name := .Release.Name -}}
+{{- if not (contains "fluxhook" $name) -}}
+{{- $name = printf "%s-fluxhook" $name -}}
+{{- end -}}
 {{- .Values.fullnameOverride | default $name | trunc 57 | trimSuffix "-" -}}
 {{- end }}
 
@@ -33,10 +36,11 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ include "fluxhook.selectorLabels" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
-helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | trimAll "-_." }}
+{{- $chart := printf "%s-%s" .Chart.Name .Chart.Version }}
+helm.sh/chart: {{ $chart | replace "+" "_" | trunc 63 | trimAll "-_." }}
 {{- end }}
 
-{{/* The metadata of an object that has the release's own name. Labels come last, so more can follow. */}}
+{{/* For an object that has the release's own name. Labels come last, so more can follow. */}}
 {{- define "fluxhook.metadata" -}}
 name: {{ include "fluxhook.fullname" . }}
 namespace: {{ .Release.Namespace | quote }}

@@ -1,5 +1,5 @@
-# A minimal Soft Serve with the hook. It reads two Secrets in its namespace, each with one entry `key`:
-# soft-serve-admin (your public ssh key) and fluxhook-key (a key that fluxhook knows).
+# A minimal Soft Serve with the hook. It reads two Secrets in its namespace, each with one entry
+# `key`: soft-serve-admin (your public ssh key) and fluxhook-key (a key that fluxhook knows).
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: git
