@@ -27,9 +27,10 @@ test-generator:
 	@tests/lab/setup.sh cluster helm
 	$(CARGO_TEST) --test generator
 
-# Linux only, as root: the chart on a real kubelet.
+# The chart on a real kubelet. Needs root, on Debian or Ubuntu.
 test-pods:
 	@tests/lab/setup.sh cluster helm tools
+	@tests/pods/setup.sh
 	tests/pods/run.sh
 
 # Needs `soft` on PATH.
