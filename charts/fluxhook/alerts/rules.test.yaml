@@ -6,6 +6,7 @@ tests:
     input_series:
       - {series: fluxhook_queue_depth, values: 0x40}
       - {series: 'fluxhook_watch_healthy{kind="GitRepository"}', values: 1x5 0x2 1x31}
+      - {series: 'fluxhook_forge_healthy{host="git.example.com"}', values: 1x5 0x7 1x26}
       - {series: 'fluxhook_config_healthy{part="keys"}', values: 1x5 0x2 1x31}
       - {series: 'fluxhook_patches_total{kind="GitRepository",result="ok"}', values: 0+5x40}
       - {series: 'fluxhook_patches_total{kind="GitRepository",result="error"}', values: 0x5 4x34}
@@ -78,6 +79,21 @@ tests:
               summary: fluxhook is refusing notices from sender none (unauthorized).
               description: Git servers do not retry. The log has the reason for each refusal.
       - {alertname: FluxhookNoticesRefused, eval_time: 70m, exp_alerts: []}
+
+  - name: a forge refuses its token
+    interval: 1m
+    input_series:
+      - {series: 'fluxhook_forge_healthy{host="git.example.com"}', values: 1x4 0x15}
+    alert_rule_test:
+      - {alertname: FluxhookStatusesFailing, eval_time: 14m, exp_alerts: []}
+      - alertname: FluxhookStatusesFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, host: git.example.com}
+            exp_annotations:
+              summary: fluxhook cannot write commit statuses to git.example.com.
+              description:
+                The status page and the log have the cause, and the permission that the token needs.
 
   - name: one failed push fires and then clears
     interval: 1m

@@ -48,6 +48,16 @@ groups:
             fluxhook is refusing notices from sender {{ $labels.sender }} ({{ $labels.result }}).
           description: Git servers do not retry. The log has the reason for each refusal.
 
+      # The series exists only while the config has `statuses`.
+      - alert: FluxhookStatusesFailing
+        expr: fluxhook_forge_healthy == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: fluxhook cannot write commit statuses to {{ $labels.host }}.
+          description:
+            The status page and the log have the cause, and the permission that the token needs.
+
       - alert: FluxhookPushNotApplied
         expr: increase(fluxhook_outcomes_total{outcome=~"failed|timeout"}[15m]) > 0
         labels: {severity: info}
