@@ -8,10 +8,7 @@ use super::{
     node::{Children, Goal, NodeId, Request, Stage, Tick},
 };
 use crate::{
-    engine::{
-        fetch::PATIENCE,
-        requests::{Heard, Ticket},
-    },
+    engine::{fetch::PATIENCE, requests::Heard},
     model::{Failure, Key, Object, Phase, Retry, View},
 };
 use std::sync::Arc;

@@ -1,6 +1,6 @@
 //! A report's targets, each under the one by way of which the revision has reached it.
 
-use crate::report::Target;
+use crate::{api::State, report::Target};
 use std::collections::BTreeSet;
 
 pub struct Branch<'a> {
@@ -38,7 +38,8 @@ pub fn branches(targets: &[Target]) -> Vec<Branch<'_>> {
 
 /// Whether the revision is known to have left it as it was, and that is well.
 pub fn is_untouched(target: &Target) -> bool {
-    target.changed == Some(false) && !target.is_unresolved()
+    let is_unresolved = target.state == State::Failed || target.state.is_outstanding();
+    target.changed == Some(false) && !is_unresolved
 }
 
 /// Siblings stand in the order in which they began, but the untouched ones last.
