@@ -26,6 +26,7 @@ mod sinks;
 mod testing;
 mod text;
 mod throttle;
+mod tls;
 mod webhook;
 
 /// The parsers that `tests/fuzz` feeds.

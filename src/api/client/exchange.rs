@@ -99,10 +99,7 @@ impl Client {
 
     /// A new one for each try, as a new connection may lead to another replica.
     fn http(&self) -> Result<reqwest::Client, Error> {
-        #[expect(deprecated, reason = "kube uses ring, and one provider is enough")]
-        let provider = rustls::crypto::ring::default_provider();
-        // This fails only if a provider is there already.
-        _ = provider.install_default();
+        crate::tls::install_provider();
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("fluxhook/", env!("CARGO_PKG_VERSION")))
             .no_proxy()

@@ -20,10 +20,7 @@ const LONGEST_EXPLANATION: usize = 200;
 /// The client takes its proxy from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, and trusts the
 /// system's certificates, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR`.
 pub fn client() -> Result<Client, String> {
-    #[expect(deprecated, reason = "kube uses ring, and one provider is enough")]
-    let provider = rustls::crypto::ring::default_provider();
-    // This fails only if a provider is there already.
-    _ = provider.install_default();
+    crate::tls::install_provider();
     Client::builder()
         .user_agent(concat!("fluxhook/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())

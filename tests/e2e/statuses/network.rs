@@ -88,6 +88,7 @@ fn certify(dir: &Scratch) -> Arc<ServerConfig> {
     }
     let certificate = CertificateDer::from_pem_file(dir.join("forge.crt")).unwrap();
     let key = PrivateKeyDer::from_pem_file(dir.join("forge.key")).unwrap();
+    #[expect(deprecated, reason = "ring is the one provider that we build with")]
     let config = ServerConfig::builder()
         .with_no_client_auth()
         .with_single_cert(vec![certificate], key);
