@@ -38,7 +38,7 @@ pub struct Args {
     /// repeated
     #[arg(long, value_name = "OBJECT")]
     only: Vec<Only>,
-    /// Whether what was failing before fails this push too, or is a warning [default: the config's]
+    /// Whether a Kustomization that was failing before fails this push too, or is a warning [default: the config's]
     #[arg(long, value_name = "fail|warn", value_parser = OldFailures::parse)]
     old_failures: Option<OldFailures>,
     /// With --wait: exit 1 if a later commit is applied in this one's place

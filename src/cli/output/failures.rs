@@ -86,6 +86,9 @@ fn row(target: &Target, detail: Detail) -> Row {
     if detail != Detail::Verbose && target.changed == Some(false) {
         message = text::clip(&message, OLD_MESSAGE).into_owned();
     }
-    let text = format!("  {} was already failing: {message}", target.title());
+    let text = format!(
+        "  {} was already failing, and now says: {message}",
+        target.title()
+    );
     Row::new(Tone::Doubtful, text)
 }

@@ -173,7 +173,7 @@ fn a_new_failure_comes_before_an_old_one_and_those_blocked_are_a_count() {
         )),
         [
             "  Kustomization apps/mine failed: a.yaml: bad [2J",
-            "  Kustomization apps/theirs was already failing: a.yaml: bad [2J",
+            "  Kustomization apps/theirs was already failing, and now says: a.yaml: bad [2J",
             "fluxhook: app failed after 1.2 s: Kustomization apps/mine (2 failed, 200 blocked)",
         ]
     );

@@ -177,12 +177,22 @@ fn names(only: &Only, key: &Key) -> bool {
     only.matches(key.kind.name, key.namespace(), key.name())
 }
 
+/// Unless that would leave nothing to apply the revision, and so a success that proves nothing.
 fn excuse_old_failures(graph: &Graph, view: &View, members: &mut Members) {
+    let mut excused = Vec::new();
+    let mut another_applies = false;
     for (id, node) in graph.nodes.iter().enumerate() {
-        if members.parts[id] == Part::Target
-            && !node.stage.is_settled()
-            && graph.fails_as_before(id, view)
-        {
+        if members.parts[id] != Part::Target {
+            continue;
+        }
+        if !node.stage.is_settled() && graph.fails_as_before(id, view) {
+            excused.push(id);
+        } else if !node.key.kind.role.is_source() {
+            another_applies = true;
+        }
+    }
+    if another_applies {
+        for id in excused {
             members.parts[id] = Part::Excused;
         }
     }

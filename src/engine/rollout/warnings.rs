@@ -41,9 +41,11 @@ impl Tally<'_> {
 
     fn failing_before(&self) -> Option<Why> {
         let has_no_only = self.members.matched.is_empty();
+        let named: BTreeSet<&NodeId> = self.members.named.iter().collect();
         let mut failing = Vec::new();
         for (id, node) in self.nodes() {
-            let is_untouched = !node.goal.counts() && self.members.in_scope[id] && has_no_only;
+            let is_of_interest = has_no_only || node.causes.iter().any(|id| named.contains(id));
+            let is_untouched = !node.goal.counts() && self.members.in_scope[id] && is_of_interest;
             let is_left_out = match self.members.parts[id] {
                 Part::Excused => true,
                 Part::None => is_untouched,
@@ -187,7 +189,7 @@ impl Tally<'_> {
         let keys: Vec<&Key> = charts.map(|node| &node.key).collect();
         keys.first()?;
         let message = format!(
-            "nothing changed: an edit to the chart of {} is released only with a new version",
+            "if you edited the chart of {}, raise its version: Flux has found nothing to release",
             name_some(&keys)
         );
         Some(Why::new("ChartVersionUnchanged", message))

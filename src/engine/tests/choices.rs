@@ -200,3 +200,45 @@ fn a_success_says_what_it_does_not_cover() {
     assert_eq!(rig.answer(id), "superseded");
     assert_eq!(rig.warnings(id), ["Unproven"]);
 }
+
+#[test]
+fn an_old_failure_is_not_excused_if_nothing_else_applies_the_commit() {
+    for (is_mended, answer) in [(true, "applied"), (false, "failed BuildFailed")] {
+        let mut rig = Rig::new("", &[source("app"), kustomization("apps", "app")]);
+        rig.fail("apps", "BuildFailed");
+        rig.until(10_000);
+        let id = rig.wait(Push {
+            old_failures: Some(OldFailures::Warn),
+            ..main("a", "b")
+        });
+        rig.keep_fetching("b", 10_100);
+        assert_eq!(rig.answer(id), "open");
+        if is_mended {
+            rig.apply("apps", "b");
+        }
+        rig.keep_answering(20_000, |rig, asked| rig.fail(asked.name(), "BuildFailed"));
+        assert_eq!(rig.answer(id), answer);
+    }
+}
+
+#[test]
+fn only_still_warns_of_a_failing_child_of_what_it_names() {
+    let objects = [
+        source("app"),
+        source("lib"),
+        kustomization("apps", "app"),
+        owned_by("apps", kustomization("child", "lib")),
+    ];
+    let mut rig = Rig::new("", &objects);
+    rig.fail("child", "BuildFailed");
+    rig.until(10_000);
+    let id = rig.wait(Push {
+        only: vec!["apps".parse().unwrap()],
+        ..main("a", "b")
+    });
+    rig.keep_fetching("b", 10_100);
+    rig.apply("apps", "b");
+    rig.keep_answering(20_000, |rig, asked| rig.fail(asked.name(), "BuildFailed"));
+    assert_eq!(rig.answer(id), "applied");
+    assert_eq!(rig.warnings(id), ["FailingBefore"]);
+}
