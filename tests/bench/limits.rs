@@ -29,7 +29,7 @@ pub fn measure(fleet: &Fleet) -> Vec<Row> {
     // The chart's default and its memory limit.
     let mut all = rows(fleet, caps::BODY, Target::AtMost(48.0), 48.0);
     // The same for the overlay that replaces fluxcd-reconciler.
-    all.extend(rows(fleet, 1 << 20, Target::None, 20.0));
+    all.extend(rows(fleet, 1 << 20, Target::None, 24.0));
     all
 }
 

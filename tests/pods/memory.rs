@@ -21,7 +21,7 @@ fn the_charts_limit_holds() {
 #[test]
 fn the_fluxcd_reconciler_overlays_limit_holds() {
     LazyLock::force(&NODE);
-    survives_every_cap(&Installation::overlay(&FLEET.cluster), 1 << 20, 20.0);
+    survives_every_cap(&Installation::overlay(&FLEET.cluster), 1 << 20, 24.0);
 }
 
 fn survives_every_cap(fluxhook: &Installation, max_body: usize, limit: f64) {

@@ -17,7 +17,7 @@ spec:
           resources:
             limits:
               cpu: 100m
-              memory: 20Mi
+              memory: 24Mi
       volumes:
         # The legacy routes need no key. Create the Secret when the first sender signs.
         - name: keys

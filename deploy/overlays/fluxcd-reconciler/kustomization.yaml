@@ -13,7 +13,7 @@ patches:
       - op: add
         path: /spec/template/spec/containers/0/args/-
         value: --legacy-routes
-  # Soft Serve's and installers' notices are small, and larger bodies take a good part of 20Mi.
+  # Soft Serve's and installers' notices are small, and larger bodies take a good part of 24Mi.
   - target: {kind: Deployment, name: fluxhook}
     patch: |
       - op: add

@@ -74,7 +74,7 @@ fn in_the_place_of_fluxcd_reconciler_a_legacy_get_works_without_any_key() {
     let service = CLUSTER.get("Service", namespace, "fluxcd-reconciler");
     assert_eq!(service["spec"]["ports"][0]["port"], 80);
     let limits = &pod.container()["resources"]["limits"];
-    assert_eq!(*limits, json!({"cpu": "100m", "memory": "20Mi"}));
+    assert_eq!(*limits, json!({"cpu": "100m", "memory": "24Mi"}));
     let tolerations = items(&pod.template["spec"]["tolerations"]);
     assert_eq!(find(tolerations, "key", "pcloud")["value"], "role");
 
