@@ -54,7 +54,7 @@ fn cargo_install_from_the_package_and_from_git_gives_a_binary_that_deploys_a_pus
     // and does no more.
     run(cargo(&kept).args(["install", "--git", &url, "absent"]))
         .expect(101, &["could not find `absent`"]);
-    install(&["--git", &url]);
+    install(&["--git", &url, "fluxhook"]);
 }
 
 fn emptied(dir: PathBuf) -> PathBuf {
