@@ -1,4 +1,4 @@
-//! etcd and kube-apiserver. No kubelet runs, so no pod ever starts.
+//! etcd and kube-apiserver. No pod starts, unless tests/pods joins a node.
 
 use super::{Process, RUNTIME, Ran, Scratch, free_port, kinds, run, tool, until};
 use futures_util::{StreamExt, stream};

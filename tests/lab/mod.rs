@@ -1,4 +1,4 @@
-//! The real parts on loopback, for the end-to-end tests, the demo and the benchmark.
+//! The real parts on loopback, for every test program, the demo and the benchmark.
 #![allow(
     dead_code,
     unused_imports,

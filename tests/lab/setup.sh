@@ -5,7 +5,7 @@
 #   setup.sh helm      helm-controller and its CRD
 #   setup.sh tools     helm, kustomize, gitea, promtool, shellcheck, actionlint
 #   setup.sh deny      cargo-deny
-#   setup.sh browser   checks for the browser that the status page's test drives
+#   setup.sh browser   checks for Chromium; as root on Debian, installs it with apt
 # Each part is skipped when the cache already holds it.
 set -euo pipefail
 

@@ -7,9 +7,15 @@ if [ $$ != 1 ]; then
     exit 2
 fi
 
+checkout=$(pwd -P)
 for folder in /run /var/lib /var/log; do
     mount --no-mtab -t tmpfs tmpfs "$folder"
 done
+# Some CI servers keep their checkouts under /var/lib.
+if [ ! -d "$checkout" ]; then
+    mkdir -p "$checkout"
+    mount --no-canonicalize --bind . "$checkout"
+fi
 
 # The kubelet sets these, for the whole machine, unless they already read as it wants.
 for folder in /proc/sys/kernel /proc/sys/vm /proc/sys/fs; do

@@ -35,6 +35,10 @@ program=$(cargo test --locked --test pods --no-run --message-format=json-render-
 
 # Each suite has a node of its own. When its first process ends, the kernel ends all the others.
 for suite in "${suites[@]}"; do
+    if ! "$program" --list "$suite" | grep ': test$' >/dev/null; then
+        echo "$0: no test matches $suite" >&2
+        exit 2
+    fi
     unshare --net --mount --pid --uts --fork --kill-child --mount-proc \
         tests/pods/isolate.sh "$program" "$suite" --test-threads=1 --nocapture
 done

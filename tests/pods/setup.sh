@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Unpacks a container runtime from Debian's packages into the lab's cache. Installing them would
-# start containerd as a service of this machine.
+# start containerd as a service of this machine. Only iproute2 is installed, if `ip` is missing.
 set -euo pipefail
 
 cache=${FLUXHOOK_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/fluxhook-lab}

@@ -27,6 +27,7 @@ const LEAST_PER_LANE: u64 = 10;
 
 fn main() -> ExitCode {
     let verdicts = number("VERDICTS", 1000);
+    assert!(verdicts > 0, "VERDICTS must be at least 1");
     let seed = number("SEED", 1);
     let binary = match setting("BRIDGE") {
         Some(path) => PathBuf::from(path),
