@@ -32,7 +32,7 @@ FROM scratch
 LABEL org.opencontainers.image.title="fluxhook" \
       org.opencontainers.image.description="A webhook bridge for Flux CD" \
       org.opencontainers.image.licenses="Apache-2.0"
-# For `fluxhook notify` to an https address. The API server's CA comes with the ServiceAccount.
+# For forges, and for `fluxhook notify` to an https address. The API server's CA comes with the ServiceAccount.
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /fluxhook /fluxhook
 COPY LICENSE /LICENSE

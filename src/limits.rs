@@ -1,4 +1,4 @@
-//! Every cap on what a sender or a cluster can make us hold, with its reason.
+//! The main caps on what a sender or a cluster can make us hold, each with its reason.
 
 use std::time::Duration;
 
@@ -64,7 +64,7 @@ pub const RECENT: usize = 32;
 pub const TARGETS: usize = 100;
 /// Warnings in a reply.
 pub const WARNINGS: usize = 10;
-/// History entries, for each of accepted, ignored and refused requests.
+/// Finished entries on each of the history's shelves.
 pub const HISTORY: usize = 50;
 /// Characters kept of a message from Flux.
 pub const MESSAGE: usize = 1000;

@@ -148,7 +148,7 @@ spec:
     spec:
       serviceAccountName: fluxhook
       enableServiceLinks: false
-      # The drain takes 23 s at most.
+      # The drain takes 26 s at most.
       terminationGracePeriodSeconds: 30
       securityContext:
         runAsGroup: 65532

@@ -34,7 +34,7 @@ spec:
     spec:
       serviceAccountName: {{ include "fluxhook.serviceAccountName" . }}
       enableServiceLinks: false
-      # The drain takes 23 s at most.
+      # The drain takes 26 s at most.
       terminationGracePeriodSeconds: 30
       {{- with .Values.podSecurityContext }}
       securityContext:
