@@ -39,9 +39,21 @@ impl Graph {
             (Stage::Syncing(..), _) => return self.finish_if_in_step(id, now),
             (_, None) => self.stage_when_missing(id, now),
             (_, Some(object)) if object.leaving && node.goal != Goal::Remove => Stage::Gone,
+            (_, Some(object)) if self.goes_with_its_release(object) => Stage::Gone,
             (_, Some(object)) => self.stage_of(id, object, now),
         };
         self.enter(id, stage, now);
+    }
+
+    /// The chart of a release that is being removed. Its files may be gone already.
+    fn goes_with_its_release(&self, object: &Object) -> bool {
+        let Some(owner) = object.owner.as_ref().and_then(|owner| self.find(owner)) else {
+            return false;
+        };
+        let owner = &self.nodes[owner];
+        owner.goal == Goal::Remove
+            && owner.key.kind.role == Role::Installer
+            && object.key.kind.role.is_source()
     }
 
     fn stage_when_missing(&mut self, id: NodeId, now: Now) -> Stage {
@@ -270,6 +282,10 @@ impl Graph {
         node.attempts = Default::default();
         node.request = Request::None;
         let Some(object) = object else { return };
+        if Some(id) != self.source {
+            // What it gave before it was reopened is of an earlier commit.
+            node.outputs = Default::default();
+        }
         if let Some(revision) = &object.output
             && !node.outputs.contains(revision)
         {

@@ -53,6 +53,9 @@ impl Graph {
             self.start_over(id, child);
         }
         let Some(id) = linked else { return };
+        if self.nodes[owner].goal == Goal::Remove {
+            self.to_advance.push_back(id);
+        }
         let mut change = self.since.covers(child.times.edited);
         if child.writer().is_some() {
             // Its owner writes its output too, so it stands for that output.

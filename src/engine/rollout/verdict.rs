@@ -11,7 +11,7 @@ use crate::{
     api::{Outcome, State, Why},
     engine::requests::Requests,
     git::Revision,
-    model::{Key, Role},
+    model::{Key, Phase, Role},
     report::Target,
 };
 use std::{
@@ -138,7 +138,8 @@ impl<'a> Tally<'a> {
         };
         tally.at_rest = !tally
             .any(|standing| matches!(standing, Standing::Moving | Standing::Installing))
-            && !tally.waits_for_a_dependency();
+            && !tally.waits_for_a_dependency()
+            && !tally.waits_for_an_owner();
         tally
     }
 
@@ -165,6 +166,30 @@ impl<'a> Tally<'a> {
             }
         }
         dependencies::any_moving(done, self.now.view)
+    }
+
+    /// A member may fail on a later commit that removes or edits it, which its owner, though done
+    /// with ours, has yet to apply.
+    fn waits_for_an_owner(&self) -> bool {
+        let view = self.now.view;
+        self.standings.iter().any(|(id, standing)| {
+            let has_stopped = standing.failure().is_some() || *standing == Standing::Stopped;
+            if !has_stopped {
+                return false;
+            }
+            let object = view.get(&self.graph.nodes[*id].key);
+            let Some(owner) = object.and_then(|object| view.get(object.owner.as_ref()?)) else {
+                return false;
+            };
+            let node = self.graph.find(&owner.key).map(|id| &self.graph.nodes[id]);
+            let is_done = node.is_some_and(|node| node.done().is_some());
+            let is_on_its_way = match owner.phase {
+                Phase::Working => true,
+                Phase::Ready => !owner.suspended && dependencies::is_behind(owner, view),
+                _ => false,
+            };
+            owner.key.kind.role == Role::Applier && is_done && is_on_its_way
+        })
     }
 
     /// Then its health check is waiting for that child.

@@ -209,3 +209,90 @@ fn a_request_to_an_object_that_is_gone_is_not_retried() {
     rig.patched(&gone, Err(patch_error()));
     assert_eq!(rig.engine.queue_depth(), 0);
 }
+
+#[test]
+fn a_nested_source_that_is_edited_twice_must_be_taken_at_its_second_revision() {
+    let objects = [
+        source("app"),
+        kustomization("apps", "app"),
+        owned_by("apps", source("lib")),
+        owned_by("apps", kustomization("leaf", "lib")),
+    ];
+    let (mut rig, id) = Rig::fetched("", &objects);
+    rig.edit(GIT, "lib", generation(2));
+    rig.fetch("lib", "c");
+    rig.apply("leaf", "c");
+    rig.edit(GIT, "lib", generation(3));
+    rig.apply("apps", "b");
+    rig.fetch("lib", "d");
+    rig.pause(100);
+    assert_eq!(rig.answer(id), "open");
+    rig.apply("leaf", "d");
+    rig.pause(100);
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn a_child_that_fails_on_the_later_commit_that_removes_it_fails_no_earlier_one() {
+    let objects = [
+        source("app"),
+        kustomization("apps", "app"),
+        owned_by("apps", kustomization("leaf", "app")),
+    ];
+    let (mut rig, id) = Rig::fetched("", &objects);
+    rig.apply("apps", "b");
+    rig.fetch("app", "c");
+    rig.fail("leaf", "ArtifactFailed");
+    rig.keep_answering(10_000, |rig, asked| {
+        if asked.name() == "leaf" {
+            rig.fail("leaf", "ArtifactFailed");
+        }
+    });
+    assert_eq!(rig.answer(id), "open");
+    rig.delete(&key(KUSTOMIZATION, "leaf"));
+    rig.apply("apps", "c");
+    rig.pause(100);
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn the_chart_of_a_removed_release_may_lose_its_files() {
+    let release_kind = kinds::named("HelmRelease").unwrap();
+    let chart_kind = kinds::named("HelmChart").unwrap();
+    let release = crate::testing::manifest(release_kind, "web", json!({}), json!({}));
+    let chart = crate::testing::manifest(
+        chart_kind,
+        "default-web",
+        json!({"sourceRef": {"kind": "GitRepository", "name": "app"}}),
+        json!({"observedSourceArtifactRevision": revision("a")}),
+    );
+    let labels = json!({
+        "helm.toolkit.fluxcd.io/namespace": "default",
+        "helm.toolkit.fluxcd.io/name": "web",
+    });
+    let objects = [
+        source("app"),
+        kustomization("apps", "app"),
+        owned_by("apps", release),
+        with(chart, json!({"metadata": {"labels": labels}})),
+    ];
+    let (mut rig, id) = Rig::fetched("", &objects);
+    let stalled = ["Stalled", "Ready"].map(|name| {
+        json!({
+            "type": name,
+            "status": if name == "Stalled" { "True" } else { "False" },
+            "reason": "InvalidChartReference",
+            "observedGeneration": 1,
+        })
+    });
+    let status = json!({"conditions": stalled, "observedSourceArtifactRevision": revision("b")});
+    rig.edit(chart_kind, "default-web", json!({"status": status}));
+    let leaving = json!({"metadata": {"generation": 2, "deletionTimestamp": rig.stamp()}});
+    rig.edit(release_kind, "web", leaving);
+    rig.apply("apps", "b");
+    rig.pause(100);
+    assert_eq!(rig.answer(id), "open");
+    rig.delete(&key(release_kind, "web"));
+    rig.pause(100);
+    assert_eq!(rig.answer(id), "applied");
+}
