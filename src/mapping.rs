@@ -45,7 +45,7 @@ pub fn plan(repository: Repository, scope: &Scope, config: &Config, view: &View)
     route::route(&repository.push(), scope, config, view).unwrap_or_default()
 }
 
-pub fn is_listed(repository: Repository, config: &Config) -> bool {
+fn is_listed(repository: Repository, config: &Config) -> bool {
     matches!(repository, Repository::Git(name) if config.repositories.contains_key(name))
 }
 

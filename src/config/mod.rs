@@ -62,9 +62,7 @@ impl Config {
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {
-        read_file(path)
-            .and_then(|bytes| Self::parse(&bytes))
-            .map_err(|why| format!("config {}: {why}", path.display()))
+        Self::reread(path, &Self::default())
     }
 
     /// As [`Config::parse`], while we run. A failed write or template leaves an empty text, which

@@ -1,6 +1,6 @@
 //! Flux's kinds: a file for each, which says what it is and reads it into the model's one shape.
 //!
-//! Only here are Flux's field names, API versions and reason strings. To add a kind, write its
+//! Only here are the fields of Flux's objects read. To add a kind, write its
 //! file and name it in [`ALL`].
 
 mod artifact_generator;

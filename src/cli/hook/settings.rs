@@ -28,7 +28,7 @@ impl Settings {
     pub fn complete(&self, given: Destination) -> Result<Destination, Failure> {
         let secret_file = match given.secret_file {
             Some(file) => Some(file),
-            None if variable("FLUXHOOK_SECRET").is_some() => None,
+            None if variable("FLUXHOOK_SECRET").is_some_and(|key| !key.trim().is_empty()) => None,
             None => self.secret_file()?,
         };
         Ok(Destination {
