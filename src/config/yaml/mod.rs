@@ -95,8 +95,7 @@ fn debounce(written: &Spanned<String>) -> Result<Duration, String> {
 }
 
 fn old_failures(written: &Spanned<String>) -> Result<OldFailures, String> {
-    let parsed = written.value.trim().parse();
-    parsed.map_err(|_| at(written, "oldFailures", "expected fail or warn"))
+    OldFailures::parse(written.value.trim()).map_err(|why| at(written, "oldFailures", why))
 }
 
 fn repositories(written: Named<Entries>) -> Result<BTreeMap<String, Vec<Selector>>, String> {

@@ -4,6 +4,16 @@ use super::*;
 use crate::kinds::ANNOTATION;
 use std::collections::BTreeMap;
 
+/// The kinds whose watch lags in turn, after none does.
+const LAGGING: [&str; 6] = [
+    "",
+    "GitRepository",
+    "Kustomization",
+    "HelmRelease",
+    "HelmChart",
+    "OCIRepository",
+];
+
 /// The real controllers ran without our requests to anything but the GitRepository.
 struct Replay {
     rig: Rig,
@@ -179,14 +189,7 @@ fn a_good_release_is_applied_when_its_upgrade_is_over_however_the_watches_lag() 
         ("helm/oci-tag-bumped", 3987),
         ("helm/release-removed", 918),
     ] {
-        for kind in [
-            "",
-            "GitRepository",
-            "Kustomization",
-            "HelmRelease",
-            "HelmChart",
-            "OCIRepository",
-        ] {
+        for kind in LAGGING {
             let replay = Replay::of(name, (kind, 900));
             assert_eq!(replay.answer(), "applied", "{name}, {kind} lags");
             assert!(replay.answered_at() >= upgrade_ends, "{name}, {kind} lags");
@@ -259,14 +262,7 @@ fn a_broken_release_fails_in_helms_words_however_the_watches_lag() {
             "OCIRepository default/oci",
         ),
     ] {
-        for kind in [
-            "",
-            "GitRepository",
-            "Kustomization",
-            "HelmRelease",
-            "HelmChart",
-            "OCIRepository",
-        ] {
+        for kind in LAGGING {
             let mut replay = Replay::of(name, (kind, 900));
             replay.answer_requests();
             assert_eq!(replay.answer(), answer, "{name}, {kind} lags");
