@@ -47,6 +47,15 @@ impl Since {
         }
     }
 
+    /// The same moment, for objects whose times are the cluster's word: those are cut to the
+    /// second, so an edit just after it would look older.
+    pub fn unwitnessed(self) -> Self {
+        Self {
+            time: self.time.whole_seconds(),
+            witnessed: false,
+        }
+    }
+
     /// Whether something that last happened at this time is the revision's doing.
     pub fn covers(self, time: Option<Time>) -> Change {
         match time {

@@ -31,7 +31,13 @@ impl Engine {
         let Some(list) = self.lists.remove(feed) else {
             return Vec::new();
         };
+        let is_late = self.has_started && !self.base.view.coverage.has(feed);
         self.base.view.coverage.set(feed, Ok(()));
+        if is_late {
+            let mut cx = self.base.context(now);
+            cx.memories.unwitness();
+            self.rollouts.observe_late_feed(feed, &mut cx);
+        }
         let vanished = self.base.view.unseen_since(list.began, feed);
         for key in &vanished {
             self.delete(key, now);

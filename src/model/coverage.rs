@@ -88,6 +88,10 @@ impl Coverage {
         self.0.insert(feed.clone(), watched);
     }
 
+    pub fn has(&self, feed: &Feed) -> bool {
+        self.0.get(feed).is_some_and(Result::is_ok)
+    }
+
     /// The feed that shows this kind in this namespace.
     pub fn feed(&self, kind: Kind, namespace: &str) -> Result<&Feed, Unwatched> {
         match self.0.iter().find(|(feed, _)| feed.covers(kind, namespace)) {

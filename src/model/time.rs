@@ -16,6 +16,12 @@ impl Time {
         let time = DateTime::parse_from_rfc3339(text).ok()?;
         Some(time.to_utc().into())
     }
+
+    /// As the cluster would have written it.
+    pub fn whole_seconds(self) -> Self {
+        let millis = self.0.get();
+        NonZeroU64::new(millis - millis % 1000).map_or(Self::EARLIEST, Self)
+    }
 }
 
 impl From<DateTime<Utc>> for Time {

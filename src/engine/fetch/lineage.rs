@@ -42,6 +42,14 @@ impl Lineage {
         }
     }
 
+    pub fn unwitness(&mut self) {
+        self.present = self.present.map(Since::unwitnessed);
+        for stay in self.left.iter_mut() {
+            stay.from = stay.from.unwitnessed();
+            stay.until = stay.until.unwitnessed();
+        }
+    }
+
     pub fn notice(&mut self, id: Id, update: &Update) {
         if let (Some(from), Some(to)) = (&update.before, &update.commit) {
             let step = Step {

@@ -54,6 +54,13 @@ impl Memories {
         self.0.remove(source);
     }
 
+    /// We have begun to watch objects that we did not see while the revisions so far came.
+    pub fn unwitness(&mut self) {
+        for memory in self.0.values_mut() {
+            memory.lineage.unwitness();
+        }
+    }
+
     /// The source has answered, and nobody wants another request.
     pub fn rest(&mut self, source: &Object, requests: &mut Requests, now: Instant) {
         if let Some(memory) = self.0.get_mut(&source.key) {

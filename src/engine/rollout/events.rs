@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     engine::{fetch::PATIENCE, requests::Heard},
-    model::{Failure, Key, Object, Phase, Retry, View},
+    model::{Failure, Feed, Key, Object, Phase, Retry, View},
 };
 use std::sync::Arc;
 
@@ -220,6 +220,20 @@ impl Graph {
             self.to_advance.push_back(id);
             self.advance_all(now);
         }
+    }
+
+    /// We have begun to watch a kind that was absent or forbidden. The nodes that manage such
+    /// objects were done without them.
+    pub fn observe_late_feed(&mut self, feed: &Feed, now: Now) {
+        self.since = self.since.unwitnessed();
+        for id in 0..self.nodes.len() {
+            let node = &self.nodes[id];
+            let mut children = now.view.children(&node.key);
+            if node.goal.counts() && children.any(|child| feed.has(&child.key)) {
+                self.reopen(id);
+            }
+        }
+        self.advance_all(now);
     }
 
     /// We may watch this object but not annotate it, so it goes at Flux's own pace.

@@ -3,7 +3,7 @@
 use super::Rollouts;
 use crate::{
     engine::{ChildrenQuery, Context, rollout::Event},
-    model::{Key, Object},
+    model::{Feed, Key, Object},
     report::Id,
 };
 use std::collections::BTreeSet;
@@ -35,6 +35,12 @@ impl Rollouts {
         self.change(query.rollout, cx, |graph, now| {
             graph.observe_children(&query.owner, query.number, children, now);
         });
+    }
+
+    pub fn observe_late_feed(&mut self, feed: &Feed, cx: &mut Context) {
+        for id in self.open.keys().copied().collect::<Vec<_>>() {
+            self.change(id, cx, |graph, now| graph.observe_late_feed(feed, now));
+        }
     }
 
     /// A patch to the object has failed; `for_good` if we have given up on it.

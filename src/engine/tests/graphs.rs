@@ -1,7 +1,10 @@
 //! Owners, children and the readers of values, where the order of events is unkind.
 
 use super::*;
-use crate::testing::feeds;
+use crate::{
+    model::Unwatched,
+    testing::{feeds, manifest},
+};
 
 /// A Kustomization on `app` that manages these objects.
 fn managing(name: &str, ids: &[&str]) -> Value {
@@ -199,6 +202,48 @@ fn a_relist_does_not_repeat_the_request_that_an_object_is_working_on() {
     assert_eq!(rig.asked("web").len(), 1);
 }
 
+/// The role grows after the commit, whose edit the cluster dates to the same second.
+#[test]
+fn a_kind_that_is_watched_late_still_shows_what_the_commit_broke() {
+    let kind = kinds::named("HelmRelease").unwrap();
+    let feed = feeds().into_iter().find(|feed| feed.kind == kind).unwrap();
+    for is_over_by_then in [true, false] {
+        let others = [kustomization("apps", "app"), kustomization("slow", "app")];
+        let mut rig = Rig::new("", &[&[source("app")], &others[..]].concat());
+        rig.engine.unwatched(&feed, Unwatched::Forbidden, rig.now());
+        rig.until(10_200);
+        let mut id = rig.wait(main("a", "b"));
+        rig.until(10_300);
+        rig.fetch("app", "b");
+        rig.apply("apps", "b");
+        let edit = json!({"time": rig.stamp(), "fieldsV1": {"f:spec": {}}});
+        let conditions = json!([
+            {"type": "Stalled", "status": "True"},
+            {"type": "Ready", "status": "False", "reason": "UpgradeFailed", "lastTransitionTime": rig.stamp()},
+        ]);
+        let broken = with(
+            manifest(kind, "web", json!({}), json!({})),
+            json!({"metadata": {"managedFields": [edit]}, "status": {"conditions": conditions}}),
+        );
+        if is_over_by_then {
+            rig.apply("slow", "b");
+        } else {
+            rig.check_health("slow", "b");
+        }
+
+        rig.until(15_000);
+        rig.engine.listing(&feed);
+        rig.put(owned_by("apps", broken));
+        rig.engine.listed(&feed, rig.now());
+        if is_over_by_then {
+            id = rig.wait(main("a", "b"));
+            rig.fetch("app", "b");
+        }
+        rig.apply("slow", "b");
+        assert_eq!(rig.answer(id), "failed UpgradeFailed");
+    }
+}
+
 #[test]
 fn a_request_to_an_object_that_is_gone_is_not_retried() {
     let mut rig = Rig::app();
@@ -259,8 +304,8 @@ fn a_child_that_fails_on_the_later_commit_that_removes_it_fails_no_earlier_one()
 fn the_chart_of_a_removed_release_may_lose_its_files() {
     let release_kind = kinds::named("HelmRelease").unwrap();
     let chart_kind = kinds::named("HelmChart").unwrap();
-    let release = crate::testing::manifest(release_kind, "web", json!({}), json!({}));
-    let chart = crate::testing::manifest(
+    let release = manifest(release_kind, "web", json!({}), json!({}));
+    let chart = manifest(
         chart_kind,
         "default-web",
         json!({"sourceRef": {"kind": "GitRepository", "name": "app"}}),
