@@ -3,6 +3,7 @@
 use crate::{
     api::{OldFailures, Only},
     git::{Commit, Ref},
+    model::Time,
 };
 use std::time::Duration;
 
@@ -20,6 +21,8 @@ pub struct Push {
     pub host: Option<String>,
     /// Never empty.
     pub updates: Vec<Update>,
+    /// None of the updates' commits was made before this, by the clock of whoever made it.
+    pub committed: Option<Time>,
     pub wait: Option<Duration>,
     pub dry_run: bool,
     /// The sender is known to speak only after the ref has moved.

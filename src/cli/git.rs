@@ -1,6 +1,8 @@
 //! Questions to `git` about the repository that a command runs in.
 
+use chrono::{DateTime, Utc};
 use std::{
+    ffi::OsStr,
     fmt, io,
     process::{Command, Stdio},
 };
@@ -25,7 +27,7 @@ impl fmt::Display for Error {
 }
 
 /// What git prints, without the last line end.
-pub fn ask(args: &[&str]) -> Result<String, Error> {
+pub fn ask(args: &[impl AsRef<OsStr>]) -> Result<String, Error> {
     let output = Command::new("git")
         .args(args)
         // A partial clone would ask its server for each id that it lacks.
@@ -52,4 +54,15 @@ pub fn commit(name: &str) -> Result<String, Error> {
     // In two steps, as a name such as `:/text` would take the suffix for part of itself.
     let peeled = format!("{}^{{commit}}", resolve(name)?);
     resolve(&peeled)
+}
+
+/// When the oldest of these commits was made, if git knows them all.
+pub fn committed_at<'a>(ids: impl IntoIterator<Item = &'a str>) -> Option<DateTime<Utc>> {
+    let mut args = vec!["rev-list", "--timestamp", "--no-walk", "--end-of-options"];
+    args.extend(ids);
+    let listed = ask(&args).ok()?;
+    let seconds = listed
+        .lines()
+        .filter_map(|line| line.split(' ').next()?.parse().ok());
+    DateTime::from_timestamp(seconds.min()?, 0)
 }

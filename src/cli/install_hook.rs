@@ -1,11 +1,12 @@
 //! `fluxhook install-hook`: needs no shell, so it runs from our own image as an init container.
 
-use super::{Failure, say, warn};
+use super::{Failure, git, say, warn};
 use std::{
-    env, fs, io,
+    env,
+    ffi::OsStr,
+    fs, io,
     os::unix::fs::{PermissionsExt, symlink},
     path::{self, Path, PathBuf},
-    process::Command,
 };
 
 /// The link to the binary. Among Gitea's hooks it sorts after `gitea`, so that a pusher who waits
@@ -152,17 +153,10 @@ fn other_hooks_path(hooks: &Path) -> Option<PathBuf> {
     if !is_repository(repository) {
         return None;
     }
-    let output = Command::new("git")
-        .arg("--git-dir")
-        .arg(repository)
-        .args(["config", "--path", "--get", "core.hooksPath"])
-        .output()
-        .ok()?;
-    if !output.status.success() {
-        return None;
-    }
+    let mut args = vec![OsStr::new("--git-dir"), repository.as_os_str()];
+    args.extend(["config", "--path", "--get", "core.hooksPath"].map(OsStr::new));
     // A push's hooks run in the repository, so a relative path starts there.
-    let configured = repository.join(String::from_utf8_lossy(&output.stdout).trim_end());
+    let configured = repository.join(git::ask(&args).ok()?);
     match configured.canonicalize() {
         Ok(folder) if folder == hooks => None,
         _ => Some(configured),

@@ -19,11 +19,18 @@ pub enum Change {
 }
 
 impl Since {
-    /// For a commit of which we know only that the source has passed it.
-    pub const EVER: Self = Self {
-        time: Time::EARLIEST,
-        witnessed: false,
-    };
+    /// For a commit that the source passed before our time. It cannot have had that before it was
+    /// `committed`. With no such time, or one from a clock that is ahead, everything counts.
+    pub fn overtaken(committed: Option<Time>, source: &Object) -> Self {
+        let moved_on = source.times.revised.unwrap_or(Time::EARLIEST);
+        let committed = committed.map(Time::whole_seconds);
+        Self {
+            time: committed
+                .filter(|time| *time <= moved_on)
+                .unwrap_or(Time::EARLIEST),
+            witnessed: false,
+        }
+    }
 
     /// For a revision that was there before us: by the cluster's word.
     pub fn found(source: &Object) -> Self {

@@ -115,11 +115,14 @@ impl<'c> Witness<'c> {
     /// Says what a git server's hook would, and again if the bridge goes away.
     fn send_notice(&self, place: usize) -> Answer {
         let id = |place: usize| self.commits.lock()[place].id.clone();
+        let repo = &self.world.platform.repo;
+        let committed = repo.git(&["show", "--no-patch", "--format=%cI", &id(place)]);
         let notice = json!({
             "repository": "config",
             "ref": "main",
             "before": id(place - 1),
             "commit": id(place),
+            "committedAt": committed.trim(),
             "wait": format!("{}s", WAIT.as_secs()),
         });
         let request = Bridge::signed(KEY, notice.to_string().as_bytes());

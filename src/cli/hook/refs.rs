@@ -30,6 +30,11 @@ pub fn read(input: impl BufRead) -> io::Result<Vec<Moved>> {
     Ok(moved)
 }
 
+/// Not the zeros of a new or deleted ref, nor an id that is not known.
+pub fn is_object(id: &str) -> bool {
+    id.contains(|c| c != '0')
+}
+
 /// Replaces the ids of annotated tags with their commits, which is what Flux shows. A tag that git
 /// does not peel in time is announced without one.
 pub async fn peel(moved: &mut [Moved]) {
@@ -37,7 +42,7 @@ pub async fn peel(moved: &mut [Moved]) {
         .iter_mut()
         .filter(|moved| moved.reference.starts_with("refs/tags/"))
         .flat_map(|tag| [&mut tag.before, &mut tag.commit])
-        .filter(|id| id.contains(|c| c != '0'))
+        .filter(|id| is_object(id))
         .collect();
     if ids.is_empty() {
         return;

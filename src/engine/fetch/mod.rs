@@ -189,6 +189,7 @@ impl Fetch {
                 proof,
             })
         };
+        let overtaken = Since::overtaken(evidence.push.committed, evidence.source);
         let ref_has_moved = self.waited(evidence) >= REF_MOVE_TIME;
         if lineage.leads(shown, commit) {
             // The notices place it earlier: the webhook is early, or a mirror lags. Only a force
@@ -198,7 +199,7 @@ impl Fetch {
             let went_back = lineage.came_to(commit).is_none()
                 && lineage.leads_after(evidence.id, commit, shown);
             return if ref_has_moved && went_back {
-                later(Since::EVER, Proof::Notices)
+                later(overtaken, Proof::Notices)
             } else {
                 None
             };
@@ -225,7 +226,7 @@ impl Fetch {
             .flatten()
             .find_map(|old| lineage.moved_on_from(old));
         if lineage.leads(commit, shown) {
-            return later(moved.unwrap_or(Since::EVER), Proof::Notices);
+            return later(moved.unwrap_or(overtaken), Proof::Notices);
         }
         later(moved?, Proof::Moved)
     }
