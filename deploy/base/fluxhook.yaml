@@ -48,6 +48,9 @@ rules:
     resources: [helmreleases]
     verbs: [list, watch, patch]
   - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]
+  - apiGroups: [""]
     resources: [events]
     verbs: [create]
 ---

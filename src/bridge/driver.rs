@@ -2,8 +2,8 @@
 
 use super::{Bridge, State};
 use crate::{
-    engine::{Action, ChildrenQuery},
-    k8s::Cluster,
+    engine::{Action, ChildrenQuery, Listing},
+    k8s::{Cluster, ListError},
     limits,
     model::Key,
 };
@@ -143,10 +143,10 @@ async fn list_children(
     let _turn = turns.acquire().await;
     let mut last_error = None;
     while Instant::now() < end {
-        match cluster.children(&query.owner, &query.feeds).await {
-            Ok(children) => {
+        match list(&cluster, &query).await {
+            Ok(listing) => {
                 return bridge
-                    .change(|state, now| state.engine.children_listed(&query, children, now));
+                    .change(|state, now| state.engine.children_listed(&query, listing, now));
             }
             Err(error) => {
                 if last_error.as_ref() != Some(&error.message) {
@@ -158,4 +158,11 @@ async fn list_children(
             }
         }
     }
+}
+
+async fn list(cluster: &Cluster, query: &ChildrenQuery) -> Result<Listing, ListError> {
+    Ok(Listing {
+        children: cluster.children(&query.owner, &query.feeds).await?,
+        value_edits: cluster.value_edits(&query.owner, &query.values_in).await?,
+    })
 }

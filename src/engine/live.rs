@@ -126,7 +126,8 @@ impl Engine {
                 graph.judge(selection, cx.requests, cx.graph_now()).verdict,
             ));
         }
-        if verdicts.iter().any(|(_, verdict)| !verdict.is_over) {
+        let is_on_its_way = verdicts.iter().any(|(_, verdict)| !verdict.is_over);
+        if is_on_its_way || graph.has_values_to_date(view) {
             self.rollouts
                 .begin(source, Trigger::Unannounced, None, &mut cx);
             return;

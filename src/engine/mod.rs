@@ -26,7 +26,7 @@ mod watches;
 use crate::{
     api::Outcome,
     config::Scope,
-    model::{Feed, Key, PatchError, Unwatched, View},
+    model::{Digest, Feed, Key, PatchError, Time, Unwatched, View},
     news::News,
     push::Push,
     report::{Id, Ids, Report, Target},
@@ -72,8 +72,19 @@ pub struct ChildrenQuery {
     pub owner: Key,
     /// Where to look.
     pub feeds: Vec<Feed>,
+    /// The namespaces in which to date its values.
+    pub values_in: Vec<String>,
+    /// What it had built when we asked.
+    content: Option<Digest>,
     rollout: Id,
     number: u64,
+}
+
+/// The answer to a [`ChildrenQuery`].
+pub struct Listing {
+    /// Each with its generation.
+    pub children: Vec<(Key, i64)>,
+    pub value_edits: BTreeMap<Digest, Time>,
 }
 
 pub struct Engine {
@@ -192,15 +203,16 @@ impl Engine {
         self.rollouts.observe_patch_error(key, do_without, &mut cx);
     }
 
-    /// The children of an object, each with its generation.
-    pub fn children_listed(
-        &mut self,
-        query: &ChildrenQuery,
-        children: Vec<(Key, i64)>,
-        now: Instant,
-    ) {
+    pub fn children_listed(&mut self, query: &ChildrenQuery, listing: Listing, now: Instant) {
+        let view = &mut self.base.view;
+        let is_current = view
+            .get(&query.owner)
+            .is_some_and(|owner| owner.content == query.content);
+        if is_current && !query.values_in.is_empty() {
+            view.value_edits.set(&query.owner, listing.value_edits);
+        }
         self.rollouts
-            .observe_children(query, children, &mut self.base.context(now));
+            .observe_children(query, listing.children, &mut self.base.context(now));
     }
 
     /// We are stopping: send what is pending now, and take on no chores.

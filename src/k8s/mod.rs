@@ -8,6 +8,7 @@ mod feed;
 mod watch;
 
 pub use access::Permission;
+pub use children::ListError;
 pub use config_map::{ConfigMapName, ConfigProblem};
 pub use watch::{Broken, Change};
 

@@ -65,6 +65,10 @@ pub fn values_read(references: &[Reference], reader: &Key) -> Box<[Digest]> {
     references.iter().map(digest).collect()
 }
 
+pub fn config_map_digest(namespace: &str, name: &str) -> Digest {
+    values_digest("ConfigMap", namespace, name)
+}
+
 fn values_digest(kind: &str, namespace: &str, name: &str) -> Digest {
     Digest::of((kind, namespace, name))
 }

@@ -19,6 +19,7 @@ mod source;
 #[cfg(test)]
 mod tests;
 
+pub use inventory::config_map_digest;
 pub use manifest::{ANNOTATION, Manifest, Seen};
 
 use crate::model::{Kind, KindInfo, Object};

@@ -34,7 +34,8 @@ fn the_charts_role_allows_just_what_the_kinds_need() {
             allowed.extend(verbs.clone().map(|verb| format!("{verb} {plural}.{group}")));
         }
     }
-    let mut needed = BTreeSet::from([r#"create events."""#.to_owned()]);
+    let mut needed =
+        BTreeSet::from([r#"create events."""#, r#"list configmaps."""#].map(String::from));
     for kind in all() {
         let verbs = if kind.takes_requests {
             &["list", "watch", "patch"][..]

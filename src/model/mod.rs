@@ -9,6 +9,7 @@ mod object;
 mod patch;
 mod phase;
 mod time;
+mod values;
 mod view;
 
 pub use coverage::{Coverage, Feed, Place, Unwatched};
@@ -18,4 +19,5 @@ pub use object::{Follows, Input, Inventory, Labels, Object, Origin, Taken, Times
 pub use patch::PatchError;
 pub use phase::{Failure, Phase, Retry};
 pub use time::Time;
+pub use values::ValueEdits;
 pub use view::View;

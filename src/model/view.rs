@@ -1,6 +1,6 @@
 //! Every watched object, indexed so that following an edge costs the same in a cluster of any size.
 
-use super::{Coverage, Digest, Failure, Feed, Key, Kind, Object, Phase, Taken, Time};
+use super::{Coverage, Digest, Failure, Feed, Key, Kind, Object, Phase, Taken, Time, ValueEdits};
 use slab::Slab;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -16,6 +16,7 @@ pub struct View {
     /// Counts the calls of [`View::put`].
     clock: u64,
     pub coverage: Coverage,
+    pub value_edits: ValueEdits,
 }
 
 struct Entry {
@@ -148,6 +149,12 @@ impl View {
         self.share_strings(&mut object);
         let is_first_list = self.coverage.of(&object.key).is_err();
         let old = self.take(&object.key);
+        if old
+            .as_ref()
+            .is_some_and(|old| old.object.content != object.content)
+        {
+            self.value_edits.forget(&object.key);
+        }
         let mut entry = Entry {
             object,
             seen: self.clock,
@@ -175,6 +182,7 @@ impl View {
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Object> {
+        self.value_edits.forget(key);
         self.take(key).map(|entry| entry.object)
     }
 

@@ -29,6 +29,9 @@ rules:
     resources: [helmreleases]
     verbs: [list, watch, patch]
   - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]
+  - apiGroups: [""]
     resources: [events]
     verbs: [create]
 ---

@@ -24,6 +24,8 @@ pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Op
         }
     }
 
+    check_config_maps(cluster, &feeds).await;
+
     let mut view = View::default();
     let mut is_complete = true;
     let mut absent = Vec::new();
@@ -65,6 +67,19 @@ pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Op
         ));
     }
     is_complete.then_some(view)
+}
+
+async fn check_config_maps(cluster: &Cluster, feeds: &[Feed]) {
+    let namespaces: BTreeSet<_> = feeds.iter().map(|feed| feed.namespace.as_deref()).collect();
+    for permission in namespaces.into_iter().map(Permission::list_config_maps) {
+        match cluster.allows(&permission).await {
+            Ok(true) => ok(&format!("may {permission}")),
+            Ok(false) => warning(&format!(
+                "may not {permission}: an old failure that holds back a reader of values may fail a push"
+            )),
+            Err(why) => warning(&why),
+        }
+    }
 }
 
 fn store(feed: &Feed, all: Vec<Seen>, view: &mut View) {

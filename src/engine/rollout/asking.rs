@@ -76,24 +76,20 @@ impl Rollout {
     }
 
     fn list_children(&mut self, id: NodeId, cx: &mut Context) {
-        let feeds = self
-            .graph
-            .feeds_of_children(id, cx.view)
-            .into_iter()
-            .collect();
-        let node = &mut self.graph.nodes[id];
-        if let Stage::Syncing(_, children) = &mut node.stage {
-            self.queries += 1;
-            *children = Children::Querying(self.queries);
-            let owner = node.key.clone();
-            let query = ChildrenQuery {
-                owner,
-                feeds,
-                rollout: self.id,
-                number: self.queries,
-            };
-            cx.actions.push(Action::ListChildren(query));
-        }
+        let Stage::Syncing(_, children) = &mut self.graph.nodes[id].stage else {
+            return;
+        };
+        self.queries += 1;
+        *children = Children::Querying(self.queries);
+        let owner = &self.graph.nodes[id].key;
+        cx.actions.push(Action::ListChildren(ChildrenQuery {
+            owner: owner.clone(),
+            feeds: Vec::from_iter(self.graph.feeds_of_children(id, cx.view)),
+            values_in: Vec::from_iter(self.graph.namespaces_to_date(owner, cx.view)),
+            content: cx.view.get(owner).and_then(|owner| owner.content),
+            rollout: self.id,
+            number: self.queries,
+        }));
     }
 
     /// Does what only the passing of time calls for, and returns when that is next.

@@ -71,6 +71,29 @@ pub fn failed_before(key: &Key, since: Since, view: &View) -> bool {
     })
 }
 
+/// Whether its passes end before they begin, at an input or a dependency whose trouble is older
+/// than this revision.
+pub fn is_held_back(object: &Object, since: Since, view: &View) -> bool {
+    let mut seen = BTreeSet::new();
+    let mut todo = vec![object];
+    while let Some(object) = todo.pop() {
+        let inputs = object.inputs.iter().map(|input| &input.key);
+        for key in inputs.chain(&object.dependencies) {
+            match view.get(key) {
+                None if view.coverage.of(key).is_ok() => return true,
+                Some(other) if !other.is_ready() && seen.insert(key) => {
+                    if other.suspended || failed_before(key, since, view) {
+                        return true;
+                    }
+                    todo.push(other);
+                }
+                Some(_) | None => {}
+            }
+        }
+    }
+    false
+}
+
 enum Visit {
     Found,
     /// Go on to its dependencies.

@@ -106,7 +106,11 @@ impl Graph {
         }
 
         let is_proven = !self.nodes[id].request.needs_pass();
-        let is_ready = object.is_ready() || (self.mode == Mode::Look && object.repeating);
+        // A pass that is blocked echoes the request, but has read no values.
+        let lacks_values =
+            self.nodes[id].goal == Goal::Reread && matches!(object.phase, Phase::Blocked(_));
+        let is_as_good_as_ready = self.mode == Mode::Look && object.repeating && !lacks_values;
+        let is_ready = object.is_ready() || is_as_good_as_ready;
         if is_ready && is_proven && inputs >= Inputs::TakenEarlier {
             let revision = self.revision_taken(object, now.view);
             return self.ready(
@@ -206,7 +210,11 @@ impl Graph {
         if !node.goal.counts() || self.mode == Mode::Look {
             return Stage::Done(done);
         }
-        if done.change != Change::Unchanged && !self.feeds_of_children(id, now.view).is_empty() {
+        let has_questions = || {
+            !self.feeds_of_children(id, now.view).is_empty()
+                || !self.namespaces_to_date(&node.key, now.view).is_empty()
+        };
+        if done.change != Change::Unchanged && has_questions() {
             self.wishes.push((id, Wish::ListChildren));
             return Stage::Syncing(done, Children::Unknown);
         }
@@ -268,8 +276,12 @@ impl Graph {
             (Stage::Done(_), _) => self.finish(id, object, now),
             // Its health check may be waiting for the very object that its new values would mend.
             (Stage::CheckingHealth, Some(object)) if self.nodes[id].goal.counts() => {
-                let is_failing = |consumer: &Object| matches!(consumer.phase, Phase::Failed(_));
-                self.offer_values(id, object, is_failing, now);
+                let since = self.since;
+                let may_mend = |consumer: &Object| {
+                    matches!(consumer.phase, Phase::Failed(_))
+                        && !dependencies::is_held_back(consumer, since, now.view)
+                };
+                self.offer_values(id, object, may_mend, now);
             }
             _ => {}
         }

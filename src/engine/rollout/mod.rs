@@ -16,6 +16,7 @@ mod selection;
 mod spread;
 mod standing;
 mod targets;
+mod values;
 mod verdict;
 mod warnings;
 

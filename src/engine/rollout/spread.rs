@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     engine::since::Change,
-    model::{Digest, Object, Taken},
+    model::{Object, Taken},
 };
 
 impl Graph {
@@ -152,32 +152,5 @@ impl Graph {
             }
         }
         seen.contains(&id)
-    }
-
-    /// Has those who read a node's ConfigMaps and Secrets take them, if they are `wanted`. Flux
-    /// would leave that to their interval. We never see the values, so any of them may be new.
-    pub(super) fn offer_values(
-        &mut self,
-        from: NodeId,
-        owner: &Object,
-        wanted: impl Fn(&Object) -> bool,
-        now: Now,
-    ) {
-        let values: &[Digest] = owner
-            .inventory
-            .as_ref()
-            .map_or(&[], |inventory| &inventory.values);
-        for consumer in values
-            .iter()
-            .flat_map(|values| now.view.consumers_of(*values))
-        {
-            if !wanted(consumer) {
-                continue;
-            }
-            if let Some(id) = self.link(from, consumer, now) {
-                self.raise(id, Goal::Reread, now);
-                self.owe_pass(id, consumer, owner.times.rebuilt);
-            }
-        }
     }
 }

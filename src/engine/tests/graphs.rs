@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    model::Unwatched,
+    model::{Time, Unwatched},
     testing::{feeds, manifest},
 };
 
@@ -142,6 +142,44 @@ fn a_reader_of_values_is_excused_only_for_the_failure_that_it_had() {
 }
 
 #[test]
+fn a_reader_that_an_old_failure_holds_back_decides_unless_its_values_are_known_to_be_old() {
+    for (edited, answer) in [
+        (Some("2027-01-15T08:00:09Z"), "applied"),
+        (Some("2027-01-15T08:00:10Z"), "failed BuildFailed"),
+        (None, "failed BuildFailed"),
+    ] {
+        let after_db = json!({"spec": {"dependsOn": [{"name": "db"}]}});
+        let objects = [
+            source("app"),
+            source("lib"),
+            managing("config", &["settings__ConfigMap"]),
+            kustomization("db", "lib"),
+            with(reading_settings("web", "lib"), after_db),
+        ];
+        let mut rig = Rig::new("", &objects);
+        let settings = kinds::config_map_digest("default", "settings");
+        let edit = edited.and_then(Time::parse).map(|time| (settings, time));
+        rig.value_edits.extend(edit);
+        let refuse = |rig: &mut Rig, asked: &Key| match asked.name() {
+            "db" => rig.fail("db", "BuildFailed"),
+            _ => rig.fail("web", "DependencyNotReady"),
+        };
+        rig.fail("db", "BuildFailed");
+        rig.until(10_500);
+        let id = rig.wait(main("a", "b"));
+        rig.fetch("app", "b");
+        rig.apply("config", "b");
+        rig.keep_answering(30_000, refuse);
+        assert_eq!(rig.answer(id), answer, "{edited:?}");
+        assert_eq!(rig::describe(&rig.live("app")), answer);
+
+        rig.restart();
+        rig.keep_answering(60_000, refuse);
+        assert_eq!(rig::describe(&rig.live("app")), answer);
+    }
+}
+
+#[test]
 fn a_reader_that_turns_ready_beside_a_failure_is_not_asked_for_ever() {
     let config = managing("config", &["settings__ConfigMap"]);
     let objects = [
@@ -241,6 +279,45 @@ fn a_kind_that_is_watched_late_still_shows_what_the_commit_broke() {
         }
         rig.apply("slow", "b");
         assert_eq!(rig.answer(id), "failed UpgradeFailed");
+    }
+}
+
+/// Commit `b` is made at 20 s, and `c` is fetched at 30 s while no bridge runs.
+#[test]
+fn an_overtaken_commit_answers_for_what_was_edited_after_it_was_made() {
+    let at = |seconds: u8| format!("2027-01-15T08:00:{seconds}Z");
+    for (edited, committed, answer) in [
+        (10, Some(20), "superseded"),
+        (20, Some(20), "failed HealthCheckFailed"),
+        (10, None, "failed HealthCheckFailed"),
+        (20, Some(40), "failed HealthCheckFailed"),
+    ] {
+        let edit = json!({"time": at(edited), "fieldsV1": {"f:spec": {}}});
+        let leaf = json!({"metadata": {"managedFields": [edit]}});
+        let leaf = owned_by("apps", with(kustomization("leaf", "lib"), leaf));
+        let mut rig = Rig::new(
+            "",
+            &[
+                source("app"),
+                source("lib"),
+                kustomization("apps", "app"),
+                leaf,
+            ],
+        );
+        rig.until(u64::from(edited) * 1000);
+        rig.fail("leaf", "HealthCheckFailed");
+        rig.until(30_000);
+        rig.fetch("app", "c");
+        rig.apply("apps", "c");
+        rig.restart();
+
+        let id = rig.wait(Push {
+            committed: committed.and_then(|seconds| Time::parse(&at(seconds))),
+            ..main("a", "b")
+        });
+        rig.notice(main("b", "c"));
+        rig.keep_fetching("c", 40_000);
+        assert_eq!(rig.answer(id), answer, "{edited} {committed:?}");
     }
 }
 

@@ -86,10 +86,10 @@ impl Replay {
                 (Step::IsShown, false) => self.rig.put(manifest),
             }
             while let Some(query) = self.rig.queries.pop() {
-                let children = rig::children(&query, cluster.values());
+                let listing = rig::listing(&query, cluster.values());
                 self.rig
                     .engine
-                    .children_listed(&query, children, self.rig.now());
+                    .children_listed(&query, listing, self.rig.now());
                 self.rig.poll();
             }
         }

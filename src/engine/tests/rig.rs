@@ -3,8 +3,9 @@
 use super::*;
 use crate::{
     config::Config,
-    engine::{Action, ChildrenQuery, Engine},
+    engine::{Action, ChildrenQuery, Engine, Listing},
     kinds::ANNOTATION,
+    model::{Digest, Time},
     news::{Audience, News, RolloutNews, Step},
     report::Ids,
     route::{self, Reach},
@@ -22,6 +23,8 @@ pub struct Rig {
     pub ms: u64,
     /// As the API server has them.
     pub objects: BTreeMap<Key, Value>,
+    /// What it says of ConfigMaps.
+    pub value_edits: BTreeMap<Digest, Time>,
     /// Every patch so far.
     pub patches: Vec<Patch>,
     /// Whether calls to the API server are answered, and show in the watch, at once.
@@ -59,6 +62,7 @@ impl Rig {
             wall,
             ms: 0,
             objects: BTreeMap::new(),
+            value_edits: BTreeMap::new(),
             patches: Vec::new(),
             landing: true,
             queries: Vec::new(),
@@ -207,8 +211,9 @@ impl Rig {
 
     pub fn answer_queries(&mut self) {
         while let Some(query) = self.queries.pop() {
-            let children = children(&query, self.objects.values());
-            self.engine.children_listed(&query, children, self.now());
+            let mut listing = listing(&query, self.objects.values());
+            listing.value_edits.clone_from(&self.value_edits);
+            self.engine.children_listed(&query, listing, self.now());
             self.poll();
         }
     }
@@ -425,15 +430,15 @@ pub fn describe(report: &Report) -> String {
 }
 
 /// The API server's answer to a list of children.
-pub fn children<'a>(
-    query: &ChildrenQuery,
-    objects: impl Iterator<Item = &'a Value>,
-) -> Vec<(Key, i64)> {
+pub fn listing<'a>(query: &ChildrenQuery, objects: impl Iterator<Item = &'a Value>) -> Listing {
     let objects = objects
         .map(object)
         .filter(|object| object.owner.as_ref() == Some(&query.owner));
     let listed = objects.filter(|object| query.feeds.iter().any(|feed| feed.has(&object.key)));
-    listed
-        .map(|object| (object.key, object.generation))
-        .collect()
+    Listing {
+        children: listed
+            .map(|object| (object.key, object.generation))
+            .collect(),
+        value_edits: BTreeMap::new(),
+    }
 }

@@ -81,6 +81,35 @@ fn a_release_is_asked_when_only_its_values_from_changes() {
 }
 
 #[test]
+fn a_reader_that_an_old_failure_holds_back_fails_only_the_commit_that_edits_its_values() {
+    let platform = Platform::new("held-back");
+    let put_values = |value: &str| {
+        let data = json!({"values.yaml": format!("value: {value}")});
+        platform.put(&Manifest::config_map("settings", data));
+    };
+    put_values("old");
+    let db = platform.put_app("db");
+    platform.put_chart_source("web", "1.0.0");
+    platform.put(&Manifest::release_from_oci("web", "web").with(json!({
+        "valuesFrom": [{"kind": "ConfigMap", "name": "settings"}],
+        "dependsOn": [{"name": "db"}],
+    })));
+    let bridge = platform.scene.bridge();
+    platform.deploy();
+    platform.put(&db.values(json!({"broken": true})));
+    platform.push_and_wait(&bridge).expect_outcome("failed");
+
+    platform.put(&Manifest::config_map("other", json!({"value": "2"})));
+    let reply = platform.push_and_wait(&bridge).expect_outcome("applied");
+    assert_eq!(reply.warnings(), ["FailingBefore"]);
+
+    put_values("new");
+    let reply = platform.push_and_wait(&bridge);
+    reply.expect_failure_of(RELEASE, "db", TEMPLATE_ERROR);
+    assert_eq!(platform.scene.value("web"), "old");
+}
+
+#[test]
 fn a_kustomization_is_asked_when_only_its_substitute_from_changes() {
     let platform = Platform::new("substitute-from");
     // On a source of its own, so that the commit does not wake it.

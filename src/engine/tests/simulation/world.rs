@@ -5,7 +5,7 @@ use super::{
     script::{Commit, Hazard, Script},
 };
 use crate::{
-    engine::{ChildrenQuery, tests::*},
+    engine::{ChildrenQuery, Listing, tests::*},
     kinds::ANNOTATION,
     model::Object,
     testing::{feeds, object},
@@ -36,7 +36,7 @@ pub enum Event {
     Listed {
         process: usize,
         query: ChildrenQuery,
-        children: Vec<(Key, i64)>,
+        listing: Listing,
     },
     /// `None` for a deletion.
     Watch {
@@ -180,13 +180,13 @@ impl<'r> World<'r> {
             );
         }
         for query in queries {
-            let children = rig::children(&query, self.objects.values());
+            let listing = rig::listing(&query, self.objects.values());
             self.within(
                 30,
                 Event::Listed {
                     process,
                     query,
-                    children,
+                    listing,
                 },
             );
         }
@@ -254,10 +254,10 @@ impl<'r> World<'r> {
             Event::Listed {
                 process,
                 query,
-                children,
+                listing,
             } => {
                 if let Some(rig) = self.process(process) {
-                    rig.engine.children_listed(&query, children, rig.now());
+                    rig.engine.children_listed(&query, listing, rig.now());
                 }
             }
             Event::Watch {
