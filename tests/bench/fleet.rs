@@ -3,7 +3,7 @@
 
 use crate::{
     lab::{Bridge, Cluster, GIT, KUSTOMIZATION, RUNTIME, run, until},
-    notice, progress,
+    notice, progress, serve,
 };
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ impl Fleet {
     }
 
     pub fn bridge_with(kubeconfig: &Path) -> Bridge {
-        Bridge::start(Bridge::command(kubeconfig).arg("--no-catch-up"))
+        Bridge::start(serve(kubeconfig).arg("--no-catch-up"))
     }
 }
 

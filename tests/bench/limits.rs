@@ -6,7 +6,7 @@ use crate::{
     lab::{Bridge, KEY, Reply, is_answered, pause, request, send, signature, until},
     load,
     notice::{self, Hook},
-    size,
+    serve, size,
     table::{Row, Target},
     usage::mebibytes,
 };
@@ -85,7 +85,7 @@ struct Round {
 
 fn round(fleet: &Fleet, max_body: usize) -> Round {
     let flags = ["--no-catch-up".to_owned(), format!("--max-body={max_body}")];
-    let bridge = Bridge::start(Bridge::command(&fleet.cluster.kubeconfig).args(flags));
+    let bridge = Bridge::start(serve(&fleet.cluster.kubeconfig).args(flags));
     let hook = Hook::of(&bridge);
     let push = |index: usize| notice::push(&fleet.apps[index % fleet.apps.len()].repository, index);
     // Fills the followed pushes, the history, and what is remembered for each source.

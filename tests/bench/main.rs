@@ -1,6 +1,7 @@
 //! `make bench`: fluxhook beside bare PATCHes, 30 s polling and Flux's Receiver, as one table.
 //!
 //! `ONLY=chain,flood` picks parts. `QUICK=1` shrinks counts and times, to try the benchmark itself.
+//! `BRIDGE=PATH` measures another binary.
 
 #[path = "../lab/mod.rs"]
 mod lab;
@@ -39,12 +40,14 @@ mod watch;
 
 use chain::Chains;
 use fleet::Fleet;
+use lab::Bridge;
 use parts::{Part, Parts};
 use releases::Releases;
 use std::{
     cell::LazyCell,
     env,
-    process::ExitCode,
+    path::Path,
+    process::{Command, ExitCode},
     sync::LazyLock,
     thread,
     time::{Duration, Instant},
@@ -116,6 +119,14 @@ fn run_in_turn(parts: &Parts) {
     parts.run(Part::Wide, || Wide::new().measure());
     parts.run(Part::Start, start::measure);
     parts.run(Part::Platform, platform::measure);
+}
+
+/// `fluxhook serve`, of this build or of `BRIDGE`.
+fn serve(kubeconfig: &Path) -> Command {
+    match env::var_os("BRIDGE") {
+        Some(other) => Bridge::command_of(Path::new(&other), kubeconfig),
+        None => Bridge::command(kubeconfig),
+    }
 }
 
 fn size<T>(full: T, quick: T) -> T {

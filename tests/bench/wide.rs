@@ -6,7 +6,7 @@ use crate::{
     lab::{Bridge, Cluster, pause, until},
     millis,
     script::{Changes, Repository, Script},
-    size,
+    serve, size,
     table::{Row, Target},
     usage::{self, mebibytes},
     waiter::{Verdict, Waiter},
@@ -68,7 +68,7 @@ impl Wide {
 
     /// A new process that watches these namespaces.
     fn bridge(&self, namespaces: &[&str]) -> Bridge {
-        let mut command = Bridge::command(&self.script.cluster.kubeconfig);
+        let mut command = serve(&self.script.cluster.kubeconfig);
         command.arg("--no-catch-up");
         for namespace in namespaces {
             command.args(["--namespace", namespace]);
