@@ -57,16 +57,8 @@ fn a_pipeline_that_pushes_an_artifact_can_wait_for_it() {
     let registry = Registry::start();
     let url = registry.url("team/app");
     let publish = |text: &str| registry.push_files("team/app", "latest", &[("map.yaml", text)]);
-    let first = publish(&config_map("web", "1"));
-    scene.apply(&Manifest::oci_source("app", &url, "latest"));
-    scene.until_ready(OCI, "app");
-    scene.apply(&Manifest::kustomization(
-        "web",
-        (OCI, "app"),
-        ".",
-        &scene.namespace,
-    ));
-    scene.until_applied("web", &first);
+    publish(&config_map("web", "1"));
+    scene.deploy_artifact("app", &url);
     let bridge = scene.bridge();
     let notify = |tag: &str, digest: &str| {
         bridge.notify(&[

@@ -1,8 +1,8 @@
 //! One test's corner of a cluster: a namespace, a git server, and shorthands.
 
 use super::{
-    Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Manifest, Repo, fluxhook, ready, requested,
-    run, until,
+    Bridge, Cluster, GIT, GitServer, KUSTOMIZATION, Manifest, OCI, Repo, fluxhook, ready,
+    requested, run, until,
 };
 use serde_json::{Value, json};
 use std::{
@@ -68,6 +68,19 @@ impl<'c> Scene<'c> {
             self.until_applied(folder, &commit);
         }
         repo
+    }
+
+    /// A source of the artifact `latest` at this URL, and a Kustomization `web` that has applied it.
+    pub fn deploy_artifact(&self, source: &str, url: &str) {
+        self.apply(&Manifest::oci_source(source, url, "latest"));
+        self.until_ready(OCI, source);
+        self.apply(&Manifest::kustomization(
+            "web",
+            (OCI, source),
+            ".",
+            &self.namespace,
+        ));
+        self.until_ready(KUSTOMIZATION, "web");
     }
 
     /// Commits this value for each folder's ConfigMap.

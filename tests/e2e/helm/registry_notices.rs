@@ -18,19 +18,7 @@ fn push_value(registry: &Registry, repository: &str, value: &str) -> String {
 /// An OCIRepository and a Kustomization, both named `web`, that have applied the value `1`.
 fn deploy(scene: &Scene, registry: &Registry, repository: &str) {
     push_value(registry, repository, "1");
-    scene.apply(&Manifest::oci_source(
-        "web",
-        &registry.url(repository),
-        "latest",
-    ));
-    scene.until_ready(OCI, "web");
-    scene.apply(&Manifest::kustomization(
-        "web",
-        (OCI, "web"),
-        ".",
-        &scene.namespace,
-    ));
-    scene.until_ready(KUSTOMIZATION, "web");
+    scene.deploy_artifact("web", &registry.url(repository));
 }
 
 #[test]

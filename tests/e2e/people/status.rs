@@ -69,15 +69,7 @@ fn it_says_which_artifact_is_live() {
         )
     };
     let old = push("1");
-    scene.apply(&Manifest::oci_source("app", &url, "latest"));
-    scene.until_ready(OCI, "app");
-    scene.apply(&Manifest::kustomization(
-        "web",
-        (OCI, "app"),
-        ".",
-        &scene.namespace,
-    ));
-    scene.until_ready(KUSTOMIZATION, "web");
+    scene.deploy_artifact("app", &url);
     let bridge = scene.bridge();
 
     let new = push("2");
