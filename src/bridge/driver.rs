@@ -121,14 +121,19 @@ async fn patch(bridge: Arc<Bridge>, cluster: Cluster, key: Key, value: String) {
         .with_label_values(&[key.kind.name, word])
         .inc();
     bridge.change(|state, now| {
-        match (&result, state.engine.patch_error(&key)) {
-            (Err(error), last) if Some(error) != last => {
+        let earlier = state.engine.patch_error(&key).cloned();
+        state.engine.patched(&key, result.clone(), now);
+        let is_retried = state.engine.patch_error(&key).is_some();
+        match (result, earlier) {
+            (Err(error), _) if !is_retried => {
+                warn!(object = %key, "cannot annotate, doing without: {}", error.message);
+            }
+            (Err(error), earlier) if Some(&error) != earlier.as_ref() => {
                 warn!(object = %key, "cannot annotate, retrying: {}", error.message);
             }
             (Ok(()), Some(_)) => info!(object = %key, "annotated, after earlier failures"),
             _ => debug!(object = %key, result = word, "patch"),
         }
-        state.engine.patched(&key, result, now);
     });
 }
 
