@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     api::{
-        Live, Outcome, Reply, State, Word,
+        Live, Outcome, Reply, State,
         client::{Error, Patience},
     },
     git::{Commit, Revision},
@@ -62,38 +62,22 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let answer = sent.map_err(|error| format.failure(&error))?;
 
     let reply = &answer.reply;
-    if reply.counts.is_none() {
+    let Some(live) = &reply.live else {
         return Err(format.failure(&Error::OldBridge { part: "`status`" }));
-    }
-    let live = reply.live.clone().unwrap_or_else(|| nothing_live(reply));
+    };
     if format.json {
-        let as_sent = answer.json.get("live").cloned();
-        say(&as_sent
-            .unwrap_or_else(|| serde_json::json!(live))
-            .to_string());
+        say(&answer.json["live"].to_string());
     } else {
         format
             .stream()
-            .print(&output::live(&reply.repository, &live, format.detail()));
+            .print(&output::live(&reply.repository, live, format.detail()));
     }
     if live.outcome != Outcome::Applied {
         return Err(Failure::Reported);
     }
     wanted
-        .check(&revisions(reply, &live))
+        .check(&revisions(reply, live))
         .map_err(Failure::Failed)
-}
-
-/// What stands for `live` when the dry run reaches no source.
-fn nothing_live(reply: &Reply) -> Live {
-    Live {
-        outcome: Word::Known(Outcome::Ignored),
-        why: reply.why.clone(),
-        revision: None,
-        targets: reply.targets.clone(),
-        counts: reply.counts.clone().unwrap_or_default(),
-        warnings: reply.warnings.clone(),
-    }
 }
 
 /// What the repository's own sources have. Several of them may differ, and each counts.

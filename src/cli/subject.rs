@@ -43,8 +43,8 @@ impl Subject {
     }
 
     pub fn notice(&self) -> Result<Notice, Failure> {
-        let mut reference = self.reference.clone();
-        let mut commit = self.commit.as_deref();
+        let mut reference = self.reference.clone().filter(|name| !name.is_empty());
+        let mut commit = self.commit.as_deref().filter(|name| !name.is_empty());
         let repository = match &self.repository {
             Some(given) => repository(given).map_err(Failure::Usage)?,
             None => {

@@ -34,6 +34,7 @@ fn with_no_flags_it_sends_the_path_the_branch_and_the_commit_and_no_credentials(
         "committedAt": committed,
     });
     assert_eq!(notice(&repo, &[], &[]), expected);
+    assert_eq!(notice(&repo, &["--ref=", "--commit="], &[]), expected);
 }
 
 #[test]

@@ -32,7 +32,7 @@ impl Findings {
             return Err(Failure::Usage(why.into()));
         }
         if !self.in_cluster.is_empty() {
-            let why = "the cluster lacks something that the bridge needs";
+            let why = "the cluster or a forge lacks something that the bridge needs";
             return Err(Failure::Failed(why.into()));
         }
         Ok(())

@@ -67,6 +67,10 @@ impl Options {
                 self.old_failures = Some(choice.map_err(|why| format!("{shown}: {why}"))?);
             }
             ("verbose", None) => self.verbose = true,
+            ("exact", None) => {
+                let complaint = "passing over -o exact: git push exits 0 whatever the outcome";
+                self.complaints.push(complaint.to_owned());
+            }
             // It may be for another hook, so at most it gets a hint.
             _ => {
                 if let Some(ours) = near_name(name) {
@@ -135,5 +139,6 @@ mod tests {
             ["passing over -o oldFailures=warn: did you mean old-failures?"]
         );
         assert_eq!(options.wait, Some(USUAL_WAIT));
+        assert!(Options::parse(["wait", "exact"]).complaints[0].contains("-o exact"));
     }
 }
