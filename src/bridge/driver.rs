@@ -99,11 +99,7 @@ impl Driver {
                     waiter.answer(report);
                 }
             }
-            Action::News(news) => {
-                state
-                    .sinks
-                    .take(news, state.engine.view(), &state.settings.config.value, now);
-            }
+            Action::News(news) => state.tell_sinks(news, now),
         }
     }
 }

@@ -113,6 +113,9 @@ impl Bridge {
                     }
                     submitted.wait = push.wait.map(|_| Wait::open(self, state, id));
                     state.engine.accept(id, push, scope, plan, now);
+                    for news in state.engine.take_news() {
+                        state.tell_sinks(news, now);
+                    }
                 }
                 _ => {}
             }

@@ -7,6 +7,7 @@ use crate::{
     engine::Engine,
     limits,
     model::Feed,
+    news::News,
     refusal::{Cause, Refusal},
     report::{Id, Ids},
     sinks::{Sinks, history::Entry},
@@ -93,6 +94,11 @@ impl State {
             return Ok(());
         }
         Err(Cause::Unavailable.because(format!("{} requests are waiting already", limits::WAITERS)))
+    }
+
+    pub(super) fn tell_sinks(&mut self, news: News, now: Instant) {
+        let config = &self.settings.config.value;
+        self.sinks.take(news, self.engine.view(), config, now);
     }
 
     /// The entries that are `wanted`, newest first, each as it stands now.

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     config::Scope,
     model::{Time, View},
+    news::News,
     push::Push,
     report::Ids,
     route::Reach,
@@ -74,6 +75,17 @@ impl Base {
             now,
             time: self.clock.time(now),
         }
+    }
+
+    pub fn take_news(&mut self) -> Vec<News> {
+        let mut taken = Vec::new();
+        for action in std::mem::take(&mut self.actions) {
+            match action {
+                Action::News(news) => taken.push(news),
+                other => self.actions.push(other),
+            }
+        }
+        taken
     }
 
     /// What counts for a push.

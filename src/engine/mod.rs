@@ -247,6 +247,11 @@ impl Engine {
         std::mem::take(cx.actions)
     }
 
+    /// The news that [`Engine::poll`] would return. In a flood it would pile up until then.
+    pub fn take_news(&mut self) -> Vec<News> {
+        self.base.take_news()
+    }
+
     /// When to call [`Engine::poll`] next, if no event comes first.
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let deadlines = [

@@ -46,7 +46,7 @@ impl Findings<'_> {
 
     /// An object that two sources lead to is named once, as the one has it that needs attention.
     fn all_targets(&self) -> Vec<Target> {
-        let mut all: Vec<Target> = Vec::new();
+        let mut all: Vec<Target> = Vec::with_capacity(self.targets.len());
         let mut places = BTreeMap::new();
         let judged = self
             .verdicts

@@ -10,10 +10,8 @@ impl<T> Recent<T> {
         if self.0.len() >= limits::RECENT {
             self.0.pop_front();
         }
-        if self.0.is_empty() {
-            // Most never hold a second item, and there are thousands.
-            self.0.reserve_exact(1);
-        }
+        // Most hold an item or two, and there are thousands.
+        self.0.reserve_exact(1);
         self.0.push_back(item);
     }
 

@@ -1,12 +1,12 @@
 //! Commit ids, and the revision strings in which Flux reports them.
 
 use super::Ref;
+use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
 
 /// A commit id in lower case, possibly abbreviated.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Commit(Arc<str>);
+pub struct Commit(ArcStr);
 
 impl Commit {
     /// Git's own default abbreviation.
@@ -49,7 +49,7 @@ impl Commit {
 
 /// A source's revision: `main@sha1:<hex>`, `sha1:<hex>`, or `main/<hex>` from Flux before 0.40.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Revision(Arc<str>);
+pub struct Revision(ArcStr);
 
 impl Revision {
     /// Read from the right, as a ref's name may hold `@` and `/` but never `:`.

@@ -7,14 +7,26 @@ use http_body_util::{BodyExt, Limited};
 use hyper::{Request, body::Bytes, header::RETRY_AFTER};
 use kube::{client::Body, core::Status};
 use serde::de::DeserializeOwned;
-use std::{io, time::Duration};
-use tokio::time::{sleep, timeout};
+use std::{io, sync::LazyLock, time::Duration};
+use tokio::{
+    runtime::{Builder, Runtime},
+    time::{sleep, timeout},
+};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 /// The longest `Retry-After` that we honour.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// How much of an error's body is read.
 const ERROR_BODY: usize = 64 << 10;
+
+/// The one thread that parses pages. The shared pool would start another whenever a page follows
+/// closely on the last, and each would cost memory for good.
+static PARSER: LazyLock<Runtime> = LazyLock::new(|| {
+    let built = Builder::new_current_thread()
+        .max_blocking_threads(1)
+        .build();
+    built.expect("a runtime with no drivers opens nothing")
+});
 
 pub struct CallError {
     /// The HTTP status, if one came.
@@ -143,7 +155,10 @@ impl Cluster {
         let _turn = self.page_reader.lock().await;
         let body = Box::pin(body.take_until(sleep(limits::API_CALL)));
         let reader = io::BufReader::new(SyncIoBridge::new(StreamReader::new(body)));
-        match tokio::task::spawn_blocking(|| serde_json::from_reader(reader)).await {
+        match PARSER
+            .spawn_blocking(|| serde_json::from_reader(reader))
+            .await
+        {
             Ok(Ok(page)) => Ok(page),
             Ok(Err(error)) if error.is_eof() => Err(CallError::timeout()),
             Ok(Err(error)) => Err(CallError::unanswered(text::root_cause(&error))),

@@ -40,7 +40,7 @@ pub struct Cluster {
     client: Client,
     /// The version in which each kind was last listed.
     versions: Arc<Mutex<BTreeMap<Kind, &'static str>>>,
-    /// Pages are read on a thread, one at a time: each further thread would cost memory for good.
+    /// Pages are read one at a time, and a page's time runs from its turn.
     page_reader: Arc<tokio::sync::Mutex<()>>,
     /// Ends the pause of the watches whose kind is absent or forbidden.
     look_again: Arc<Notify>,

@@ -1,19 +1,19 @@
 //! Naming objects and values.
 
 use super::Kind;
+use arcstr::ArcStr;
 use std::{
     fmt,
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
     num::NonZeroU64,
-    sync::Arc,
 };
 
 /// Names one object; cheap to clone.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub kind: Kind,
-    /// `namespace/name`
-    path: Arc<str>,
+    /// `namespace/name`. Half the size of an `Arc<str>`, and each object is named a dozen times.
+    path: ArcStr,
 }
 
 impl Key {

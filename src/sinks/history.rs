@@ -92,7 +92,7 @@ enum Shelf {
 #[derive(Default)]
 pub struct History {
     /// What is still followed, however much has come since. The engine bounds that.
-    running: BTreeMap<Id, Entry>,
+    running: BTreeMap<Id, Box<Entry>>,
     shelves: BTreeMap<Shelf, VecDeque<Entry>>,
 }
 
@@ -102,7 +102,7 @@ impl History {
         match entry.report.outcome {
             Outcome::Refused => self.shelve(Shelf::Refused, entry),
             _ if entry.call.format == Call::LEGACY => self.shelve(Shelf::Legacy, entry),
-            Outcome::Accepted => _ = self.running.insert(entry.call.id, entry),
+            Outcome::Accepted => _ = self.running.insert(entry.call.id, Box::new(entry)),
             _ => self.shelve(Shelf::Other, entry),
         }
     }
@@ -124,13 +124,14 @@ impl History {
                 .map(|commit| commit.as_str().to_owned());
             let source = Target::new(&news.source, State::Fetched).at(Some(&news.revision));
             let report = Report::new(news.id, Outcome::Accepted, &call.repository, vec![source]);
-            Entry { call, report }
+            Box::new(Entry { call, report })
         });
     }
 
     /// A push or a rollout has ended.
     pub fn conclude(&mut self, report: Report) {
-        if let Some(Entry { call, .. }) = self.running.remove(&report.id) {
+        if let Some(running) = self.running.remove(&report.id) {
+            let call = running.call;
             let shelf = if call.peer.is_some() {
                 Shelf::Pushes
             } else {
@@ -161,6 +162,7 @@ impl History {
         let mut entries: Vec<&Entry> = self
             .running
             .values()
+            .map(|entry| &**entry)
             .chain(self.shelves.values().flatten())
             .collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.call.id));

@@ -8,7 +8,7 @@ use crate::{
         since::Since,
     },
     limits,
-    model::{Key, Object, Phase, Time},
+    model::{Digest, Key, Object, Phase, Time},
 };
 use std::{
     collections::BTreeMap,
@@ -20,7 +20,7 @@ use std::{
 const RECOVERY_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Memories(BTreeMap<Key, Box<Memory>>);
+pub struct Memories(BTreeMap<Digest, Box<Memory>>);
 
 #[derive(Default)]
 pub struct Memory {
@@ -32,7 +32,7 @@ pub struct Memory {
     pub announced: Option<Outcome>,
     /// The requests repeated since the last push: all pushes to a source share one backoff.
     pub tries: u32,
-    recovery: Option<Recovery>,
+    recovery: Option<Box<Recovery>>,
 }
 
 /// Asking a source that was left with an error, until it has none.
@@ -43,15 +43,15 @@ struct Recovery {
 
 impl Memories {
     pub fn get(&self, source: &Key) -> Option<&Memory> {
-        self.0.get(source).map(|memory| &**memory)
+        self.0.get(&Digest::of(source)).map(|memory| &**memory)
     }
 
     pub fn of(&mut self, source: &Key) -> &mut Memory {
-        self.0.entry(source.clone()).or_default()
+        self.0.entry(Digest::of(source)).or_default()
     }
 
     pub fn forget(&mut self, source: &Key) {
-        self.0.remove(source);
+        self.0.remove(&Digest::of(source));
     }
 
     /// We have begun to watch objects that we did not see while the revisions so far came.
@@ -63,7 +63,7 @@ impl Memories {
 
     /// The source has answered, and nobody wants another request.
     pub fn rest(&mut self, source: &Object, requests: &mut Requests, now: Instant) {
-        if let Some(memory) = self.0.get_mut(&source.key) {
+        if let Some(memory) = self.0.get_mut(&Digest::of(&source.key)) {
             memory.rest(source, requests, now);
         }
     }
@@ -88,10 +88,10 @@ impl Memory {
 
     /// We have given up on the source, which has been failing since `began`.
     pub fn begin_recovery(&mut self, group: Group, began: Instant) {
-        self.recovery = Some(Recovery {
+        self.recovery = Some(Box::new(Recovery {
             group,
             until: began + limits::FOLLOW,
-        });
+        }));
     }
 
     fn rest(&mut self, source: &Object, requests: &mut Requests, now: Instant) {

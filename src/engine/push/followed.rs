@@ -1,6 +1,9 @@
 //! One push: it gets its commit fetched, and then reads the rollouts of its sources.
 
-use super::{lanes::Lane, source::Source};
+use super::{
+    lanes::Lane,
+    source::{Fetched, Source},
+};
 use crate::{
     api::{State, Why},
     engine::{
@@ -125,7 +128,7 @@ impl Followed {
     pub fn unfetched(&self) -> Vec<Key> {
         let is_unfetched = |source: &Source| match source {
             Source::Fetching(_) => true,
-            Source::Fetched { .. } => false,
+            Source::Fetched(_) => false,
             Source::Closed(target) => target.state == State::Failed,
         };
         let unfetched = self
@@ -206,13 +209,13 @@ impl Followed {
     ) {
         let attached = rollouts.attach(self.reader(), &self.selection, source, &arrival, cx);
         self.tell_forge_of_skipped_commits(source, &arrival, cx);
-        let fetched = Source::Fetched {
+        let fetched = Fetched {
             revision: source.output.clone(),
             arrival,
             rollout: attached.rollout,
             at: cx.now,
         };
-        self.end_fetch(&source.key, fetched, cx);
+        self.end_fetch(&source.key, Source::Fetched(Box::new(fetched)), cx);
         self.fetched = Some(cx.now);
 
         let uses_it = |key: &Key| {

@@ -109,13 +109,10 @@ impl Followed {
     /// A rollout's success is that of its own revision, which may not be the pushed commit.
     fn qualify(&self, report: &mut Report) {
         for source in self.sources.values() {
-            let Source::Fetched {
-                arrival, rollout, ..
-            } = source
-            else {
+            let Source::Fetched(fetched) = source else {
                 continue;
             };
-            match arrival {
+            match &fetched.arrival {
                 Arrival::Same => {}
                 Arrival::Assumed => {
                     let message =
@@ -123,7 +120,7 @@ impl Followed {
                     report.warn(Why::new("Unproven", message));
                 }
                 Arrival::Later { commit, proof, .. } => {
-                    let verdict = self.verdicts.get(rollout).and_then(Option::as_ref);
+                    let verdict = self.verdicts.get(&fetched.rollout).and_then(Option::as_ref);
                     let applied = verdict.and_then(|verdict| verdict.revision.as_ref());
                     supersede(report, applied, commit, *proof);
                 }

@@ -14,23 +14,25 @@ use std::{sync::Arc, time::Instant};
 
 pub enum Source {
     Fetching(Box<Fetch>),
-    Fetched {
-        revision: Option<Revision>,
-        arrival: Arrival,
-        /// The one that speaks for the commit.
-        rollout: Id,
-        at: Instant,
-    },
+    Fetched(Box<Fetched>),
     /// Failed or skipped.
     Closed(Box<Target>),
+}
+
+pub struct Fetched {
+    pub revision: Option<Revision>,
+    pub arrival: Arrival,
+    /// The one that speaks for the commit.
+    pub rollout: Id,
+    pub at: Instant,
 }
 
 impl Source {
     pub fn target(&self, key: &Key, started: Instant, view: &View, requests: &Requests) -> Target {
         let (mut target, ended) = match self {
-            Self::Fetched { revision, at, .. } => (
-                Target::new(key, State::Fetched).at(revision.as_ref()),
-                Some(*at),
+            Self::Fetched(fetched) => (
+                Target::new(key, State::Fetched).at(fetched.revision.as_ref()),
+                Some(fetched.at),
             ),
             Self::Closed(target) => (Target::clone(target), None),
             Self::Fetching(fetch) => {

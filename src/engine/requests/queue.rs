@@ -1,10 +1,7 @@
 //! Requests that wait for a free connection.
 
 use crate::model::{Digest, Key};
-use std::{
-    collections::{BTreeMap, VecDeque},
-    ops::Bound,
-};
+use std::collections::BTreeMap;
 
 /// The requests of one group wait behind each other, and groups take turns.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,7 +14,9 @@ pub enum Group {
 
 #[derive(Default)]
 pub struct Queue {
-    waiting: BTreeMap<Group, VecDeque<Key>>,
+    /// By group, and in the order in which they came.
+    waiting: BTreeMap<(Group, u64), Key>,
+    pushed: u64,
     served_last: Group,
 }
 
@@ -27,24 +26,14 @@ impl Queue {
     }
 
     pub fn push(&mut self, group: Group, key: Key) {
-        let keys = self
-            .waiting
-            .entry(group)
-            .or_insert_with(|| VecDeque::with_capacity(1));
-        keys.push_back(key);
+        self.pushed += 1;
+        self.waiting.insert((group, self.pushed), key);
     }
 
     pub fn pop(&mut self) -> Option<Key> {
-        let mut later = self
-            .waiting
-            .range((Bound::Excluded(self.served_last), Bound::Unbounded));
-        let (&group, _) = later.next().or_else(|| self.waiting.first_key_value())?;
-        self.served_last = group;
-        let keys = self.waiting.get_mut(&group)?;
-        let key = keys.pop_front();
-        if keys.is_empty() {
-            self.waiting.remove(&group);
-        }
-        key
+        let mut later_groups = self.waiting.range((self.served_last, u64::MAX)..);
+        let (&place, _) = later_groups.next().or(self.waiting.first_key_value())?;
+        (self.served_last, _) = place;
+        self.waiting.remove(&place)
     }
 }

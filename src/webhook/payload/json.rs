@@ -47,6 +47,14 @@ fn path_of_error<T: DeserializeOwned>(body: &[u8]) -> String {
 
 /// `serde_json` sets no limit on the depth of a value that it passes over.
 fn check_depth(body: &[u8]) -> Result<(), String> {
+    let mut openings = memchr::memchr2_iter(b'{', b'[', body);
+    if openings.nth(limits::JSON_DEPTH).is_none() {
+        return Ok(());
+    }
+    let mut openings = memchr::memchr2_iter(b'{', b'[', body);
+    if openings.nth(limits::JSON_DEPTH).is_none() {
+        return Ok(());
+    }
     let mut depth = 0_usize;
     let mut in_string = false;
     let mut escaped = false;
