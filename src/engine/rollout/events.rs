@@ -74,6 +74,7 @@ impl Graph {
         }
         let is_edited = self.nodes[id].generation != object.generation || event.old.is_none();
         if is_edited && !is_source && !self.is_edited_by_a_later_commit(id, object) {
+            self.reopen_owner_if_overtaken(id, object);
             self.start_over(id, object);
         }
         if self.nodes[id].goal != Goal::Untouched {
@@ -100,6 +101,23 @@ impl Graph {
         let owner = object.owner.as_ref().and_then(|owner| self.find(owner));
         let is_done = |id: NodeId| self.nodes[id].done().is_some();
         is_done(id) && owner.is_some_and(is_done)
+    }
+
+    /// A later commit has edited or removed an object before it had what this one wants of it.
+    /// Only that commit can now become live in this one's place, so the owner must finish it.
+    fn reopen_owner_if_overtaken(&mut self, id: NodeId, object: &Object) {
+        let node = &self.nodes[id];
+        let is_open = node.goal.counts() && !node.stage.is_settled();
+        let has_moved_on = self
+            .source
+            .is_some_and(|source| self.nodes[source].outputs.len() > 1);
+        if is_open
+            && has_moved_on
+            && let Some(owner) = object.owner.as_ref().and_then(|owner| self.find(owner))
+            && self.nodes[owner].goal.counts()
+        {
+            self.reopen(owner);
+        }
     }
 
     /// The object has a new spec, so what we knew is of the old one.
@@ -181,6 +199,7 @@ impl Graph {
     pub fn observe_deletion(&mut self, old: &Object, now: Now) {
         let owner = old.owner.as_ref().and_then(|owner| self.find(owner));
         if let Some(id) = self.find(&old.key) {
+            self.reopen_owner_if_overtaken(id, old);
             let node = &mut self.nodes[id];
             // Its requests are forgotten with it.
             node.request = node.request.unsent();

@@ -371,10 +371,35 @@ fn a_child_that_fails_on_the_later_commit_that_removes_it_fails_no_earlier_one()
         }
     });
     assert_eq!(rig.answer(id), "open");
+    rig.begin("apps", "c");
     rig.delete(&key(KUSTOMIZATION, "leaf"));
     rig.apply("apps", "c");
     rig.pause(100);
-    assert_eq!(rig.answer(id), "applied");
+    assert_eq!(rig.answer(id), "superseded");
+}
+
+#[test]
+fn a_commit_whose_edit_is_undone_before_it_is_live_is_superseded_once_that_is_over() {
+    for is_removed in [false, true] {
+        let leaf = owned_by("apps", kustomization("leaf", "lib"));
+        let (mut rig, id) = Rig::fetched("", &[source("lib"), kustomization("apps", "app"), leaf]);
+        rig.edit(KUSTOMIZATION, "leaf", generation(2));
+        rig.apply("apps", "b");
+        rig.check_health("leaf", "a");
+        rig.fetch("app", "c");
+        rig.begin("apps", "c");
+        let deleted = is_removed.then(|| rig.stamp());
+        let edit = json!({"metadata": {"generation": 3, "deletionTimestamp": deleted}});
+        rig.edit(KUSTOMIZATION, "leaf", edit);
+        rig.apply("apps", "c");
+        assert_eq!(rig.answer(id), "open");
+        if is_removed {
+            rig.delete(&key(KUSTOMIZATION, "leaf"));
+        } else {
+            rig.apply("leaf", "a");
+        }
+        assert_eq!(rig.answer(id), "superseded");
+    }
 }
 
 #[test]
