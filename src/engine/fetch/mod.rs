@@ -199,7 +199,8 @@ impl Fetch {
             let went_back = lineage.came_to(commit).is_none()
                 && lineage.leads_after(evidence.id, commit, shown);
             return if ref_has_moved && went_back {
-                later(overtaken, Proof::Notices)
+                // The source has shown nothing new, and a mirror that lags would look the same.
+                later(overtaken, Proof::Moved)
             } else {
                 None
             };

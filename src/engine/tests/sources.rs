@@ -277,3 +277,14 @@ fn a_timeout_names_what_is_outstanding_and_nothing_is_followed_for_ever() {
     assert_eq!(rig.finished[&id].outcome, Outcome::Timeout);
     assert_eq!(rig.deadline(), None);
 }
+
+/// The mirror may not have had either push yet.
+#[test]
+fn a_ref_that_goes_back_before_the_source_has_moved_is_not_proven_to() {
+    let mut rig = Rig::new("", &[source("app"), kustomization("web", "app")]);
+    let id = rig.wait(main("a", "b"));
+    rig.notice(main("b", "a"));
+    rig.keep_fetching("a", 20_000);
+    assert_eq!(rig.answer(id), "superseded");
+    assert_eq!(rig.warnings(id), ["Unproven"]);
+}
