@@ -130,6 +130,7 @@ impl Engine {
     /// The view is whole: resumes every revision that is on its way.
     pub fn start(&mut self, now: Instant) {
         self.has_started = true;
+        self.base.view.compact();
         let sources: Vec<Key> = self
             .view()
             .origins()

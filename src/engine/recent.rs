@@ -1,18 +1,18 @@
 //! A list that forgets its oldest items.
 
 use crate::limits;
-use std::{collections::VecDeque, ops::Deref};
+use std::ops::Deref;
 
-pub struct Recent<T>(VecDeque<T>);
+pub struct Recent<T>(Vec<T>);
 
 impl<T> Recent<T> {
     pub fn push(&mut self, item: T) {
         if self.0.len() >= limits::RECENT {
-            self.0.pop_front();
+            self.0.remove(0);
         }
         // Most hold an item or two, and there are thousands.
         self.0.reserve_exact(1);
-        self.0.push_back(item);
+        self.0.push(item);
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
@@ -22,20 +22,20 @@ impl<T> Recent<T> {
     /// Removes and returns the oldest item that is `wanted`.
     pub fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
         let place = self.0.iter().position(wanted)?;
-        self.0.remove(place)
+        Some(self.0.remove(place))
     }
 }
 
 impl<T> Default for Recent<T> {
     fn default() -> Self {
-        Self(VecDeque::new())
+        Self(Vec::new())
     }
 }
 
 impl<T> Deref for Recent<T> {
-    type Target = VecDeque<T>;
+    type Target = [T];
 
-    fn deref(&self) -> &VecDeque<T> {
+    fn deref(&self) -> &[T] {
         &self.0
     }
 }

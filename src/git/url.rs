@@ -1,13 +1,14 @@
 //! Clone URLs, reduced to the host and the repository's name.
 
 use crate::text;
+use arcstr::ArcStr;
 use percent_encoding::percent_decode_str;
 
 /// Where a repository lives, without scheme, user, port or `.git`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Location {
     /// In lower case.
-    pub host: Box<str>,
+    pub host: ArcStr,
     pub path: Box<str>,
 }
 

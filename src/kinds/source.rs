@@ -74,6 +74,6 @@ pub fn origin(parts: &Parts, medium: Medium, url: &str, follows: Follows) -> Box
         medium,
         location,
         follows,
-        uid: parts.uid().into(),
+        uid: parts.uid().parse().unwrap_or_default(),
     })
 }

@@ -6,6 +6,7 @@ use crate::{
     push::Medium,
 };
 use std::{collections::BTreeMap, fmt};
+use uuid::Uuid;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
@@ -118,7 +119,7 @@ pub struct Origin {
     pub location: Location,
     pub follows: Follows,
     /// Events must carry it, or `kubectl describe` leaves them out.
-    pub uid: Box<str>,
+    pub uid: Uuid,
 }
 
 /// A source's `spec.ref`.

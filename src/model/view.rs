@@ -1,6 +1,7 @@
 //! Every watched object, indexed so that following an edge costs the same in a cluster of any size.
 
 use super::{Coverage, Digest, Failure, Feed, Key, Kind, Object, Phase, Taken, Time, ValueEdits};
+use arcstr::ArcStr;
 use slab::Slab;
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -13,6 +14,8 @@ pub struct View {
     slots: BTreeMap<Key, usize>,
     /// Each [`Edge`], with the slot of the object that it leads to.
     edges: BTreeSet<(Digest, usize)>,
+    /// The hosts of the sources so far, which thousands may share.
+    hosts: BTreeSet<ArcStr>,
     /// Counts the calls of [`View::put`].
     clock: u64,
     pub coverage: Coverage,
@@ -181,6 +184,12 @@ impl View {
         old
     }
 
+    /// A list comes in the order of the keys, which leaves the trees' nodes half empty.
+    pub fn compact(&mut self) {
+        self.slots = BTreeMap::from_iter(std::mem::take(&mut self.slots));
+        self.edges = BTreeSet::from_iter(std::mem::take(&mut self.edges));
+    }
+
     pub fn remove(&mut self, key: &Key) -> Option<Object> {
         self.value_edits.forget(key);
         self.take(key).map(|entry| entry.object)
@@ -196,7 +205,13 @@ impl View {
     }
 
     /// Swaps an object's strings for equal ones that we hold already.
-    fn share_strings(&self, object: &mut Object) {
+    fn share_strings(&mut self, object: &mut Object) {
+        if let Some(origin) = &mut object.origin {
+            match self.hosts.get(&origin.location.host) {
+                Some(host) => origin.location.host = host.clone(),
+                None => _ = self.hosts.insert(origin.location.host.clone()),
+            }
+        }
         if let Some(old) = self.get(&object.key) {
             object.key = old.key.clone();
         }

@@ -162,7 +162,7 @@ fn to_registry(notice: &Payload) -> Result<Push, String> {
     Ok(Push {
         medium: Medium::Registry,
         repository: location.path.into(),
-        host: Some(location.host.into()),
+        host: Some(location.host.to_string()),
         updates: vec![update],
         ..Push::default()
     })
