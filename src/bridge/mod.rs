@@ -112,10 +112,11 @@ impl Bridge {
                         self.metrics.merged.inc();
                     }
                     submitted.wait = push.wait.map(|_| Wait::open(self, state, id));
-                    state.engine.accept(id, push, scope, plan, now);
+                    // Of earlier pushes only: this one has no history entry yet.
                     for news in state.engine.take_news() {
                         state.tell_sinks(news, now);
                     }
+                    state.engine.accept(id, push, scope, plan, now);
                 }
                 _ => {}
             }

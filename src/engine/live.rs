@@ -127,7 +127,7 @@ impl Engine {
             ));
         }
         let is_on_its_way = verdicts.iter().any(|(_, verdict)| !verdict.is_over);
-        if is_on_its_way || graph.has_values_to_date(view) {
+        if is_on_its_way || graph.has_undated_values(view) {
             self.rollouts
                 .begin(source, Trigger::Unannounced, None, &mut cx);
             return;

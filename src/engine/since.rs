@@ -20,7 +20,7 @@ pub enum Change {
 
 impl Since {
     /// For a commit that the source passed before our time. It cannot have had that before it was
-    /// `committed`. With no such time, or one from a clock that is ahead, everything counts.
+    /// `committed`. With no such time, or one after the source moved on, everything counts.
     pub fn overtaken(committed: Option<Time>, source: &Object) -> Self {
         let moved_on = source.times.revised.unwrap_or(Time::EARLIEST);
         let committed = committed.map(Time::whole_seconds);

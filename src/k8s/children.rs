@@ -96,7 +96,8 @@ impl Cluster {
             let call = async { self.page(collection.list_metadata(&params)?).await };
             let page: Page<Child> = match call.await {
                 Ok(page) => page,
-                // 400: no label can hold the owner's name. What we may not list stays in doubt.
+                // 400: no label can hold the owner's name. Children are then left to their watch,
+                // and ConfigMaps count as edited.
                 Err(error) if matches!(error.code, Some(400 | 403 | 404)) => return Ok(Vec::new()),
                 Err(error) => {
                     return Err(ListError {

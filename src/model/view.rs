@@ -154,7 +154,7 @@ impl View {
         let old = self.take(&object.key);
         if old
             .as_ref()
-            .is_some_and(|old| old.object.content != object.content)
+            .is_some_and(|old| !has_same_build(&old.object, &object))
         {
             self.value_edits.forget(&object.key);
         }
@@ -256,6 +256,11 @@ impl View {
             .filter_map(|(_, slot)| self.entries.get(*slot))
             .map(|entry| &entry.object)
     }
+}
+
+/// Older controllers tell of no content.
+fn has_same_build(one: &Object, other: &Object) -> bool {
+    one.content == other.content && one.inputs == other.inputs && one.generation == other.generation
 }
 
 fn edges_of(object: &Object) -> impl Iterator<Item = Digest> {

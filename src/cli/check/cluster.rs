@@ -75,7 +75,7 @@ async fn check_config_maps(cluster: &Cluster, feeds: &[Feed]) {
         match cluster.allows(&permission).await {
             Ok(true) => ok(&format!("may {permission}")),
             Ok(false) => warning(&format!(
-                "may not {permission}: an old failure that holds back a reader of values may fail a push"
+                "may not {permission}: an old failure that holds back an object with valuesFrom may fail a push"
             )),
             Err(why) => warning(&why),
         }

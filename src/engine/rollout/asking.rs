@@ -85,7 +85,7 @@ impl Rollout {
         cx.actions.push(Action::ListChildren(ChildrenQuery {
             owner: owner.clone(),
             feeds: Vec::from_iter(self.graph.feeds_of_children(id, cx.view)),
-            values_in: Vec::from_iter(self.graph.namespaces_to_date(owner, cx.view)),
+            values_in: Vec::from_iter(self.graph.held_back_namespaces(id, cx.view)),
             content: cx.view.get(owner).and_then(|owner| owner.content),
             rollout: self.id,
             number: self.queries,

@@ -2,7 +2,7 @@
 
 use crate::{
     engine::since::Since,
-    model::{Key, Object, Phase, Retry, View},
+    model::{Key, Object, Phase, Retry, Role, View},
 };
 use std::collections::BTreeSet;
 
@@ -71,14 +71,19 @@ pub fn failed_before(key: &Key, since: Since, view: &View) -> bool {
     })
 }
 
-/// Whether its passes end before they begin, at an input or a dependency whose trouble is older
-/// than this revision.
+/// Whether it cannot begin a pass, as an input or a dependency is missing, is suspended, or was
+/// failing before this revision.
 pub fn is_held_back(object: &Object, since: Since, view: &View) -> bool {
     let mut seen = BTreeSet::new();
     let mut todo = vec![object];
     while let Some(object) = todo.pop() {
+        // An installer needs a source that is ready. For the others, an old artifact will do.
+        let may_hold_it = |key: &&Key| {
+            object.key.kind.role == Role::Installer
+                || view.get(key).is_none_or(|source| source.output.is_none())
+        };
         let inputs = object.inputs.iter().map(|input| &input.key);
-        for key in inputs.chain(&object.dependencies) {
+        for key in inputs.filter(may_hold_it).chain(&object.dependencies) {
             match view.get(key) {
                 None if view.coverage.of(key).is_ok() => return true,
                 Some(other) if !other.is_ready() && seen.insert(key) => {

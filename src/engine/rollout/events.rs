@@ -6,6 +6,7 @@ use super::{
     dependencies,
     graph::{Graph, Now, Wish, is_includer},
     node::{Children, Goal, NodeId, Request, Stage, Tick},
+    values,
 };
 use crate::{
     engine::{fetch::PATIENCE, requests::Heard},
@@ -74,7 +75,9 @@ impl Graph {
         }
         let is_edited = self.nodes[id].generation != object.generation || event.old.is_none();
         if is_edited && !is_source && !self.is_edited_by_a_later_commit(id, object) {
-            self.reopen_owner_if_overtaken(id, object);
+            if event.old.is_some() {
+                self.undo_owner(id, object);
+            }
             self.start_over(id, object);
         }
         if self.nodes[id].goal != Goal::Untouched {
@@ -103,19 +106,21 @@ impl Graph {
         is_done(id) && owner.is_some_and(is_done)
     }
 
-    /// A later commit has edited or removed an object before it had what this one wants of it.
-    /// Only that commit can now become live in this one's place, so the owner must finish it.
-    fn reopen_owner_if_overtaken(&mut self, id: NodeId, object: &Object) {
+    /// If a later commit has edited or removed a child that was not done, this revision will never
+    /// be live by itself. Reopens the owner, so that the verdict is about that commit.
+    fn undo_owner(&mut self, id: NodeId, child: &Object) {
         let node = &self.nodes[id];
-        let is_open = node.goal.counts() && !node.stage.is_settled();
+        let is_open = matches!(node.goal, Goal::Reread | Goal::Take) && !node.stage.is_settled();
         let has_moved_on = self
             .source
             .is_some_and(|source| self.nodes[source].outputs.len() > 1);
         if is_open
             && has_moved_on
-            && let Some(owner) = object.owner.as_ref().and_then(|owner| self.find(owner))
+            && let Some(owner) = child.owner.as_ref().and_then(|owner| self.find(owner))
             && self.nodes[owner].goal.counts()
+            && let Some(done) = self.nodes[owner].done()
         {
+            self.nodes[owner].undone = done.revision.clone();
             self.reopen(owner);
         }
     }
@@ -199,7 +204,7 @@ impl Graph {
     pub fn observe_deletion(&mut self, old: &Object, now: Now) {
         let owner = old.owner.as_ref().and_then(|owner| self.find(owner));
         if let Some(id) = self.find(&old.key) {
-            self.reopen_owner_if_overtaken(id, old);
+            self.undo_owner(id, old);
             let node = &mut self.nodes[id];
             // Its requests are forgotten with it.
             node.request = node.request.unsent();
@@ -242,13 +247,22 @@ impl Graph {
     }
 
     /// We have begun to watch a kind that was absent or forbidden. The nodes that manage such
-    /// objects were done without them.
+    /// objects, or their values, were done without them.
     pub fn observe_late_feed(&mut self, feed: &Feed, now: Now) {
         self.since = self.since.unwitnessed();
         for id in 0..self.nodes.len() {
-            let node = &self.nodes[id];
-            let mut children = now.view.children(&node.key);
-            if node.goal.counts() && children.any(|child| feed.has(&child.key)) {
+            let node = &mut self.nodes[id];
+            if feed.has(&node.key) && !dependencies::failed_before(&node.key, self.since, now.view)
+            {
+                node.old_failure = None;
+            }
+            let Some(owner) = now.view.get(&node.key) else {
+                continue;
+            };
+            let consumers = values::consumers(owner, now.view).map(|(_, consumer)| consumer);
+            let mut below = now.view.children(&owner.key).chain(consumers);
+            if node.goal.counts() && below.any(|object| feed.has(&object.key)) {
+                node.values_offered = None;
                 self.reopen(id);
             }
         }

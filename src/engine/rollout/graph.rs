@@ -30,7 +30,7 @@ pub struct Graph {
     /// The scopes of the keys that reach the source.
     scopes: Vec<Arc<Scope>>,
     pub tick: Tick,
-    /// What [`Graph::settle`] has yet to do.
+    /// What [`Graph::advance_all`] has yet to do.
     pub(super) to_advance: VecDeque<NodeId>,
     pub(super) to_expand: Vec<NodeId>,
     /// What the rollout has yet to carry out.

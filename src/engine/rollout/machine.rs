@@ -111,8 +111,13 @@ impl Graph {
             self.nodes[id].goal == Goal::Reread && matches!(object.phase, Phase::Blocked(_));
         let is_as_good_as_ready = self.mode == Mode::Look && object.repeating && !lacks_values;
         let is_ready = object.is_ready() || is_as_good_as_ready;
-        if is_ready && is_proven && inputs >= Inputs::TakenEarlier {
-            let revision = self.revision_taken(object, now.view);
+        let revision = self.revision_taken(object, now.view);
+        let is_new_enough = match inputs {
+            Inputs::Taken => true,
+            Inputs::TakenEarlier => revision != self.nodes[id].undone,
+            Inputs::Outstanding | Inputs::Behind => false,
+        };
+        if is_ready && is_proven && is_new_enough {
             return self.ready(
                 id,
                 Done {
@@ -212,7 +217,7 @@ impl Graph {
         }
         let has_questions = || {
             !self.feeds_of_children(id, now.view).is_empty()
-                || !self.namespaces_to_date(&node.key, now.view).is_empty()
+                || !self.held_back_namespaces(id, now.view).is_empty()
         };
         if done.change != Change::Unchanged && has_questions() {
             self.wishes.push((id, Wish::ListChildren));

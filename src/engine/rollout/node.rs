@@ -41,7 +41,9 @@ pub struct Node {
     pub generation: i64,
     /// The revisions that it has had since it was done. Its users may take any of them.
     pub outputs: Recent<Revision>,
-    /// Its content when the readers of its values were last asked.
+    /// The revision at which it was done, until a later commit changed a child that was not.
+    pub undone: Option<Revision>,
+    /// Its content when the consumers of its values were last asked.
     pub values_offered: Option<Digest>,
     /// The view's clock for the state of its dependencies that it was last woken for.
     pub woken_for: u64,
@@ -182,6 +184,7 @@ impl Node {
             refreshed: false,
             generation,
             outputs: Recent::default(),
+            undone: None,
             values_offered: None,
             woken_for: 0,
             progressed: 0,

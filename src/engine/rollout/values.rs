@@ -1,22 +1,22 @@
-//! Passing a revision on to those who read the ConfigMaps and Secrets that a node manages.
+//! Passing a revision on to the consumers of the ConfigMaps and Secrets that a node manages.
 //!
-//! Flux would leave them to their interval. We never see the values, so we ask each reader, and its
-//! answer shows whether they were new. A reader that is held back cannot answer, and would fail
+//! Flux would leave them to their interval. We never see the values, so we ask each consumer, and
+//! its answer shows whether they were new. One that is held back cannot answer, and would fail
 //! every commit that touches the owner. For its sake we find out when its ConfigMaps were edited.
 
 use super::{
     dependencies,
-    graph::{Graph, Now},
+    graph::{Graph, Mode, Now},
     node::{Goal, NodeId},
 };
 use crate::{
     engine::since::Change,
-    model::{Digest, Key, Object, View},
+    model::{Digest, Object, View},
 };
 use std::collections::BTreeSet;
 
 impl Graph {
-    /// Asks the readers that are `wanted`, unless their values are known to be old.
+    /// Asks the consumers that are `wanted`.
     pub(super) fn offer_values(
         &mut self,
         from: NodeId,
@@ -24,46 +24,56 @@ impl Graph {
         wanted: impl Fn(&Object) -> bool,
         now: Now,
     ) {
-        for values in values_of(owner) {
-            let edited = now.view.value_edits.get(&owner.key, values);
-            if self.since.unwitnessed().covers(edited) == Change::Unchanged {
-                continue;
-            }
-            for consumer in now.view.consumers_of(values) {
-                if wanted(consumer)
-                    && let Some(id) = self.link(from, consumer, now)
-                {
-                    self.raise(id, Goal::Reread, now);
-                    self.owe_pass(id, consumer, owner.times.rebuilt);
-                }
+        for (values, consumer) in consumers(owner, now.view) {
+            if wanted(consumer)
+                && !self.can_spare(owner, values, consumer, now.view)
+                && let Some(id) = self.link(from, consumer, now)
+            {
+                self.raise(id, Goal::Reread, now);
+                self.owe_pass(id, consumer, owner.times.rebuilt);
             }
         }
     }
 
-    /// Whether the verdict may hang on values that we have yet to date, which a look cannot do.
-    pub fn has_values_to_date(&self, view: &View) -> bool {
-        let mut offered = self
-            .nodes
-            .iter()
-            .filter(|node| node.values_offered.is_some());
-        offered.any(|node| !self.namespaces_to_date(&node.key, view).is_empty())
+    /// An answer is better evidence than a date, so a consumer that can answer is asked. A look
+    /// may find one that was spared and is no longer held back.
+    fn can_spare(&self, owner: &Object, values: Digest, consumer: &Object, view: &View) -> bool {
+        let edited = view.value_edits.get(&owner.key, values);
+        self.since.unwitnessed().covers(edited) == Change::Unchanged
+            && (self.mode == Mode::Look || dependencies::is_held_back(consumer, self.since, view))
     }
 
-    /// Where an object has values with a reader that is held back, unless we have dated them.
-    pub(super) fn namespaces_to_date(&self, owner: &Key, view: &View) -> BTreeSet<String> {
-        if view.value_edits.has(owner) {
-            return BTreeSet::new();
-        }
-        let values = view.get(owner).into_iter().flat_map(values_of);
-        values
-            .flat_map(|values| view.consumers_of(values))
-            .filter(|consumer| dependencies::is_held_back(consumer, self.since, view))
-            .map(|consumer| consumer.key.namespace().to_owned())
+    /// Where a node's values have a consumer that is held back.
+    pub(super) fn held_back_namespaces(&self, id: NodeId, view: &View) -> BTreeSet<String> {
+        let owner = view.get(&self.nodes[id].key).into_iter();
+        owner
+            .flat_map(|owner| consumers(owner, view))
+            .filter(|(_, consumer)| dependencies::is_held_back(consumer, self.since, view))
+            .map(|(_, consumer)| consumer.key.namespace().to_owned())
             .collect()
+    }
+
+    /// Whether the verdict may hang on dates that a look cannot ask for.
+    pub fn has_undated_values(&self, view: &View) -> bool {
+        self.nodes.iter().enumerate().any(|(id, node)| {
+            node.values_offered.is_some()
+                && !view.value_edits.has(&node.key)
+                && !self.held_back_namespaces(id, view).is_empty()
+        })
     }
 }
 
-fn values_of(owner: &Object) -> impl Iterator<Item = Digest> {
-    let inventory = owner.inventory.iter();
-    inventory.flat_map(|inventory| inventory.values.iter().copied())
+/// Each of an owner's ConfigMaps and Secrets, with each object that takes values from it.
+pub(super) fn consumers<'a>(
+    owner: &'a Object,
+    view: &'a View,
+) -> impl Iterator<Item = (Digest, &'a Object)> {
+    let all = owner
+        .inventory
+        .iter()
+        .flat_map(|inventory| &inventory.values);
+    all.flat_map(|&values| {
+        view.consumers_of(values)
+            .map(move |consumer| (values, consumer))
+    })
 }

@@ -1,4 +1,4 @@
-//! Owners, children and the readers of values, where the order of events is unkind.
+//! Owners, children and the consumers of values, where the order of events is unkind.
 
 use super::*;
 use crate::{
@@ -116,7 +116,7 @@ fn a_commit_that_breaks_its_own_source_has_failed() {
 }
 
 #[test]
-fn a_reader_of_values_is_excused_only_for_the_failure_that_it_had() {
+fn a_consumer_of_values_is_excused_only_for_the_failure_that_it_had() {
     for (reason, answer) in [
         ("PruneFailed", "applied"),
         ("BuildFailed", "failed BuildFailed"),
@@ -142,7 +142,7 @@ fn a_reader_of_values_is_excused_only_for_the_failure_that_it_had() {
 }
 
 #[test]
-fn a_reader_that_an_old_failure_holds_back_decides_unless_its_values_are_known_to_be_old() {
+fn a_consumer_that_an_old_failure_holds_back_decides_unless_its_values_are_known_to_be_old() {
     for (edited, answer) in [
         (Some("2027-01-15T08:00:09Z"), "applied"),
         (Some("2027-01-15T08:00:10Z"), "failed BuildFailed"),
@@ -180,7 +180,65 @@ fn a_reader_that_an_old_failure_holds_back_decides_unless_its_values_are_known_t
 }
 
 #[test]
-fn a_reader_that_turns_ready_beside_a_failure_is_not_asked_for_ever() {
+fn a_commits_own_removal_may_end_after_the_next_commit_is_fetched() {
+    let leaf = owned_by("apps", kustomization("leaf", "lib"));
+    let (mut rig, id) = Rig::fetched("", &[source("lib"), kustomization("apps", "app"), leaf]);
+    let leaving = json!({"metadata": {"generation": 2, "deletionTimestamp": rig.stamp()}});
+    rig.edit(KUSTOMIZATION, "leaf", leaving);
+    rig.apply("apps", "b");
+    rig.fetch("app", "c");
+    rig.fail("apps", "BuildFailed");
+    rig.delete(&key(KUSTOMIZATION, "leaf"));
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn old_dates_spare_no_consumer_that_can_answer() {
+    let after_db = json!({"spec": {"dependsOn": [{"name": "db"}]}});
+    let objects = [
+        source("app"),
+        source("lib"),
+        managing("config", &["settings__ConfigMap"]),
+        with(reading_settings("held", "lib"), after_db),
+        reading_settings("web", "lib"),
+    ];
+    let mut rig = Rig::new("", &objects);
+    rig.value_edits.insert(
+        kinds::config_map_digest("default", "settings"),
+        Time::EARLIEST,
+    );
+    // A source that fails to refresh its artifact holds no Kustomization back.
+    rig.end_pass(GIT, "lib", "GitOperationFailed", json!({}));
+    rig.until(10_000);
+    let id = rig.wait(main("a", "b"));
+    rig.fetch("app", "b");
+    rig.apply("config", "b");
+    assert_eq!(rig.answer(id), "open");
+    assert!(rig.asked("web").contains(&10_000));
+    assert!(!rig.asked("held").contains(&10_000));
+    rig.apply("web", "a");
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn a_consumer_of_a_kind_that_is_watched_late_is_asked() {
+    let kind = kinds::named("HelmRelease").unwrap();
+    let feed = feeds().into_iter().find(|feed| feed.kind == kind).unwrap();
+    let config = managing("config", &["settings__ConfigMap"]);
+    let (mut rig, _) = Rig::fetched("", &[config, kustomization("slow", "app")]);
+    rig.engine.unwatched(&feed, Unwatched::Forbidden, rig.now());
+    rig.check_health("slow", "b");
+    rig.apply("config", "b");
+    let spec = json!({"valuesFrom": [{"kind": "ConfigMap", "name": "settings"}]});
+    rig.engine.listing(&feed);
+    rig.put(manifest(kind, "web", spec, json!({})));
+    rig.engine.listed(&feed, rig.now());
+    rig.poll();
+    assert_eq!(rig.asked("web").len(), 1);
+}
+
+#[test]
+fn a_consumer_that_turns_ready_beside_a_failure_is_not_asked_for_ever() {
     let config = managing("config", &["settings__ConfigMap"]);
     let objects = [
         source("lib"),
@@ -279,6 +337,7 @@ fn a_kind_that_is_watched_late_still_shows_what_the_commit_broke() {
         }
         rig.apply("slow", "b");
         assert_eq!(rig.answer(id), "failed UpgradeFailed");
+        assert!(!rig.answers[&id].1.targets[0].failed_before);
     }
 }
 
@@ -371,7 +430,6 @@ fn a_child_that_fails_on_the_later_commit_that_removes_it_fails_no_earlier_one()
         }
     });
     assert_eq!(rig.answer(id), "open");
-    rig.begin("apps", "c");
     rig.delete(&key(KUSTOMIZATION, "leaf"));
     rig.apply("apps", "c");
     rig.pause(100);
@@ -387,7 +445,6 @@ fn a_commit_whose_edit_is_undone_before_it_is_live_is_superseded_once_that_is_ov
         rig.apply("apps", "b");
         rig.check_health("leaf", "a");
         rig.fetch("app", "c");
-        rig.begin("apps", "c");
         let deleted = is_removed.then(|| rig.stamp());
         let edit = json!({"metadata": {"generation": 3, "deletionTimestamp": deleted}});
         rig.edit(KUSTOMIZATION, "leaf", edit);

@@ -288,7 +288,7 @@ fn a_blocked_release_is_woken_when_its_dependency_is_ready() {
 }
 
 #[test]
-fn the_reader_of_changed_values_is_asked_and_only_its_answer_counts() {
+fn the_consumer_of_changed_values_is_asked_and_only_its_answer_counts() {
     let mut replay = Replay::of("helm/values-from-changed", IN_STEP);
     assert!(replay.rig.asked("from").last() > Some(&0));
     assert_eq!(replay.answer(), "open");

@@ -51,10 +51,6 @@ fn check_depth(body: &[u8]) -> Result<(), String> {
     if openings.nth(limits::JSON_DEPTH).is_none() {
         return Ok(());
     }
-    let mut openings = memchr::memchr2_iter(b'{', b'[', body);
-    if openings.nth(limits::JSON_DEPTH).is_none() {
-        return Ok(());
-    }
     let mut depth = 0_usize;
     let mut in_string = false;
     let mut escaped = false;

@@ -81,7 +81,7 @@ fn a_release_is_asked_when_only_its_values_from_changes() {
 }
 
 #[test]
-fn a_reader_that_an_old_failure_holds_back_fails_only_the_commit_that_edits_its_values() {
+fn a_consumer_that_an_old_failure_holds_back_fails_only_the_commit_that_edits_its_values() {
     let platform = Platform::new("held-back");
     let put_values = |value: &str| {
         let data = json!({"values.yaml": format!("value: {value}")});
