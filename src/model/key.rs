@@ -35,6 +35,13 @@ impl Key {
         }
     }
 
+    /// An object and its source often have the same name.
+    pub(super) fn share_path(&mut self, other: &Self) {
+        if self.path == other.path {
+            self.path = other.path.clone();
+        }
+    }
+
     pub fn namespace(&self) -> &str {
         self.path.split_once('/').unwrap_or_default().0
     }

@@ -214,6 +214,15 @@ impl View {
         }
         if let Some(old) = self.get(&object.key) {
             object.key = old.key.clone();
+        } else if let Some(input) = self
+            .users(&object.key)
+            .find_map(|user| user.input(&object.key))
+        {
+            // Its user was listed first.
+            object.key = input.key.clone();
+            if input.taken.revision() == object.output.as_ref() {
+                object.output = input.taken.revision().cloned();
+            }
         }
         if let Some(sibling) = object
             .owner
@@ -223,15 +232,15 @@ impl View {
             object.owner.clone_from(&sibling.owner);
         }
         for input in &mut object.inputs {
-            let Some(source) = self.get(&input.key) else {
-                continue;
-            };
-            input.key = source.key.clone();
-            if let (Taken::Revision(taken), Some(output)) = (&mut input.taken, &source.output)
-                && taken == output
-            {
-                *taken = output.clone();
+            if let Some(source) = self.get(&input.key) {
+                input.key = source.key.clone();
+                if let (Taken::Revision(taken), Some(output)) = (&mut input.taken, &source.output)
+                    && taken == output
+                {
+                    *taken = output.clone();
+                }
             }
+            object.key.share_path(&input.key);
         }
     }
 

@@ -3,12 +3,12 @@
 
 use crate::{
     lab::{Bridge, Cluster, GIT, KUSTOMIZATION, RUNTIME, run, until},
-    notice, progress, serve,
+    notice, progress,
 };
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, env, path::Path, process::Command};
 
 pub const NAMESPACES: usize = 20;
 /// When everything last happened.
@@ -65,6 +65,14 @@ impl Fleet {
 
     pub fn bridge_with(kubeconfig: &Path) -> Bridge {
         Bridge::start(serve(kubeconfig).arg("--no-catch-up"))
+    }
+}
+
+/// `fluxhook serve`, of this build or of `BRIDGE`.
+pub fn serve(kubeconfig: &Path) -> Command {
+    match env::var_os("BRIDGE") {
+        Some(other) => Bridge::command_of(Path::new(&other), kubeconfig),
+        None => Bridge::command(kubeconfig),
     }
 }
 

@@ -39,15 +39,14 @@ mod waiter;
 mod watch;
 
 use chain::Chains;
-use fleet::Fleet;
-use lab::Bridge;
+use fleet::{Fleet, serve};
+
 use parts::{Part, Parts};
 use releases::Releases;
 use std::{
     cell::LazyCell,
     env,
-    path::Path,
-    process::{Command, ExitCode},
+    process::ExitCode,
     sync::LazyLock,
     thread,
     time::{Duration, Instant},
@@ -119,14 +118,6 @@ fn run_in_turn(parts: &Parts) {
     parts.run(Part::Wide, || Wide::new().measure());
     parts.run(Part::Start, start::measure);
     parts.run(Part::Platform, platform::measure);
-}
-
-/// `fluxhook serve`, of this build or of `BRIDGE`.
-fn serve(kubeconfig: &Path) -> Command {
-    match env::var_os("BRIDGE") {
-        Some(other) => Bridge::command_of(Path::new(&other), kubeconfig),
-        None => Bridge::command(kubeconfig),
-    }
 }
 
 fn size<T>(full: T, quick: T) -> T {
