@@ -1,8 +1,6 @@
 # The programs that these targets install go to ~/.cache/fluxhook-lab, or to $FLUXHOOK_LAB.
 LAB := $(or $(FLUXHOOK_LAB),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fluxhook-lab)
 CARGO_TEST := cargo test --locked
-# The test programs that cargo builds only when they are named.
-SLOW_TESTS := demo e2e generator pods soft_serve truth
 
 .PHONY: demo test truth test-generator test-pods test-soft-serve lint bench setup
 
@@ -42,7 +40,9 @@ lint: export PATH := $(LAB)/bin:$(PATH)
 lint:
 	@tests/lab/setup.sh tools deny
 	cargo fmt --check
-	cargo clippy --locked --all-targets $(addprefix --test ,$(SLOW_TESTS)) -- --deny warnings
+	cargo clippy --locked --all-targets -- --deny warnings
+	@# That leaves out the test programs which cargo builds only when they are named.
+	cargo clippy --locked --test '*' -- --deny warnings
 	env cargo-deny --locked check licenses bans sources
 	env shellcheck $$(git ls-files '*.sh') .ci/run
 	env actionlint .github/workflows/*.yml
