@@ -63,6 +63,10 @@ impl Fleet {
         Self::bridge_with(&self.cluster.kubeconfig)
     }
 
+    pub fn bridge_in(kubeconfig: &Path, namespace: &str) -> Bridge {
+        Bridge::start(serve(kubeconfig).args(["--no-catch-up", "--namespace", namespace]))
+    }
+
     pub fn bridge_with(kubeconfig: &Path) -> Bridge {
         Bridge::start(serve(kubeconfig).arg("--no-catch-up"))
     }

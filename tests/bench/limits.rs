@@ -1,24 +1,23 @@
 //! fluxhook's memory with every cap on requests reached at once, while good pushes go on.
 
 use crate::{
+    burden::{WRONG_KEY, fill_waiters, heavy, most_refs, stall},
     caps,
     fleet::Fleet,
-    lab::{Bridge, KEY, Reply, is_answered, pause, request, send, signature, until},
+    lab::{Bridge, KEY, is_answered, pause, send_to},
     load,
     notice::{self, Hook},
     serve, size,
     table::{Row, Target},
     usage::mebibytes,
 };
-use serde_json::{Value, json};
+
 use std::{
-    io::{Read, Write},
-    net::TcpStream,
+    net::SocketAddr,
     thread,
     time::{Duration, Instant},
 };
 
-const WRONG_KEY: &str = "not the key";
 /// Senders of the largest body, half of them with the key.
 const LARGE: usize = 6;
 const FORGERS: usize = 2;
@@ -95,12 +94,13 @@ fn round(fleet: &Fleet, max_body: usize) -> Round {
     let forged = heavy(WRONG_KEY, push(0), caps::SMALL_BODY);
     let slow_body = &forged[..forged.len() - 1];
     let slow_headers = &forged[..forged.len() - caps::SMALL_BODY - 2];
-    let waiters = fill_waiters(&bridge, push);
+    let address = SocketAddr::from(([127, 0, 0, 1], bridge.port));
+    let waiters = fill_waiters(address, push);
 
     // Long enough for slow clients to be timed out and come back.
     let length = size(caps::BODY_TIME.as_secs() + 2, 4);
     let clients = Clients {
-        port: bridge.port,
+        address,
         end: Instant::now() + Duration::from_secs(length),
     };
     let round = thread::scope(|scope| {
@@ -139,7 +139,7 @@ fn round(fleet: &Fleet, max_body: usize) -> Round {
 /// What each kind of client does, over and over until the end.
 #[derive(Clone, Copy)]
 struct Clients {
-    port: u16,
+    address: SocketAddr,
     end: Instant,
 }
 
@@ -150,19 +150,12 @@ impl Clients {
 
     /// 0 if no reply came.
     fn status(self, request: &[u8]) -> u16 {
-        send(self.port, request).map_or(0, |reply| reply.status)
+        send_to(self.address, request).map_or(0, |reply| reply.status)
     }
 
-    /// Sends these bytes and then nothing, until it is refused.
     fn hold(self, bytes: &[u8]) {
         while self.go_on() {
-            let mut stream = TcpStream::connect(("127.0.0.1", self.port)).unwrap();
-            let left = self.end.saturating_duration_since(Instant::now());
-            let timeout = left.max(Duration::from_millis(1));
-            stream.set_read_timeout(Some(timeout)).unwrap();
-            _ = stream.write_all(bytes).and_then(|()| stream.read(&mut [0]));
-            // Coming back at once would push out the others before their bytes are read.
-            pause(100);
+            stall(self.address, bytes, self.end);
         }
     }
 
@@ -193,49 +186,4 @@ impl Clients {
         }
         statuses
     }
-}
-
-/// A request with headers near their limit and a body of this size.
-fn heavy(key: &str, notice: Value, size: usize) -> Vec<u8> {
-    let body = notice::padded(notice, size);
-    let signature = format!("sha256={}", signature(key, &body));
-    let padding = "x".repeat(caps::HEADERS - 512);
-    request(
-        "POST /hook",
-        &[("X-Signature", &signature), ("X-Padding", &padding)],
-        &body,
-    )
-}
-
-/// The same push, along with as many other refs as a notice may name, each as long as it may be.
-fn most_refs(push: Value, max_body: usize) -> Value {
-    let count = caps::REFS.min(max_body / (caps::FIELD + 200));
-    let moved =
-        |name: String| json!({"ref": name, "before": push["before"], "commit": push["commit"]});
-    let others =
-        (1..count).map(|index| format!("refs/heads/{index:0width$}", width = caps::FIELD - 11));
-    let refs: Vec<Value> = others
-        .chain(["refs/heads/main".into()])
-        .map(moved)
-        .collect();
-    json!({"repository": push["repository"], "refs": refs})
-}
-
-/// They wait for as long as they stay connected, since no controller runs.
-fn fill_waiters(bridge: &Bridge, push: impl Fn(usize) -> Value) -> Vec<TcpStream> {
-    let wait = |index| {
-        let mut notice = push(index);
-        notice["wait"] = "30m".into();
-        let mut stream = TcpStream::connect(("127.0.0.1", bridge.port)).unwrap();
-        stream
-            .write_all(&heavy(KEY, notice, caps::SMALL_BODY))
-            .unwrap();
-        stream
-    };
-    // The one too many is refused, which shows that all the others are waiting.
-    let mut waiters: Vec<TcpStream> = (0..=caps::WAITERS).map(wait).collect();
-    until("a waiter to be refused", || waiters.iter().any(is_answered));
-    let mut refused = waiters.remove(waiters.iter().position(is_answered).unwrap());
-    Reply::read(&mut refused).unwrap().expect(503, &["waiting"]);
-    waiters
 }

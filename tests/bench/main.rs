@@ -25,6 +25,7 @@ mod start;
 mod wide;
 
 // What they share.
+mod burden;
 mod fleet;
 mod floor;
 mod flux;

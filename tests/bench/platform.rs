@@ -3,12 +3,13 @@
 //! Every clock starts when `git push` has returned.
 
 use crate::{
+    fleet::Fleet,
     floor,
     flux::Flux,
     idle::Purpose,
     lab::{
-        Bridge, Call, Chart, GIT, KUSTOMIZATION, Manifest, PATIENCE, Proxy, RELEASE, Registry,
-        Repo, Scene, pause,
+        Call, Chart, GIT, KUSTOMIZATION, Manifest, PATIENCE, Proxy, RELEASE, Registry, Repo, Scene,
+        pause,
     },
     millis, notice, size,
     table::{Row, Target, Who},
@@ -72,7 +73,7 @@ pub fn measure() -> Vec<Row> {
 
         // It lives only for its own turn, as it would follow the floor's commit too.
         let proxy = Proxy::start(&flux.cluster);
-        let bridge = Bridge::start(platform.scene.serve(&proxy.kubeconfig).arg("--no-catch-up"));
+        let bridge = Fleet::bridge_in(&proxy.kubeconfig, &platform.scene.namespace);
         usage::until_settled(&bridge.process);
         let cpu_before = usage::cpu(&bridge.process);
         let change = platform.change(release);

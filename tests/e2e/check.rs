@@ -43,6 +43,12 @@ fn lines<'a>(ran: &'a Ran, level: &str) -> Vec<&'a str> {
         .collect()
 }
 
+#[track_caller]
+fn expect_no_warning(ran: &Ran) {
+    ran.expect(0, &[]);
+    assert!(lines(ran, "warning").is_empty(), "{ran:?}");
+}
+
 #[test]
 fn when_all_is_fine_it_shows_which_repository_reaches_which_objects() {
     let scene = Scene::new("check");
@@ -171,7 +177,7 @@ fn one_name_on_two_git_hosts_is_a_warning() {
     let url = scene.git.create("config").url;
     scene.source("first", &url, json!({}));
     scene.source("same-host", &url.replace("//", "//someone@"), json!({}));
-    assert!(lines(&check(&scene, "{}"), "warning").is_empty());
+    expect_no_warning(&check(&scene, "{}"));
     scene.source(
         "other-host",
         &url.replace("127.0.0.1", "localhost"),
@@ -202,13 +208,7 @@ fn a_missing_or_bad_config_map_is_a_wrong_config() {
 fn a_scope_that_reaches_nothing_is_a_warning() {
     let scene = Scene::new("check");
     scene.source("app", &scene.git.create("app").url, json!({}));
-    assert!(
-        lines(
-            &check(&scene, "senders: {default: {hosts: [127.0.0.1]}}"),
-            "warning"
-        )
-        .is_empty()
-    );
+    expect_no_warning(&check(&scene, "senders: {default: {hosts: [127.0.0.1]}}"));
     check(&scene, "senders: {default: {hosts: [typo.test]}}")
         .expect(0, &["sender default reaches no source"]);
 }

@@ -75,7 +75,7 @@ fn with_our_hook_beside_giteas_own_the_pusher_can_wait() {
     configure("fluxhook.secretFile", bridge.key_file().to_str().unwrap());
 
     let commit = scene.change(&repo, &["web"], "2");
-    let lines = repo.push(&["-o", "wait"]);
+    let lines = repo.push_unhurried(&["-o", "wait"]);
     assert_eq!(scene.value("web"), "2");
     let ours: Vec<_> = lines
         .iter()
@@ -87,7 +87,7 @@ fn with_our_hook_beside_giteas_own_the_pusher_can_wait() {
     let branch = gitea.get("repos/dev/app/branches/main");
     assert_eq!(branch["commit"]["id"], commit);
 
-    repo.commit(&[("web/map.yaml", "data: [unclosed")]);
+    repo.break_folder("web");
     let lines = repo.push(&["-o", "wait"]).join("\n");
     assert!(lines.contains("fluxhook: dev/app failed"), "{lines}");
 }

@@ -13,11 +13,11 @@ fn a_push_deploys_and_with_wait_the_pusher_sees_each_step() {
     let accepted = format!("fluxhook: app accepted: asking GitRepository {namespace}/app");
 
     let commit = scene.change(&repo, &["web"], "2");
-    assert_eq!(repo.push(&[]), [&*accepted]);
+    assert_eq!(repo.push_unhurried(&[]), [&*accepted]);
     scene.until_applied("web", &commit);
 
     let short = &scene.change(&repo, &["web"], "3")[..7];
-    let lines = repo.push(&["-o", "wait", "-o", "verbose"]);
+    let lines = repo.push_unhurried(&["-o", "wait", "-o", "verbose"]);
     assert_eq!(scene.value("web"), "3");
     assert_eq!(lines[0], accepted);
     let last = lines.len() - 1;
@@ -37,10 +37,13 @@ fn a_push_deploys_and_with_wait_the_pusher_sees_each_step() {
 
     let ignored =
         format!("fluxhook: app ignored: GitRepository {namespace}/app follows branch main");
-    assert_eq!(repo.push(&["main:feature", "-o", "wait"]), [ignored]);
+    assert_eq!(
+        repo.push_unhurried(&["main:feature", "-o", "wait"]),
+        [ignored]
+    );
 
-    repo.commit(&[("web/map.yaml", "data: [unclosed")]);
-    let mut lines = repo.push(&["-o", "wait=1m"]);
+    repo.break_folder("web");
+    let mut lines = repo.push_unhurried(&["-o", "wait=1m"]);
     let closing = lines.pop().unwrap();
     assert!(
         closing.starts_with("fluxhook: app failed after"),

@@ -39,7 +39,7 @@ fn an_applied_and_a_failed_push_are_counted_and_timed() {
         bridge.post(json!({"repository": "app", "commit": commit, "wait": "80s"}))
     };
     push(scene.change(&repo, &["web"], "2")).expect(200, &["applied"]);
-    push(repo.commit(&[("web/map.yaml", "data: [unclosed")])).expect(422, &["failed"]);
+    push(repo.break_folder("web")).expect(422, &["failed"]);
 
     until("the bridge to be idle", || {
         ["open_pushes", "queue_depth", "waiters"].map(|name| bridge.metric(name)) == [0.0; 3]

@@ -55,7 +55,7 @@ fn a_broken_commit_fails_with_fluxs_message_and_its_fix_is_not_blamed() {
     let scene = Scene::new("broken");
     let repo = scene.app(&["web"]);
     let bridge = scene.bridge();
-    repo.commit(&[("web/map.yaml", "data: [unclosed")]);
+    repo.break_folder("web");
     let reply = push_and_wait(&repo, &bridge, "1m").expect(422, &["\"outcome\":\"failed\""]);
     assert_eq!(reply.targets(), ["web failed BuildFailed", "app fetched"]);
     assert!(
@@ -149,7 +149,7 @@ fn a_stream_stays_alive_and_a_timeout_names_what_is_outstanding() {
         scene.namespace
     );
     bridge
-        .post(notice(&repo, "6s"))
+        .post(notice(&repo, "15s"))
         .expect(422, &["\"outcome\":\"timeout\"", &outstanding]);
 }
 

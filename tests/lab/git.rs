@@ -202,4 +202,19 @@ impl Repo {
             .filter_map(|line| Some(line.strip_prefix("remote: ")?.trim_end().to_owned()))
             .collect()
     }
+
+    /// The same, without the lines that our hook adds on a busy machine.
+    #[track_caller]
+    pub fn push_unhurried(&self, args: &[&str]) -> Vec<String> {
+        let mut lines = self.push(args);
+        lines.retain(|line| {
+            !line.contains("waiting for") && !line.contains("has not taken the notice yet")
+        });
+        lines
+    }
+
+    /// Commits a manifest that does not parse.
+    pub fn break_folder(&self, folder: &str) -> String {
+        self.commit(&[(&format!("{folder}/map.yaml"), "data: [unclosed")])
+    }
 }

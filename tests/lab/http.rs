@@ -3,7 +3,7 @@
 use serde_json::Value;
 use std::{
     io::{self, Read, Write},
-    net::TcpStream,
+    net::{SocketAddr, TcpStream},
 };
 
 #[derive(Debug)]
@@ -147,7 +147,12 @@ pub fn is_answered(stream: &TcpStream) -> bool {
 
 /// Sends these bytes on a new connection.
 pub fn send(port: u16, bytes: &[u8]) -> io::Result<Reply> {
-    let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+    send_to(([127, 0, 0, 1], port).into(), bytes)
+}
+
+/// The same to an address in a test's own network.
+pub fn send_to(address: SocketAddr, bytes: &[u8]) -> io::Result<Reply> {
+    let mut stream = TcpStream::connect(address)?;
     // A refusal may come, and the connection close, before everything is written.
     _ = stream.write_all(bytes);
     Reply::read(&mut stream)

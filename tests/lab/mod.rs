@@ -21,6 +21,7 @@ mod proxy;
 mod scene;
 mod soft;
 mod stores;
+mod tls;
 
 pub use bridge::{Bridge, KEY, fluxhook, fluxhook_at, signature};
 pub use browser::browse;
@@ -28,7 +29,7 @@ pub use chart::{Chart, TEMPLATE_ERROR};
 pub use cluster::{Cluster, ready, requested};
 pub use git::{GitServer, Repo};
 pub use gitea::Gitea;
-pub use http::{Reply, is_answered, request, send};
+pub use http::{Reply, is_answered, request, send, send_to};
 pub use kinds::{
     ARTIFACT, BUCKET, CHART, FLUX_KINDS, GENERATOR, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI,
     RELEASE,
@@ -40,6 +41,7 @@ pub use proxy::{Call, Fault, Proxy};
 pub use scene::{Scene, config_map};
 pub use soft::SoftServe;
 pub use stores::{Bucket, ChartIndex, Registry};
+pub use tls::tls_server;
 
 use std::{
     sync::LazyLock,

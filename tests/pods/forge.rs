@@ -1,14 +1,11 @@
 //! A stand-in for a forge that has a private CA, and that only a proxy leads to.
 
 use crate::{
-    lab::{Scratch, run},
+    lab::{Scratch, run, tls_server},
     node,
 };
 use parking_lot::Mutex;
-use rustls::{
-    ServerConfig, ServerConnection, StreamOwned,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use std::{
     fs,
     io::{self, BufRead, BufReader, Read, Write},
@@ -32,13 +29,7 @@ impl Forge {
 
     pub fn start() -> Self {
         let dir = certificates();
-        let certificate = CertificateDer::from_pem_file(dir.join("forge.crt")).unwrap();
-        let key = PrivateKeyDer::from_pem_file(dir.join("forge.key")).unwrap();
-        #[expect(deprecated, reason = "ring is the one provider that we build with")]
-        let tls = ServerConfig::builder()
-            .with_no_client_auth()
-            .with_single_cert(vec![certificate], key);
-        let tls = Arc::new(tls.unwrap());
+        let tls = tls_server(&dir.join("forge.crt"), &dir.join("forge.key"));
 
         let listener = TcpListener::bind((node::ADDRESS, 0)).unwrap();
         let forge = Self {

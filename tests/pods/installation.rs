@@ -1,13 +1,12 @@
 //! A Deployment `fluxhook` in real pods, from the chart or from the manifests.
 
 use crate::{
-    lab::{Cluster, KEY, Ran, Reply, Scratch, fluxhook, request, run, tool, until},
+    lab::{Cluster, KEY, Ran, Scratch, fluxhook, request, run, send_to, tool, until},
     services,
 };
 use serde_json::{Value, json};
 use std::{
-    io::Write,
-    net::{SocketAddr, TcpStream},
+    net::SocketAddr,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -62,7 +61,7 @@ impl Installation {
             self.cluster.list("Pod", self.namespace).len() == 1
         });
         until("the Service to lead to the pod", || {
-            send(self.service, &request("GET /", &[], b"")).is_ok()
+            send_to(self.service, &request("GET /", &[], b"")).is_ok()
         });
     }
 
@@ -145,12 +144,4 @@ fn prepare(cluster: &Cluster, namespace: &str) {
     cluster.apply("Namespace", "", namespace, fields);
     let keys = json!({"stringData": {"default": KEY}});
     cluster.apply("Secret", namespace, "fluxhook-keys", keys);
-}
-
-/// Sends these bytes on a new connection.
-pub fn send(address: SocketAddr, bytes: &[u8]) -> std::io::Result<Reply> {
-    let mut stream = TcpStream::connect(address)?;
-    // A refusal may come, and the connection close, before everything is written.
-    _ = stream.write_all(bytes);
-    Reply::read(&mut stream)
 }

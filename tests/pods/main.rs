@@ -5,6 +5,8 @@
 #[path = "../lab/mod.rs"]
 mod lab;
 
+#[path = "../bench/burden.rs"]
+mod burden;
 #[path = "../../src/limits.rs"]
 #[allow(dead_code, reason = "only the caps on requests are reached")]
 mod caps;

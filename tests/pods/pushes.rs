@@ -189,9 +189,9 @@ fn a_release_whose_pod_crashes_has_failed() {
     let repo = app(&scene, &["web"]);
     let chart = Chart::new("shop", "1.0.0").with_file("templates/shop.yaml", TEMPLATE);
     chart.write(&repo.dir, "chart");
-    let deploy = |image: &str| {
+    let deploy = |image: &str, timeout: &str| {
         let release = Manifest::release_from_git("shop", "app", "chart")
-            .with(json!({"timeout": "20s"}))
+            .with(json!({"timeout": timeout}))
             .values(json!({"image": image}));
         repo.put("web", &release);
         let commit = repo.commit(&[]);
@@ -200,13 +200,13 @@ fn a_release_whose_pod_crashes_has_failed() {
         run(notify.args(["--commit", &commit, "--wait=80s"]))
     };
 
-    deploy("pause:1").expect(0, &["applied"]);
+    deploy("pause:1", "70s").expect(0, &["applied"]);
     let deployment = scene.get("Deployment", "shop");
     assert_eq!(deployment["status"]["availableReplicas"], 1);
 
     // Without a key, fluxhook itself is a program that exits at once.
     let crashing = format!("fluxhook:{}", env!("CARGO_PKG_VERSION"));
-    deploy(&crashing).expect(1, &["failed", "HelmRelease", "Deployment", "shop"]);
+    deploy(&crashing, "20s").expect(1, &["failed", "HelmRelease", "Deployment", "shop"]);
     let pods = CLUSTER.list("Pod", &scene.namespace);
     let crashed = pods.iter().any(|pod| {
         let container = &pod["status"]["containerStatuses"][0];

@@ -6,7 +6,9 @@
 mod levels;
 
 use crate::{
-    DEBOUNCE, floor,
+    DEBOUNCE,
+    fleet::Fleet,
+    floor,
     flux::Flux,
     lab::Cluster,
     notice::Hook,
@@ -85,7 +87,7 @@ fn rows(flux: Flux, flags: &str, rounds: usize, unwoken: Unwoken) -> Vec<Row> {
 fn woken(cluster: &Cluster, link: Link, flags: &str, rounds: usize) -> Row {
     let ours = Chain::new(cluster, link, &LEVELS);
     let scripted = Chain::new(cluster, link, &LEVELS);
-    let bridge = ours.scene.bridge();
+    let bridge = Fleet::bridge_in(&cluster.kubeconfig, &ours.scene.namespace);
     let work = format!(
         "push to applied, `dependsOn` chain of four {}s, real Flux with {flags}",
         link.kind()

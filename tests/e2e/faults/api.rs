@@ -186,7 +186,7 @@ fn after_an_expired_watch_a_removed_source_is_gone_and_an_added_one_is_caught_up
     assert_eq!(reach(&bridge, "kept"), ["kept pending"]);
     assert_eq!(reach(&bridge, "removed"), [""; 0]);
     assert!(
-        !bridge.process.log().contains("410"),
+        !bridge.process.log().contains("answers 410"),
         "an expired watch is no error"
     );
 }

@@ -1,9 +1,7 @@
 //! A bridge that is stopped, killed or replaced.
 
 use super::{announce, asked, commit, proxied, push, source, waiting, without_flux};
-use crate::lab::{
-    Bridge, GIT, KEY, Process, Proxy, Scene, fluxhook, free_port, pause, send, until,
-};
+use crate::lab::{Bridge, GIT, KEY, Process, Proxy, Scene, pause, send, until};
 use serde_json::json;
 use std::thread;
 
@@ -49,33 +47,20 @@ fn sigterm_goes_on_asking_for_a_commit_that_was_announced_early() {
 fn sigterm_answers_waits_with_503_and_notify_takes_its_wait_to_the_next_bridge() {
     let scene = Scene::new("handover");
     let repo = scene.app(&["web"]);
-    let mut command = fluxhook();
-    command.args([
-        "serve",
-        "--bind=127.0.0.1",
-        "--admin-port=0",
-        "--no-catch-up",
-        "--namespace",
-        &scene.namespace,
-    ]);
-    command.arg(format!("--port={}", free_port()));
-    command
-        .env("KUBECONFIG", &scene.cluster.kubeconfig)
-        .env("FLUXHOOK_SECRET", KEY);
-    let mut old = Bridge::start(&mut command);
+    let mut bridge = scene.bridge();
 
     // The waits stay open because the commit is not pushed yet.
     let (commit, notice) = commit(&scene, &repo, "2");
-    let mut notify = Process::start(&mut old.notify_command(&[
+    let mut notify = Process::start(&mut bridge.notify_command(&[
         "--repository=app",
         "--commit",
         &commit,
         "--wait",
     ]));
     let reply = thread::scope(|scope| {
-        let wait = scope.spawn(|| old.post(waiting(notice)));
-        until("both to wait", || old.metric("waiters") == 2.0);
-        old.process.signal("TERM");
+        let wait = scope.spawn(|| bridge.post(waiting(notice)));
+        until("both to wait", || bridge.metric("waiters") == 2.0);
+        bridge.process.signal("TERM");
         wait.join().unwrap()
     });
     assert!(
@@ -85,11 +70,11 @@ fn sigterm_answers_waits_with_503_and_notify_takes_its_wait_to_the_next_bridge()
             .contains("retry-after: 1")
     );
     repo.push(&[]);
-    assert_eq!(old.process.wait(), 0);
+    assert_eq!(bridge.process.wait(), 0);
 
-    let new = Bridge::start(&mut command);
+    bridge.restart();
     assert_eq!(notify.wait(), 0, "{}", notify.log());
-    assert_eq!(new.history()[0]["outcome"], "applied");
+    assert_eq!(bridge.history()[0]["outcome"], "applied");
     assert_eq!(scene.value("web"), "2");
 }
 
@@ -146,7 +131,9 @@ fn a_rolling_restart_of_two_replicas_under_pushes_fails_none() {
     for _ in 0..2 {
         let mut old = replicas.remove(0);
         let other = &replicas[0];
+        let (_, late) = push(&scene, &repo, &values.next().unwrap());
         old.process.signal("TERM");
+        old.post(late).expect(202, &[]);
         // A Service that is slow to notice: pushes go to both in turn, until the old one takes no
         // more.
         let (value, refused) = loop {

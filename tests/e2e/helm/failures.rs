@@ -48,6 +48,17 @@ fn a_broken_template_fails_while_the_health_check_above_it_still_runs() {
     reply.expect_failure_of(RELEASE, "web", TEMPLATE_ERROR);
     let apps = platform.scene.get(KUSTOMIZATION, "apps");
     assert_eq!(ready(&apps)["status"], "Unknown");
+
+    // The check holds a worker that the other tests need.
+    let Scene {
+        cluster, namespace, ..
+    } = &platform.scene;
+    cluster.patch(
+        RELEASE,
+        namespace,
+        "web",
+        json!({"spec": {"values": {"broken": null}}}),
+    );
 }
 
 /// Pushes an upgrade that never gets ready.
@@ -105,19 +116,20 @@ fn an_attempt_that_fails_for_a_crd_of_the_same_commit_is_no_failure() {
     platform.deploy();
     let bridge = scene.bridge();
 
-    platform.registry.set_delay(Duration::from_secs(1));
+    platform.registry.set_delay(Duration::from_secs(5));
     platform.put_chart_source("operator", "3.0.0");
     platform.put(&Manifest::release_from_oci("operator", "operator"));
     platform.put(&Manifest::release_from_git("web", "config", "charts/web"));
-    platform.push_and_wait(&bridge).expect_outcome("applied");
-    assert_eq!(scene.value("web"), "default");
-    let events = scene.cluster.list("Event", &scene.namespace);
-    assert!(
+    let mut wait = platform.push_and_hold(&bridge);
+    until("an attempt to fail", || {
+        let events = scene.cluster.list("Event", &scene.namespace);
         events
             .iter()
-            .any(|event| event["reason"] == "InstallFailed"),
-        "no attempt failed, so this proved nothing"
-    );
+            .any(|event| event["reason"] == "InstallFailed")
+    });
+    platform.registry.set_delay(Duration::ZERO);
+    Reply::read(&mut wait).unwrap().expect_outcome("applied");
+    assert_eq!(scene.value("web"), "default");
 }
 
 #[test]

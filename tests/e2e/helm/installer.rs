@@ -35,7 +35,11 @@ fn an_installer_hears_of_its_own_release_only() {
     ran.expect(0, &[TEMPLATE_ERROR]);
     assert!(!ran.stdout.contains("wiki is installed"), "{ran:?}");
 
-    platform.put(&other.values(json!({"hang": true})));
+    platform.put(
+        &other
+            .values(json!({"hang": true}))
+            .with(json!({"timeout": "30s"})),
+    );
     platform.repo.git(&["add", "--all"]);
     install_wiki(&platform, &bridge, &wiki).expect(0, &["wiki is installed"]);
     assert_eq!(platform.scene.value("wiki"), "default");

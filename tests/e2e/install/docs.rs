@@ -39,6 +39,6 @@ fn the_go_sample_tells_an_applied_commit_from_a_broken_one() {
     notify("another key").expect(1, &["401"]);
     notify(KEY).ok();
     assert_eq!(scene.value("web"), "2");
-    repo.commit(&[("web/map.yaml", "data: [unclosed")]);
+    repo.break_folder("web");
     notify(KEY).expect(1, &["422", "map.yaml"]);
 }

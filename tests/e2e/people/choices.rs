@@ -1,6 +1,6 @@
 //! Choosing what counts: `only`, `old-failures` and `--exact`.
 
-use super::{break_folder, hang, in_checkout, line_with};
+use super::{hang, in_checkout, line_with};
 use crate::lab::*;
 
 #[test]
@@ -20,7 +20,7 @@ fn only_what_is_named_decides_and_the_answer_does_not_wait_for_the_rest() {
     wait("--only=Widget/a/b").expect(1, &["Widget"]);
 
     hang(&scene, "hanging");
-    break_folder(&repo, "broken");
+    repo.break_folder("broken");
     scene.change(&repo, &["mine"], "2");
     let lines = repo.push(&["-o", "wait=80s", "-o", "only=mine"]);
     assert_eq!(line_with(&lines, "fluxhook: app applied"), lines.len() - 1);
@@ -37,7 +37,7 @@ fn an_old_failure_fails_a_push_unless_it_is_to_be_a_warning() {
     let repo = scene.app(&["mine", "theirs"]);
     let bridge = scene.bridge();
     scene.install_hook(&repo, &bridge);
-    break_folder(&repo, "theirs");
+    repo.break_folder("theirs");
     repo.push(&["-o", "wait"]);
 
     scene.change(&repo, &["mine"], "2");
@@ -53,7 +53,7 @@ fn an_old_failure_fails_a_push_unless_it_is_to_be_a_warning() {
     notify(&[]).expect(1, &["/theirs was already failing"]);
     notify(&["--old-failures=warn"]).expect(0, &["FailingBefore"]);
 
-    break_folder(&repo, "mine");
+    repo.break_folder("mine");
     repo.push(&[]);
     notify(&["--old-failures=warn"]).expect(1, &["/mine failed"]);
 }

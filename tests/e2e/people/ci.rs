@@ -1,6 +1,5 @@
 //! The jobs of docs/ci.md, each in a checkout such as its runner makes.
 
-use super::break_folder;
 use crate::lab::*;
 use serde_json::Value;
 use std::{collections::BTreeMap, process::Command};
@@ -124,7 +123,7 @@ fn try_job(
     assert_eq!(notice.unwrap()["ref"], "refs/heads/main");
     assert!(!bridge.admin("/api/pushes").body.contains("job-token"));
 
-    run_job(&break_folder(&repo, "web")).expect(1, &["MalformedYAMLError"]);
+    run_job(&repo.break_folder("web")).expect(1, &["MalformedYAMLError"]);
 }
 
 /// One commit deep, on a detached `HEAD` with no refs, and with a token in the remote's URL.

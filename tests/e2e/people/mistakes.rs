@@ -1,17 +1,12 @@
 //! A slip in a name, a key, a scope or an address is told as what it is.
 
-use super::break_folder;
 use crate::lab::*;
-use rustls::{
-    ServerConfig, ServerConnection, StreamOwned,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
+use rustls::{ServerConnection, StreamOwned};
 use serde_json::{Value, json};
 use std::{
     io::{Read, Write},
     net::TcpListener,
     process::Command,
-    sync::Arc,
 };
 
 #[test]
@@ -38,7 +33,7 @@ fn a_scope_that_hides_the_only_kustomization_gives_no_success() {
     bridge.notify(&["--repository=app"]).ok();
     elsewhere.until_applied("web", &commit);
 
-    let commit = break_folder(&repo, "web");
+    let commit = repo.break_folder("web");
     repo.push(&[]);
     let ran = bridge.notify(&["--repository=app", "--commit", &commit, "--wait", "--json"]);
     assert_eq!(ran.code, 1, "{ran:?}");
@@ -122,11 +117,7 @@ fn an_unknown_certificate_is_not_retried_and_a_known_one_is_trusted() {
 
 /// The port of a server that has the certificate `server`, and refuses each notice.
 fn refuse_over_tls(dir: &Scratch) -> u16 {
-    let certificate = CertificateDer::from_pem_file(dir.join("server")).unwrap();
-    let key = PrivateKeyDer::from_pem_file(dir.join("server.key")).unwrap();
-    #[expect(deprecated, reason = "the only provider that this crate has is ring")]
-    let config = ServerConfig::builder().with_no_client_auth();
-    let config = Arc::new(config.with_single_cert(vec![certificate], key).unwrap());
+    let config = tls_server(&dir.join("server"), &dir.join("server.key"));
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let body = json!({"error": "heard you"}).to_string();

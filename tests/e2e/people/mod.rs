@@ -10,11 +10,6 @@ use crate::lab::*;
 use serde_json::json;
 use std::process::Command;
 
-/// Commits a manifest that does not parse.
-fn break_folder(repo: &Repo, folder: &str) -> String {
-    repo.commit(&[(&format!("{folder}/map.yaml"), "data: [unclosed")])
-}
-
 /// Gives a Kustomization a health check that never passes.
 fn hang(scene: &Scene, name: &str) {
     let namespace = &scene.namespace;

@@ -1,6 +1,6 @@
 //! What a pusher reads.
 
-use super::{break_folder, line_with};
+use super::line_with;
 use crate::lab::*;
 use serde_json::json;
 
@@ -13,10 +13,9 @@ fn a_one_line_change_among_thirty_takes_a_few_lines_and_one_names_it() {
     scene.install_hook(&repo, &bridge);
 
     scene.change(&repo, &["app-17"], "2");
-    let mut lines = repo.push(&["-o", "wait"]);
+    let lines = repo.push_unhurried(&["-o", "wait"]);
     println!("{}", lines.join("\n"));
-    // These come only on a busy machine.
-    lines.retain(|line| !line.contains("waiting for"));
+
     assert_eq!(lines.len(), 4);
     assert_eq!(line_with(&lines, "/app-17 applied"), 2);
     assert_eq!(line_with(&lines, "(30 applied, 1 of them changed)"), 3);
@@ -37,10 +36,10 @@ fn my_failure_comes_before_an_old_one_and_those_it_blocks_are_a_count() {
     }
     let bridge = scene.bridge();
     scene.install_hook(&repo, &bridge);
-    break_folder(&repo, "another-team");
+    repo.break_folder("another-team");
     repo.push(&["-o", "wait"]);
 
-    break_folder(&repo, "mine");
+    repo.break_folder("mine");
     let lines = repo.push(&["-o", "wait"]);
     println!("{}", lines.join("\n"));
     let last = &lines[lines.len() - 3..];

@@ -1,6 +1,6 @@
 //! `fluxhook status`.
 
-use super::{break_folder, in_checkout};
+use super::in_checkout;
 use crate::lab::*;
 use serde_json::Value;
 
@@ -39,7 +39,7 @@ fn it_names_what_is_failing_though_the_bridge_never_saw_the_push() {
     let scene = Scene::new("failing-now");
     let repo = scene.app(&["web", "other"]);
     let mut bridge = scene.bridge();
-    break_folder(&repo, "web");
+    repo.break_folder("web");
     repo.push(&[]);
     run(&mut in_checkout(&repo, &bridge, &["notify", "--wait"])).expect(1, &[]);
     bridge.restart();

@@ -2,10 +2,7 @@
 
 use super::{stand_in::*, *};
 use parking_lot::Mutex;
-use rustls::{
-    ServerConfig, ServerConnection, StreamOwned,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-};
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
@@ -86,13 +83,7 @@ fn certify(dir: &Scratch) -> Arc<ServerConfig> {
         let mut openssl = Command::new("openssl");
         run(openssl.current_dir(&**dir).args(arguments.split(' '))).ok();
     }
-    let certificate = CertificateDer::from_pem_file(dir.join("forge.crt")).unwrap();
-    let key = PrivateKeyDer::from_pem_file(dir.join("forge.key")).unwrap();
-    #[expect(deprecated, reason = "ring is the one provider that we build with")]
-    let config = ServerConfig::builder()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate], key);
-    Arc::new(config.unwrap())
+    tls_server(&dir.join("forge.crt"), &dir.join("forge.key"))
 }
 
 #[test]

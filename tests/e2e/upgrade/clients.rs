@@ -65,7 +65,7 @@ fn the_new_client_reads_the_old_bridges_outcomes() {
     assert_eq!(scene.value("web"), "2");
 
     scene.install_hook(&repo, &bridge);
-    repo.commit(&[("web/map.yaml", "data: [unclosed")]);
+    repo.break_folder("web");
     run(&mut repo.push_command(&["-o", "wait=80s"])).expect(0, &["failed", "map.yaml"]);
 }
 
