@@ -72,12 +72,17 @@ pub async fn run(args: Args) -> Result<(), Failure> {
             .stream()
             .print(&output::live(&reply.repository, live, format.detail()));
     }
-    if live.outcome != Outcome::Applied {
-        return Err(Failure::Reported);
+    let revisions = revisions(reply, live);
+    let is_applied = live.outcome == Outcome::Applied;
+    // Or the failure of another commit would be taken for that of the wanted one.
+    if is_applied || !revisions.is_empty() {
+        wanted.check(&revisions).map_err(Failure::Failed)?;
     }
-    wanted
-        .check(&revisions(reply, live))
-        .map_err(Failure::Failed)
+    if is_applied {
+        Ok(())
+    } else {
+        Err(Failure::Reported)
+    }
 }
 
 /// What the repository's own sources have. Several of them may differ, and each counts.

@@ -28,6 +28,7 @@ fn a_commit_is_live_if_it_or_a_descendant_is_applied() {
     status(&repo, &applied, &["--commit=HEAD~1"]).expect(0, &["is live"]);
     status(&repo, &applied, &[]).expect(1, &["does not contain it"]);
     status(&repo, &live("accepted", &second), &["--commit=HEAD~1"]).expect(1, &["on its way"]);
+    status(&repo, &live("failed", &second), &[]).expect(1, &["does not contain it"]);
     let unfetched = live("applied", &format!("main@sha1:{}", "a".repeat(40)));
     status(&repo, &unfetched, &[]).expect(1, &["cannot tell whether main@aaaaaaa contains"]);
 }
