@@ -171,7 +171,7 @@ The mistake is mended and everything is still running. In another terminal:
   export KUBECONFIG={kubeconfig}
   export FLUXHOOK_URL={url} FLUXHOOK_SECRET=$(cat {key})
   export PATH={fluxhook}:{kubectl}:$PATH
-  sed -i.old 's/mended/mine/' {file} && git commit -qam mine && git push -o wait
+  sed -i 's/mended/mine/' {file} && git commit -qam mine && git push -o wait
   kubectl -n demo describe gitrepository app
   fluxhook status --repository app
 
