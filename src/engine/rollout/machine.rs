@@ -111,13 +111,13 @@ impl Graph {
             self.nodes[id].goal == Goal::Reread && matches!(object.phase, Phase::Blocked(_));
         let is_as_good_as_ready = self.mode == Mode::Look && object.repeating && !lacks_values;
         let is_ready = object.is_ready() || is_as_good_as_ready;
-        let revision = self.revision_taken(object, now.view);
         let is_new_enough = match inputs {
             Inputs::Taken => true,
-            Inputs::TakenEarlier => revision != self.nodes[id].undone,
+            Inputs::TakenEarlier => self.revision_taken(object, now.view) != self.nodes[id].undone,
             Inputs::Outstanding | Inputs::Behind => false,
         };
         if is_ready && is_proven && is_new_enough {
+            let revision = self.revision_taken(object, now.view);
             return self.ready(
                 id,
                 Done {
