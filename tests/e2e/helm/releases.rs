@@ -61,21 +61,22 @@ fn a_new_release_is_woken_when_the_new_one_that_it_depends_on_is_ready() {
     assert_ne!(platform.scene.requested(RELEASE, "web"), None);
 }
 
+fn put_values(platform: &Platform, value: &str) {
+    let data = json!({"values.yaml": format!("value: {value}")});
+    platform.put(&Manifest::config_map("settings", data));
+}
+
 #[test]
 fn a_release_is_asked_when_only_its_values_from_changes() {
     let platform = Platform::new("values-from");
-    let put_values = |value: &str| {
-        let data = json!({"values.yaml": format!("value: {value}")});
-        platform.put(&Manifest::config_map("settings", data));
-    };
-    put_values("old");
+    put_values(&platform, "old");
     platform.put_chart_source("web", "1.0.0");
     let values_from = json!({"valuesFrom": [{"kind": "ConfigMap", "name": "settings"}]});
     platform.put(&Manifest::release_from_oci("web", "web").with(values_from));
     platform.deploy();
     let bridge = platform.scene.bridge();
 
-    put_values("new");
+    put_values(&platform, "new");
     platform.push_and_wait(&bridge).expect_outcome("applied");
     assert_eq!(platform.scene.value("web"), "new");
 }
@@ -83,11 +84,7 @@ fn a_release_is_asked_when_only_its_values_from_changes() {
 #[test]
 fn a_consumer_that_an_old_failure_holds_back_fails_only_the_commit_that_edits_its_values() {
     let platform = Platform::new("held-back");
-    let put_values = |value: &str| {
-        let data = json!({"values.yaml": format!("value: {value}")});
-        platform.put(&Manifest::config_map("settings", data));
-    };
-    put_values("old");
+    put_values(&platform, "old");
     let db = platform.put_app("db");
     platform.put_chart_source("web", "1.0.0");
     platform.put(&Manifest::release_from_oci("web", "web").with(json!({
@@ -103,7 +100,7 @@ fn a_consumer_that_an_old_failure_holds_back_fails_only_the_commit_that_edits_it
     let reply = platform.push_and_wait(&bridge).expect_outcome("applied");
     assert_eq!(reply.warnings(), ["FailingBefore"]);
 
-    put_values("new");
+    put_values(&platform, "new");
     let reply = platform.push_and_wait(&bridge);
     reply.expect_failure_of(RELEASE, "db", TEMPLATE_ERROR);
     assert_eq!(platform.scene.value("web"), "old");
