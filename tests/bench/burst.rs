@@ -4,11 +4,11 @@ use crate::{
     DEBOUNCE,
     fleet::{App, Fleet},
     lab::GIT,
+    lab::Watch,
     notice::{self, Connection, Hook},
     receiver::Receiver,
     size, sleep_until,
     table::{Row, Target, Who},
-    watch::Watch,
 };
 use std::{
     iter, thread,

@@ -4,13 +4,12 @@ use crate::{
     DEBOUNCE, caps,
     fleet::{App, Fleet},
     floor,
-    lab::{GIT, RUNTIME},
+    lab::{GIT, RUNTIME, Watch},
     millis,
     notice::{self, Connection, Hook},
     receiver::Receiver,
     size,
     table::{Row, Target, Who},
-    watch::Watch,
 };
 use futures_util::{StreamExt, stream};
 use std::{

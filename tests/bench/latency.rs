@@ -4,13 +4,12 @@ use crate::{
     DEBOUNCE,
     fleet::{App, Fleet},
     floor,
-    lab::{GIT, pause},
+    lab::{GIT, Watch, pause},
     millis,
     notice::{self, Connection, Hook},
     receiver::Receiver,
     size,
     table::{Row, Target, Who},
-    watch::Watch,
 };
 use std::{collections::HashMap, thread, time::Instant};
 

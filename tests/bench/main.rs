@@ -37,7 +37,6 @@ mod script;
 mod table;
 mod usage;
 mod waiter;
-mod watch;
 
 use chain::Chains;
 use fleet::{Fleet, serve};

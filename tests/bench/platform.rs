@@ -9,13 +9,12 @@ use crate::{
     idle::Purpose,
     lab::{
         Call, Chart, GIT, KUSTOMIZATION, Manifest, PATIENCE, Proxy, RELEASE, Registry, Repo, Scene,
-        pause,
+        Watch, pause,
     },
     millis, notice, size,
     table::{Row, Target, Who},
     usage::{self, mebibytes},
     waiter::Waiter,
-    watch::Watch,
 };
 use serde_json::{Value, json};
 use std::time::Instant;

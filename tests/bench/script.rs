@@ -3,9 +3,8 @@
 
 use crate::{
     fleet::{App, THEN, condition, digest},
-    lab::{Cluster, GIT, KUSTOMIZATION, PATIENCE, RUNTIME, requested},
+    lab::{Cluster, GIT, KUSTOMIZATION, PATIENCE, RUNTIME, Watch, requested},
     notice,
-    watch::Watch,
 };
 use chrono::{SecondsFormat, Utc};
 use futures_util::{StreamExt, stream};

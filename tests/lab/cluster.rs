@@ -16,6 +16,8 @@ pub struct Cluster {
     /// An administrator's.
     pub kubeconfig: PathBuf,
     pub(super) controllers: Vec<Process>,
+    /// With the port that it serves artifacts on.
+    pub(super) source_controller: parking_lot::Mutex<Option<(Process, u16)>>,
     apiserver: Option<Process>,
     _etcd: Process,
     etcd_port: u16,
@@ -39,6 +41,7 @@ impl Cluster {
             client,
             kubeconfig,
             controllers: Vec::new(),
+            source_controller: Default::default(),
             apiserver: Some(apiserver),
             _etcd: etcd,
             etcd_port,

@@ -45,7 +45,7 @@ impl Cluster {
 
     /// Starts source-controller and kustomize-controller.
     pub fn with_flux(mut self) -> Self {
-        self.run_with_storage(tool("source-controller"), "sources");
+        self.replace_source_controller();
         self.run(tool("kustomize-controller"));
         self
     }
@@ -54,8 +54,8 @@ impl Cluster {
     pub fn with_flux_and_generators(mut self) -> Self {
         let program = source_watcher();
         self.install_crds(&generator_crd(&program));
-        self.run_with_storage(tool("source-controller"), "sources");
-        self.run_with_storage(Command::new(program), "artifacts");
+        self.replace_source_controller();
+        self.run(self.with_storage(Command::new(program), free_port()));
         let mut kustomize = tool("kustomize-controller");
         kustomize.arg("--feature-gates=ExternalArtifact=true");
         self.run(kustomize);
@@ -98,14 +98,22 @@ impl Cluster {
         self.controllers.push(process);
     }
 
+    /// Starts source-controller in place of the one that runs. Like a new pod, it has the same
+    /// address and none of the artifacts.
+    pub fn replace_source_controller(&self) {
+        let mut running = self.source_controller.lock();
+        let port = running.take().map_or_else(free_port, |(_, port)| port);
+        let command = self.with_storage(tool("source-controller"), port);
+        *running = Some((self.controller(command), port));
+    }
+
     /// For a controller that serves artifacts.
-    fn run_with_storage(&mut self, mut command: Command, folder: &str) {
-        let address = format!("127.0.0.1:{}", free_port());
-        let storage = self.dir.join(folder);
-        std::fs::create_dir(&storage).unwrap();
+    fn with_storage(&self, mut command: Command, port: u16) -> Command {
+        let address = format!("127.0.0.1:{port}");
+        let storage = tempfile::tempdir_in(&*self.dir).unwrap().keep();
         command.args(["--storage-addr", &address, "--storage-adv-addr", &address]);
         command.arg("--storage-path").arg(storage);
-        self.run(command);
+        command
     }
 }
 

@@ -22,6 +22,7 @@ mod scene;
 mod soft;
 mod stores;
 mod tls;
+mod watch;
 
 pub use bridge::{Bridge, KEY, fluxhook, fluxhook_at, signature};
 pub use browser::browse;
@@ -42,6 +43,7 @@ pub use scene::{Scene, config_map};
 pub use soft::SoftServe;
 pub use stores::{Bucket, ChartIndex, Registry};
 pub use tls::tls_server;
+pub use watch::Watch;
 
 use std::{
     sync::LazyLock,

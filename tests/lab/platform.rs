@@ -9,7 +9,7 @@ use std::{io::Write, net::TcpStream};
 
 pub struct Platform<'c> {
     pub scene: Scene<'c>,
-    /// Named `config`, as its source is.
+    /// Its source is named `config`.
     pub repo: Repo,
     /// It has the versions 1.0.0 and 2.0.0 of `charts/app`.
     pub registry: Registry,
@@ -24,12 +24,17 @@ impl Platform<'static> {
 
 impl<'c> Platform<'c> {
     pub fn on(scene: Scene<'c>) -> Self {
+        Self::at(scene, "config")
+    }
+
+    /// With another path for the repository.
+    pub fn at(scene: Scene<'c>, path: &str) -> Self {
         let registry = Registry::start();
         for version in ["1.0.0", "2.0.0"] {
             registry.push_chart("charts/app", version, &Chart::new("app", version));
         }
         let platform = Self {
-            repo: scene.git.create("config"),
+            repo: scene.git.create(path),
             scene,
             registry,
         };
@@ -85,7 +90,7 @@ impl<'c> Platform<'c> {
 
     /// A notice that waits for the last commit.
     pub fn notice(&self) -> Value {
-        json!({"repository": "config", "ref": "main", "commit": self.repo.head(), "wait": "80s"})
+        json!({"repository": self.repo.name, "ref": "main", "commit": self.repo.head(), "wait": "80s"})
     }
 
     /// Pushes, and waits for the verdict.

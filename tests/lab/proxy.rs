@@ -8,7 +8,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -50,6 +50,8 @@ pub enum Fault {
     None,
     /// Pass it on after this time.
     Delay(Duration),
+    /// Pass it on, and each part of the answer this much later, like a watch that lags.
+    Lag(Duration),
     /// Pass it on when the proxy is mended.
     Hold,
     /// Answer with this status, as the API server would.
@@ -144,7 +146,7 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
         None => Fault::None,
     };
     match fault {
-        Fault::None => {}
+        Fault::None | Fault::Lag(_) => {}
         Fault::Delay(time) => tokio::time::sleep(time).await,
         Fault::Hold => mended.await,
         Fault::Status(code) => {
@@ -180,7 +182,32 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
             std::future::pending().await
         }
     };
-    response.map(|body| Body::from_stream(body.into_data_stream().take_until(cut)))
+    response.map(|body| {
+        let chunks = body.into_data_stream().take_until(cut);
+        match fault {
+            Fault::Lag(lag) => Body::from_stream(lagging(chunks, lag)),
+            _ => Body::from_stream(chunks),
+        }
+    })
+}
+
+/// The same items in the same order, each this much later.
+fn lagging<T: Send + 'static>(
+    items: impl Stream<Item = T> + Send + 'static,
+    lag: Duration,
+) -> impl Stream<Item = T> {
+    let (sender, queue) = tokio::sync::mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        let mut items = std::pin::pin!(items.take_until(sender.closed()));
+        while let Some(item) = items.next().await {
+            _ = sender.send((Instant::now() + lag, item));
+        }
+    });
+    stream::unfold(queue, async |mut queue| {
+        let (due, item) = queue.recv().await?;
+        tokio::time::sleep_until(due.into()).await;
+        Some((item, queue))
+    })
 }
 
 /// The API server's `Status` object.

@@ -14,7 +14,7 @@ pub fn describe(case: &Case, finding: &Finding, objects: &[Value]) -> String {
         ),
         "--- the commits that bear on it".to_owned(),
     ];
-    for place in case.first_on_its_way..case.commits.len() {
+    for place in case.commits[case.asked].first_on_its_way.max(1)..case.commits.len() {
         lines.extend(commit(case, place));
     }
     lines.push("--- the apps that have a flaw or a dependency at this commit".to_owned());
@@ -27,6 +27,9 @@ pub fn describe(case: &Case, finding: &Finding, objects: &[Value]) -> String {
     lines.push(format!("--- the ConfigMaps\n{:?}", case.live.0));
     lines.push("--- Flux's objects, a moment later".to_owned());
     lines.extend(objects.iter().map(object));
+    let config = objects.iter().find(|it| it["metadata"]["name"] == "config");
+    let record = config.and_then(|it| it["metadata"]["annotations"]["fluxhook/record"].as_str());
+    lines.push(format!("--- the record\n{}", record.unwrap_or("none")));
     lines.join("\n")
 }
 

@@ -1,6 +1,6 @@
 //! Whether a verdict is true. It reads the reply, the model and the apps' ConfigMaps, and no more.
 
-use crate::model::{App, Commit, Live, Part};
+use crate::model::{App, Commit, Live, Part, Sightings};
 use serde_json::Value;
 
 /// One verdict, and all that bears on it.
@@ -9,11 +9,12 @@ pub struct Case<'c> {
     pub commits: &'c [Commit],
     /// The place among them of the one that was asked about.
     pub asked: usize,
-    /// The place of the first that may have been on its way when that one came.
-    pub first_on_its_way: usize,
+    /// The one app that was asked about, if not all were.
+    pub only: Option<&'c str>,
     pub namespace: &'c str,
     pub reply: &'c Value,
     pub live: &'c Live,
+    pub sightings: &'c Sightings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,6 +22,7 @@ pub enum Fault {
     FalseSuccess,
     FalseFailure,
     Hang,
+    Disagreement,
 }
 
 pub struct Finding {
@@ -43,7 +45,9 @@ impl Case<'_> {
     fn check_success(&self) -> Result<(), String> {
         for (name, part) in self.changes(self.asked) {
             let mut commits = self.this_and_later();
-            if !commits.any(|commit| self.is_live_as_in(commit, name, part)) {
+            if self.only.is_none_or(|only| only == name)
+                && !commits.any(|commit| self.is_live_as_in(commit, name, part))
+            {
                 let wanted = self.commits[self.asked].tree.version(name, part);
                 let found = self.live.number(name, part);
                 return Err(format!(
@@ -57,10 +61,20 @@ impl Case<'_> {
     /// A flawed version is never live, though its ConfigMap may have been applied.
     fn is_live_as_in(&self, commit: &Commit, name: &str, part: Part) -> bool {
         let found = self.live.number(name, part);
-        match commit.tree.version(name, part) {
-            Some(version) => version.flaw.is_none() && found == Some(version.number),
-            None => found.is_none(),
+        let Some(version) = commit.tree.version(name, part) else {
+            return found.is_none();
+        };
+        if version.flaw.is_some() {
+            return false;
         }
+        // A verdict stands when a later commit overwrites what was live.
+        let seen = self.sightings.get(&(name.to_owned(), part, version.number));
+        let is_overwritten = self.this_and_later().any(|later| {
+            let number = later.tree.version(name, part).map(|it| it.number);
+            later.pushed > commit.pushed && number.is_some() && number == found
+        });
+        found == Some(version.number)
+            || (is_overwritten && seen.is_some_and(|seen| *seen > commit.pushed))
     }
 
     /// All that the reply calls failed is broken, and one of those is this commit's business.
@@ -91,16 +105,20 @@ impl Case<'_> {
         if apps.any(App::fails_every_commit) {
             return true;
         }
-        // It was touched, or holds back a release that was.
-        (self.first_on_its_way..self.commits.len()).any(|place| {
+        // It was touched, or holds back a release that was. A failure that had been reported by the
+        // time of the push is no longer on its way.
+        let asked = &self.commits[self.asked];
+        (asked.first_on_its_way..self.commits.len()).any(|place| {
             let tree = &self.commits[place].tree;
-            let mut changes = self.changes(place).into_iter();
-            changes.any(|(touched, _)| tree.chain(touched).any(|needed| needed == name))
+            self.changes(place).into_iter().any(|(touched, _)| {
+                let is_reported = asked.reported.get(touched).is_some_and(|at| *at >= place);
+                !is_reported && tree.chain(touched).any(|needed| needed == name)
+            })
         })
     }
 
     /// Each of an app's objects has its name, but for a HelmChart, which has the namespace first.
-    fn failed_apps(&self) -> Vec<&str> {
+    pub fn failed_apps(&self) -> Vec<&str> {
         let prefix = format!("{}-", self.namespace);
         let targets = self.reply["targets"].as_array().into_iter().flatten();
         targets

@@ -1,39 +1,33 @@
-//! Plays one repository's script, with a namespace and a bridge of its own.
+//! Plays one repository's script, with a namespace, a forge and bridges of its own.
 
 use crate::{
+    comparison,
     lab::*,
-    model::Commit,
-    script::{Rerun, Round, Script, Stop},
+    replica::Replica,
+    script::{Ending, Rerun, Round, Script, Stop},
     tally::Tally,
     witness::{Question, Witness},
     world::World,
 };
+use parking_lot::RwLock;
 use serde_json::Value;
 use std::{
     path::Path,
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
-const LOG_LINES: usize = 40;
 const REST_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct Lane<'c> {
     script: Script,
-    witness: Witness<'c>,
-    server: Server,
-    /// For each commit, the place of the first that may have been on its way when it came.
-    first_on_its_way: Vec<usize>,
+    witness: Arc<Witness<'c>>,
+    replicas: Vec<Replica>,
+    /// What makes all of its verdicts hard.
+    circumstances: Vec<&'static str>,
     /// The place of the first commit that has not come to rest.
     first_unsettled: usize,
-}
-
-/// The bridge, through its restarts.
-struct Server {
-    bridge: Bridge,
-    earlier_logs: String,
-    /// The place of the first commit that was pushed in the present process's time.
-    first_seen: usize,
 }
 
 impl<'c> Lane<'c> {
@@ -45,137 +39,177 @@ impl<'c> Lane<'c> {
         tally: &'c Tally,
     ) -> Self {
         let world = World::new(Scene::inside(cluster, &format!("lane{number}")));
-        world.write(script.tree());
-        world.platform.deploy();
+        let witness = Witness::new(world, script.tree(), tally);
         until("the first commit to be live", || {
-            world.has_live(script.tree())
+            witness.world.has_live(script.tree())
         });
-        let first = Commit {
-            id: world.platform.repo.head(),
-            tree: script.tree().clone(),
+        // For each replica: whether its watches lag.
+        let (lags, circumstances) = match number % 4 {
+            0 => (vec![false], vec![]),
+            1 => (vec![false, true], vec!["two replicas", "lagging watches"]),
+            2 => (vec![true], vec!["lagging watches"]),
+            _ => (vec![false, false], vec!["two replicas"]),
         };
-        let mut command = Bridge::command_of(binary, &cluster.kubeconfig);
-        command.args(["--namespace", &world.platform.scene.namespace]);
-        let bridge = Bridge::start(&mut command);
+        let start = |lags| Replica::start(binary, &witness, lags);
         Self {
             script,
-            witness: Witness::new(world, first, bridge.port, tally),
-            server: Server {
-                bridge,
-                earlier_logs: String::new(),
-                first_seen: 1,
-            },
-            first_on_its_way: vec![0],
+            replicas: lags.into_iter().map(start).collect(),
+            witness: Arc::new(witness),
+            circumstances,
             first_unsettled: 1,
         }
     }
 
-    pub fn run(mut self, verdicts: u64) {
+    /// `turns`: lanes push side by side, but none does while source-controller is replaced.
+    pub fn run(mut self, verdicts: u64, turns: &RwLock<()>) {
+        let witness = self.witness.clone();
+        thread::scope(|scope| {
+            let rounds = scope.spawn(|| self.play_all(verdicts, turns));
+            while !rounds.is_finished() {
+                if let Some(commit) = witness.forge.next_green() {
+                    witness.check_green(&commit);
+                }
+            }
+        });
+        self.print_faults();
+    }
+
+    fn play_all(&mut self, verdicts: u64, turns: &RwLock<()>) {
         let mut left = verdicts;
         while left > 0 {
-            let round = self.script.round(left);
-            left -= round.pushes.len() as u64;
-            self.play(&round);
+            let mut round = self.script.round(left);
+            round.replica %= self.replicas.len();
+            let turn = turns.read();
+            let outcomes = self.play(&round);
+            left -= round.pushes.len() as u64 + u64::from(round.only.is_some());
             if let Some(rerun) = round.rerun {
-                self.rerun(rerun);
+                self.rerun(rerun, round.replica);
                 left -= 1;
             }
-            self.settle();
+            self.settle(round.ending);
+            drop(turn);
+
+            if round.ending == Ending::NewSourceController {
+                let _turn = turns.write();
+                replace_source_controller(self.witness.world.platform.scene.cluster);
+                self.witness.note("new source-controllers", 0, None);
+            }
+            if matches!(
+                round.ending,
+                Ending::Comparison | Ending::NewSourceController
+            ) {
+                let _turn = turns.read();
+                // The round's first commit, and its last.
+                let ends = [
+                    outcomes.first().filter(|_| outcomes.len() > 1),
+                    outcomes.last(),
+                ];
+                for (place, outcome) in ends.into_iter().flatten() {
+                    let asked = (round.replica, *place);
+                    comparison::compare(&self.witness, &mut self.replicas, asked, outcome);
+                }
+            }
+            self.print_faults();
         }
     }
 
-    fn play(&mut self, round: &Round) {
+    /// Returns each commit's place and outcome.
+    fn play(&mut self, round: &Round) -> Vec<(usize, String)> {
         let witness = &self.witness;
+        let replica = &mut self.replicas[round.replica];
         witness.world.set_delay(round.delay);
-        let accounts: Vec<String> = thread::scope(|scope| {
+        thread::scope(|scope| {
             let mut waits = Vec::new();
             for (order, push) in round.pushes.iter().enumerate() {
-                let question = Question {
-                    place: witness.push(&push.tree),
-                    first_on_its_way: self.first_unsettled,
-                    is_rerun: false,
-                    is_slow: !round.delay.is_zero(),
-                };
-                self.first_on_its_way.push(question.first_on_its_way);
-                waits.push(scope.spawn(move || witness.ask(question)));
+                let place = witness.push(&push.tree, self.first_unsettled);
+                let mut question = Question::new(place, replica.bridge.port);
+                question.circumstances.extend(&self.circumstances);
+                if !round.delay.is_zero() {
+                    question.circumstances.push("slow registry");
+                }
+                if round.only.is_some() {
+                    let mut narrow = question.clone();
+                    narrow.only.clone_from(&round.only);
+                    narrow.circumstances.push("only");
+                    scope.spawn(move || witness.ask(narrow));
+                }
+                waits.push(scope.spawn(move || (place, witness.ask(question))));
                 let is_last = order + 1 == round.pushes.len();
                 if push.restart.is_some() || !is_last {
                     thread::sleep(push.pause);
                 }
                 if let Some(stop) = push.restart {
-                    self.server.restart(stop, question.place + 1);
+                    replica.restart(stop, place + 1);
                 }
             }
-            waits
-                .into_iter()
-                .filter_map(|wait| wait.join().unwrap())
-                .collect()
-        });
-        for account in accounts {
-            self.server.print(&account);
-        }
+            waits.into_iter().map(|wait| wait.join().unwrap()).collect()
+        })
     }
 
-    fn rerun(&mut self, rerun: Rerun) {
-        let last = self.first_on_its_way.len() - 1;
+    fn rerun(&mut self, rerun: Rerun, replica: usize) {
+        let replica = &mut self.replicas[replica];
+        let last = self.witness.last_place();
         if rerun == Rerun::LastAfterRestart {
-            self.server.restart(Stop::Kill, last + 1);
+            replica.restart(Stop::Kill, last + 1);
         }
-        // Commit ids have no order: only a process that saw a commit can know that it came earlier.
-        let place = if rerun == Rerun::Previous && last > self.server.first_seen {
+        // Commit ids have no order: if Flux skipped a commit, only a process that was told of it
+        // can know that it came earlier.
+        let place = if rerun == Rerun::Previous && last > replica.first_seen {
             last - 1
         } else {
             last
         };
-        let question = Question {
-            place,
-            first_on_its_way: self.first_on_its_way[place],
-            is_rerun: true,
-            is_slow: false,
-        };
-        if let Some(account) = self.witness.ask(question) {
-            self.server.print(&account);
-        }
+        let mut question = Question::new(place, replica.bridge.port);
+        question.circumstances = [&self.circumstances[..], &["rerun"]].concat();
+        self.witness.ask(question);
     }
 
     /// A failure may be reported while other broken things are still on their way. Once those
     /// have come to rest, no later commit may be blamed for them.
-    fn settle(&mut self) {
+    fn settle(&mut self, ending: Ending) {
         let touched_broken = self.witness.touches_broken_app(self.first_unsettled);
-        if !touched_broken || comes_to_rest(&self.witness.world) {
-            self.first_unsettled = self.first_on_its_way.len();
+        if !touched_broken || (ending != Ending::Nothing && comes_to_rest(&self.witness.world)) {
+            self.first_unsettled = self.witness.last_place() + 1;
         }
     }
-}
 
-impl Server {
-    fn restart(&mut self, stop: Stop, next_place: usize) {
-        let process = &mut self.bridge.process;
-        match stop {
-            Stop::Kill => process.kill(),
-            Stop::Terminate => {
-                process.signal("TERM");
-                process.wait();
+    fn print_faults(&self) {
+        for mut account in std::mem::take(&mut *self.witness.accounts.lock()) {
+            for replica in &self.replicas {
+                account += &format!("\n--- the end of a bridge's log\n{}", replica.end_of_log());
             }
+            println!("\n{account}\n");
         }
-        self.earlier_logs += &process.log();
-        self.earlier_logs += "(restart)\n";
-        self.bridge.restart();
-        self.first_seen = next_place;
-    }
-
-    fn print(&self, account: &str) {
-        let log = format!("{}{}", self.earlier_logs, self.bridge.process.log());
-        let mut lines: Vec<&str> = log.lines().collect();
-        // Our own retries during a restart would crowd out the rest.
-        lines.retain(|line| !line.contains("fluxhook is starting"));
-        let end = lines[lines.len().saturating_sub(LOG_LINES)..].join("\n");
-        println!("\n{account}\n--- the end of the bridge's log\n{end}\n");
     }
 }
 
-/// Flux's conditions only pace the run: no verdict is judged by them. The two looks are over a
-/// second apart, as the cluster's times are whole seconds.
+/// Returns when the new one has fetched again what the old one had.
+fn replace_source_controller(cluster: &Cluster) {
+    let ready_sources = || {
+        let lists = [GIT, OCI, HELM_REPOSITORY, CHART].map(|kind| cluster.list(kind, ""));
+        let mut sources = lists.concat();
+        sources.retain(|source| ready(source)["status"] == "True");
+        sources
+    };
+    let fetched = |source: &Value| source["status"]["artifact"]["lastUpdateTime"].clone();
+    let before = ready_sources();
+    cluster.replace_source_controller();
+    let started = Instant::now();
+    while started.elapsed() < 3 * REST_LIMIT {
+        let now = ready_sources();
+        let is_back = |old: &Value| {
+            let is_it = |new: &Value| new["metadata"]["uid"] == old["metadata"]["uid"];
+            now.iter()
+                .any(|new| is_it(new) && fetched(new) != fetched(old))
+        };
+        if before.iter().all(is_back) {
+            return;
+        }
+        pause(500);
+    }
+}
+
+/// Flux's conditions only pace the run: no verdict is judged by them.
 fn comes_to_rest(world: &World) -> bool {
     let started = Instant::now();
     let mut was_idle = false;

@@ -5,9 +5,12 @@
 mod lab;
 
 mod account;
+mod comparison;
+mod forge;
 mod judge;
 mod lane;
 mod model;
+mod replica;
 mod script;
 mod tally;
 mod witness;
@@ -45,6 +48,7 @@ fn main() -> ExitCode {
     };
 
     let tally = Tally::new();
+    let turns = parking_lot::RwLock::new(());
     let lanes = (verdicts / LEAST_PER_LANE).clamp(1, LANES);
     let mut seeds = fastrand::Rng::with_seed(seed);
     thread::scope(|scope| {
@@ -53,7 +57,8 @@ fn main() -> ExitCode {
             let script = Script::new(seeds.u64(..), &kinds);
             // One after the other, as the first deploys would crowd each other out.
             let lane = Lane::new(&cluster, lane, &binary, script, &tally);
-            scope.spawn(move || lane.run(share));
+            let turns = &turns;
+            scope.spawn(move || lane.run(share, turns));
         }
     });
 

@@ -1,6 +1,6 @@
 //! What each commit should make live. Nothing here knows fluxhook or Flux's conditions.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Instant};
 
 /// How an app gets from the repository to the cluster. Each ends as one ConfigMap of its name.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,6 +19,10 @@ pub enum Kind {
     OciRelease,
     /// The same, with its value from `valuesFrom`.
     ValuesFromRelease,
+    /// The same from a Secret, which another Kustomization applies.
+    SecretRelease,
+    /// A release with `valuesFrom`, under a Kustomization of its own with `wait: true`.
+    GuardedRelease,
     /// A release of a chart in this repository.
     GitRelease,
     /// A release of a chart in a HelmRepository.
@@ -26,21 +30,23 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const WITHOUT_GENERATORS: [Self; 8] = [
+    pub const WITHOUT_GENERATORS: [Self; 10] = [
         Self::Folder,
         Self::Substituted,
         Self::NestedGit,
         Self::NestedOci,
         Self::OciRelease,
         Self::ValuesFromRelease,
+        Self::SecretRelease,
+        Self::GuardedRelease,
         Self::GitRelease,
         Self::IndexRelease,
     ];
 
     pub fn is_release(self) -> bool {
-        matches!(
+        !matches!(
             self,
-            Self::OciRelease | Self::ValuesFromRelease | Self::GitRelease | Self::IndexRelease
+            Self::Folder | Self::Substituted | Self::Generated | Self::NestedGit | Self::NestedOci
         )
     }
 
@@ -55,11 +61,19 @@ impl Kind {
     /// The ways in which this part can be broken.
     pub fn flaws(self, part: Part) -> &'static [Flaw] {
         match (self, part) {
-            (Self::Substituted | Self::ValuesFromRelease, Part::Value) => &[Flaw::Invalid],
+            (Self::Substituted | Self::ValuesFromRelease | Self::SecretRelease, Part::Value) => {
+                &[Flaw::Invalid, Flaw::Deleted]
+            }
+            // These stall the release. Its parent would sit out its 30 s for any other flaw.
+            (Self::GuardedRelease, Part::Value) => &[Flaw::Unhealthy, Flaw::RolledBack],
+            (Self::GuardedRelease, Part::Chart) => &[],
             (Self::OciRelease | Self::GitRelease | Self::IndexRelease, Part::Value) => {
                 &[Flaw::Invalid, Flaw::Unhealthy, Flaw::RolledBack]
             }
-            _ => &[Flaw::Invalid, Flaw::Missing],
+            (Self::Folder | Self::Generated | Self::GitRelease, _) => {
+                &[Flaw::Invalid, Flaw::Missing]
+            }
+            _ => &[Flaw::Invalid, Flaw::Missing, Flaw::Deleted],
         }
     }
 }
@@ -77,6 +91,8 @@ pub enum Flaw {
     Invalid,
     /// The folder, tag, version or readable `Chart.yaml` is not there.
     Missing,
+    /// The ConfigMap, Secret or source that holds it is deleted, though the app still names that.
+    Deleted,
     /// It is applied, but Helm's wait for it times out.
     Unhealthy,
     /// The same, and Flux then rolls back.
@@ -95,6 +111,8 @@ pub struct App {
     pub kind: Kind,
     pub parts: BTreeMap<Part, Version>,
     pub depends_on: Option<String>,
+    /// It has moved out of `apps`, into a Kustomization of its own.
+    pub has_moved: bool,
 }
 
 impl App {
@@ -142,13 +160,16 @@ impl Tree {
         apps.any(App::has_flaw)
     }
 
-    /// The parts that were added, changed or removed since an earlier tree.
+    /// The parts that were added, changed, moved or removed since an earlier tree.
     pub fn changes<'t>(&'t self, earlier: &'t Self) -> Vec<(&'t str, Part)> {
         let removed = earlier.0.keys().filter(|name| self.app(name).is_none());
         let mut changes = Vec::new();
         for name in self.0.keys().chain(removed) {
+            let home = |tree: &Self| tree.app(name).map(|app| app.has_moved);
             for part in [Part::Value, Part::Chart] {
-                if self.version(name, part) != earlier.version(name, part) {
+                let version = self.version(name, part);
+                let has_moved = version.is_some() && home(self) != home(earlier);
+                if has_moved || version != earlier.version(name, part) {
                     changes.push((name.as_str(), part));
                 }
             }
@@ -161,7 +182,16 @@ impl Tree {
 pub struct Commit {
     pub id: String,
     pub tree: Tree,
+    /// Just before Flux could have it.
+    pub pushed: Instant,
+    /// The place of the first commit that may have been on its way by then.
+    pub first_on_its_way: usize,
+    /// The apps that a verdict had called failed by then, each with the last commit that it was on.
+    pub reported: BTreeMap<String, usize>,
 }
+
+/// When each version of each part was last written to its app's ConfigMap.
+pub type Sightings = BTreeMap<(String, Part, u32), Instant>;
 
 /// The number of each part's version, as the apps' ConfigMaps show it.
 #[derive(Debug, Default)]

@@ -1,18 +1,37 @@
 //! What happens to one repository. It follows from the seed alone, never from a verdict.
 
-use crate::model::{App, Kind, Part, Tree, Version};
+use crate::model::{App, Flaw, Kind, Part, Tree, Version};
 use fastrand::Rng;
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 const FEWEST_APPS: usize = 6;
-const MOST_APPS: usize = 11;
+const MOST_APPS: usize = 12;
+/// The commits in a stream, which come faster than Flux takes them.
+const STREAM: u64 = 8;
 
 /// Pushes that may overlap. The next round begins when each has its verdict.
 pub struct Round {
     /// How long each call to the registry and the chart index takes.
     pub delay: Duration,
+    /// Which of the replicas gets the notices, if there are two.
+    pub replica: usize,
     pub pushes: Vec<Push>,
+    /// An app that a second wait for the one push names in `only`.
+    pub only: Option<String>,
     pub rerun: Option<Rerun>,
+    pub ending: Ending,
+}
+
+/// What comes between a round's last verdict and the next round.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Nothing,
+    /// Flux comes to rest.
+    Rest,
+    /// And then every way of asking must give the same answer.
+    Comparison,
+    /// The same, after source-controller has been replaced.
+    NewSourceController,
 }
 
 pub struct Push {
@@ -69,13 +88,23 @@ impl Script {
 
     /// A round of at most this many verdicts.
     pub fn round(&mut self, most: u64) -> Round {
-        let wanted = match self.rng.u8(..100) {
-            0..70 => 1,
-            70..90 => 2,
-            _ => 3,
+        let before = self.tree.clone();
+        let pushes = match self.rng.u8(..100) {
+            0..2 if most >= STREAM => self.stream(),
+            2..8 if most >= 2 => self.fix_in_mid_upgrade(),
+            8..14 => self.move_a_release(),
+            14..74 => self.pushes(1),
+            74..92 => self.pushes(most.min(2)),
+            _ => self.pushes(most.min(3)),
         };
-        let count = wanted.min(most);
-        let pushes = (0..count).map(|_| self.push()).collect();
+        let mut count = pushes.len() as u64;
+        let changes = self.tree.changes(&before).into_iter();
+        let mut changed = changes.map(|(name, _)| name.to_owned());
+        let mut only = changed.find(|name| self.tree.app(name).is_some());
+        if count > 1 || count == most || !self.chance(25) {
+            only = None;
+        }
+        count += u64::from(only.is_some());
         let delay = if self.chance(35) {
             self.rng.u64(50..400)
         } else {
@@ -88,10 +117,69 @@ impl Script {
             15..20 => Some(Rerun::Previous),
             _ => None,
         };
+        let ending = match self.rng.u8(..100) {
+            0..2 => Ending::NewSourceController,
+            2..20 => Ending::Comparison,
+            20..50 => Ending::Rest,
+            _ => Ending::Nothing,
+        };
         Round {
             delay: Duration::from_millis(delay),
+            replica: self.rng.usize(..2),
             pushes,
+            only,
             rerun,
+            ending,
+        }
+    }
+
+    fn pushes(&mut self, count: u64) -> Vec<Push> {
+        (0..count).map(|_| self.push()).collect()
+    }
+
+    fn stream(&mut self) -> Vec<Push> {
+        let push = |_| {
+            if let Some(name) = self.any_app(|app| !app.has_flaw())
+                && self.chance(60)
+            {
+                self.renew(&name, Part::Value);
+            }
+            self.present_tree(0..200)
+        };
+        (0..STREAM).map(push).collect()
+    }
+
+    /// The second push mends the first, while Helm still waits for that.
+    fn fix_in_mid_upgrade(&mut self) -> Vec<Push> {
+        let can_hang = |app: &App| app.kind.flaws(Part::Value).contains(&Flaw::Unhealthy);
+        let Some(name) = self.any_app(can_hang) else {
+            return self.pushes(2);
+        };
+        let mut version = self.new_version();
+        version.flaw = Some(Flaw::Unhealthy);
+        self.set(&name, Part::Value, version);
+        let broken = self.present_tree(1000..2500);
+        self.mend(&name, Part::Value);
+        vec![broken, self.present_tree(0..1)]
+    }
+
+    /// Into a Kustomization of its own, or back. The old owner may prune it after the new one has
+    /// applied it.
+    fn move_a_release(&mut self) -> Vec<Push> {
+        let is_free =
+            |app: &App| app.kind == Kind::OciRelease && !app.has_flaw() && app.depends_on.is_none();
+        let Some(name) = self.any_app(is_free) else {
+            return self.pushes(1);
+        };
+        self.tree.0.get_mut(&name).unwrap().has_moved ^= true;
+        vec![self.present_tree(0..1)]
+    }
+
+    fn present_tree(&mut self, pause: Range<u64>) -> Push {
+        Push {
+            tree: self.tree.clone(),
+            pause: Duration::from_millis(self.rng.u64(pause)),
+            restart: None,
         }
     }
 
@@ -106,9 +194,8 @@ impl Script {
             _ => None,
         };
         Push {
-            tree: self.tree.clone(),
-            pause: Duration::from_millis(self.rng.u64(..1500)),
             restart,
+            ..self.present_tree(0..1500)
         }
     }
 
@@ -168,8 +255,11 @@ impl Script {
 
     fn spoil(&mut self, name: &str, part: Part) {
         let mut version = self.new_version();
-        let flaws = self.tree.0[name].kind.flaws(part);
-        version.flaw = self.rng.choice(flaws).copied();
+        let app = &self.tree.0[name];
+        let mut flaws = app.kind.flaws(part).to_vec();
+        // To delete what is deleted would change no file.
+        flaws.retain(|flaw| *flaw != Flaw::Deleted || app.flaw(part) != Some(Flaw::Deleted));
+        version.flaw = self.rng.choice(flaws);
         self.set(name, part, version);
     }
 
@@ -180,7 +270,7 @@ impl Script {
         }
         let kind = *self.rng.choice(&self.kinds).unwrap();
         let mut depends_on = None;
-        if kind.is_release() && self.chance(40) {
+        if kind.is_release() && kind != Kind::GuardedRelease && self.chance(40) {
             depends_on = self.any_app(|app| app.kind.is_release());
         }
         let name = self.add(kind, depends_on);
@@ -217,6 +307,7 @@ impl Script {
             kind,
             parts: parts.map(|part| (*part, self.new_version())).collect(),
             depends_on,
+            has_moved: false,
         };
         let name = format!("{kind:?}-{}", self.last_number).to_lowercase();
         self.tree.0.insert(name.clone(), app);

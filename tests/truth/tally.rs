@@ -20,6 +20,8 @@ pub struct Verdict {
 pub struct Tally {
     started: Instant,
     verdicts: Mutex<Vec<Verdict>>,
+    /// What was checked beside the verdicts, and what was wrong with it.
+    checks: Mutex<Vec<(&'static str, Option<Fault>)>>,
 }
 
 impl Tally {
@@ -27,6 +29,7 @@ impl Tally {
         Self {
             started: Instant::now(),
             verdicts: Mutex::default(),
+            checks: Mutex::default(),
         }
     }
 
@@ -39,14 +42,25 @@ impl Tally {
         }
     }
 
+    pub fn add_check(&self, what: &'static str, fault: Option<Fault>) {
+        self.checks.lock().push((what, fault));
+    }
+
+    fn faults(&self) -> Vec<Fault> {
+        let mut faults = Vec::from_iter(self.verdicts.lock().iter().filter_map(|it| it.fault));
+        faults.extend(self.checks.lock().iter().filter_map(|(_, fault)| *fault));
+        faults
+    }
+
     pub fn is_clean(&self) -> bool {
-        let verdicts = self.verdicts.lock();
-        verdicts.iter().all(|verdict| verdict.fault.is_none())
+        self.faults().is_empty()
     }
 
     pub fn summary(&self) -> String {
+        let found = self.faults();
+        let faults = |fault| found.iter().filter(|found| **found == fault).count();
+        let checks = counted(self.checks.lock().iter().map(|(what, _)| *what));
         let verdicts = self.verdicts.lock();
-        let faults = |fault| verdicts.iter().filter(|v| v.fault == Some(fault)).count();
         let outcomes = verdicts.iter().map(|verdict| verdict.outcome.as_str());
         let circumstances = verdicts.iter().flat_map(|v| v.circumstances.clone());
         let mut times: Vec<Duration> = verdicts.iter().map(|verdict| verdict.time).collect();
@@ -62,9 +76,11 @@ impl Tally {
             format!("outcomes:        {}", counted(outcomes)),
             format!("circumstances:   {}", counted(circumstances)),
             format!("waits:           median {median:.1?}, longest {longest:.1?}"),
+            format!("also checked:    {checks}"),
             format!("false successes: {}", faults(Fault::FalseSuccess)),
             format!("false failures:  {}", faults(Fault::FalseFailure)),
             format!("hangs:           {}", faults(Fault::Hang)),
+            format!("disagreements:   {}", faults(Fault::Disagreement)),
         ]
         .join("\n")
     }

@@ -2,63 +2,99 @@
 
 use crate::{
     account,
-    judge::Case,
+    forge::Forge,
+    judge::{Case, Finding},
     lab::{Bridge, KEY, pause, send},
     model::{Commit, Tree},
     tally::{Tally, Verdict},
-    world::World,
+    world::{REPOSITORY, World},
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 /// A wait that takes longer is a hang.
 const WAIT: Duration = Duration::from_secs(80);
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Question {
     /// The commit's place in the repository's history.
     pub place: usize,
-    pub first_on_its_way: usize,
-    pub is_rerun: bool,
-    pub is_slow: bool,
+    /// The replica's.
+    pub port: u16,
+    pub only: Option<String>,
+    /// What makes it hard, such as a slow registry.
+    pub circumstances: Vec<&'static str>,
+}
+
+impl Question {
+    pub fn new(place: usize, port: u16) -> Self {
+        Self {
+            place,
+            port,
+            only: None,
+            circumstances: Vec::new(),
+        }
+    }
 }
 
 pub struct Witness<'c> {
     pub world: World<'c>,
+    pub forge: Forge,
     commits: Mutex<Vec<Commit>>,
-    port: u16,
+    /// The apps that a verdict has called failed, each with the last commit that it was on.
+    reported: Mutex<BTreeMap<String, usize>>,
+    /// Of the faults that are not printed yet.
+    pub accounts: Mutex<Vec<String>>,
     tally: &'c Tally,
 }
 
-struct Answer {
-    /// `Null` if none came.
-    reply: Value,
-    was_resent: bool,
-}
-
 impl<'c> Witness<'c> {
-    pub fn new(world: World<'c>, first: Commit, port: u16, tally: &'c Tally) -> Self {
-        Self {
+    /// Deploys the first commit.
+    pub fn new(world: World<'c>, first: &Tree, tally: &'c Tally) -> Self {
+        world.write(first);
+        world.platform.deploy();
+        let witness = Self {
             world,
-            commits: Mutex::new(vec![first]),
-            port,
+            forge: Forge::start(),
+            commits: Mutex::default(),
+            reported: Mutex::default(),
+            accounts: Mutex::default(),
             tally,
-        }
+        };
+        witness.add_commit(witness.world.platform.repo.head(), first, 0);
+        witness
     }
 
     /// Returns the commit's place. It is on record before Flux can have it.
-    pub fn push(&self, tree: &Tree) -> usize {
+    pub fn push(&self, tree: &Tree, first_on_its_way: usize) -> usize {
         let repo = &self.world.platform.repo;
         self.world.write(tree);
-        let commit = Commit {
-            id: repo.commit(&[]),
-            tree: tree.clone(),
-        };
-        let place = self.commits.lock().len();
-        self.commits.lock().push(commit);
+        self.add_commit(repo.commit(&[]), tree, first_on_its_way);
         repo.push(&[]);
-        place
+        self.last_place()
+    }
+
+    fn add_commit(&self, id: String, tree: &Tree, first_on_its_way: usize) {
+        self.forge.add_commit(&id);
+        self.commits.lock().push(Commit {
+            id,
+            tree: tree.clone(),
+            pushed: Instant::now(),
+            first_on_its_way,
+            reported: self.reported.lock().clone(),
+        });
+    }
+
+    pub fn last_place(&self) -> usize {
+        self.commits.lock().len() - 1
+    }
+
+    pub fn id(&self, place: usize) -> String {
+        self.commits.lock()[place].id.clone()
     }
 
     /// Whether a commit from this place on has changed an app that is broken at that commit.
@@ -70,77 +106,116 @@ impl<'c> Witness<'c> {
         })
     }
 
-    /// Gets a verdict and counts it. Returns an account of it if it is false.
-    pub fn ask(&self, question: Question) -> Option<String> {
+    /// Gets a verdict, checks it and counts it. Returns its outcome.
+    pub fn ask(&self, mut question: Question) -> String {
         let started = Instant::now();
-        let answer = self.send_notice(question.place);
-        let live = self.world.live();
+        let (reply, was_resent) = self.send_notice(&question);
         let time = started.elapsed();
+        let finding = self.check(&question, &reply);
+        if self.commits.lock()[question.place].first_on_its_way < self.last_place() {
+            question.circumstances.push("overlapping");
+        }
+        if was_resent {
+            question.circumstances.push("cut by a restart");
+        }
+        let outcome = reply["outcome"].as_str().unwrap_or("none").to_owned();
+        self.tally.add(Verdict {
+            outcome: outcome.clone(),
+            fault: finding.map(|finding| finding.fault),
+            time,
+            circumstances: question.circumstances,
+        });
+        outcome
+    }
+
+    /// The same for a comparison. Returns the reply.
+    pub fn ask_again(&self, question: &Question) -> Value {
+        let (reply, _) = self.send_notice(question);
+        let fault = self.check(question, &reply).map(|finding| finding.fault);
+        self.tally.add_check("second waits", fault);
+        reply
+    }
+
+    /// The forge has just been told that this commit is live.
+    pub fn check_green(&self, id: &str) {
+        let place = self.commits.lock().iter().position(|it| it.id == id);
+        if let Some(place @ 1..) = place {
+            let reply = json!({"outcome": "applied", "from": "the forge"});
+            let finding = self.check(&Question::new(place, 0), &reply);
+            let fault = finding.map(|finding| finding.fault);
+            self.tally.add_check("green statuses", fault);
+        }
+    }
+
+    /// Counts a check that was made elsewhere.
+    pub fn note(&self, what: &'static str, place: usize, finding: Option<Finding>) {
+        self.tally
+            .add_check(what, finding.as_ref().map(|it| it.fault));
+        self.with_case(&Question::new(place, 0), &Value::Null, |_| finding);
+    }
+
+    fn check(&self, question: &Question, reply: &Value) -> Option<Finding> {
+        self.with_case(question, reply, |case| {
+            if reply["outcome"] == "failed" {
+                for app in case.failed_apps() {
+                    let mut reported = self.reported.lock();
+                    let place = reported.entry(app.to_owned()).or_default();
+                    *place = question.place.max(*place);
+                }
+            }
+            case.check().err()
+        })
+    }
+
+    /// Looks at the cluster, and keeps an account of what `judge` finds wrong.
+    fn with_case(
+        &self,
+        question: &Question,
+        reply: &Value,
+        judge: impl FnOnce(&Case) -> Option<Finding>,
+    ) -> Option<Finding> {
+        let live = self.world.live();
         // Read after the cluster, so that every commit which could show there is among them.
         let commits = self.commits.lock().clone();
         let case = Case {
             commits: &commits,
             asked: question.place,
-            first_on_its_way: question.first_on_its_way,
+            only: question.only.as_deref(),
             namespace: &self.world.platform.scene.namespace,
-            reply: &answer.reply,
+            reply,
             live: &live,
+            sightings: &self.world.sightings(),
         };
-        let finding = case.check().err();
-
-        let overlaps = question.first_on_its_way + 1 < commits.len();
-        let circumstances = [
-            (overlaps, "overlapping"),
-            (question.is_slow, "slow registry"),
-            (question.is_rerun, "rerun"),
-            (answer.was_resent, "cut by a restart"),
-        ];
-        let circumstances: Vec<&str> = circumstances
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, name)| name)
-            .collect();
-        self.tally.add(Verdict {
-            outcome: answer.reply["outcome"].as_str().unwrap_or("none").into(),
-            fault: finding.as_ref().map(|finding| finding.fault),
-            time,
-            circumstances: circumstances.clone(),
-        });
-        let account = account::describe(&case, &finding?, &self.world.flux_objects());
-        Some(format!(
-            "{account}\n--- after {time:.1?}, {circumstances:?}"
-        ))
+        let finding = judge(&case)?;
+        let account = account::describe(&case, &finding, &self.world.flux_objects());
+        let circumstances = &question.circumstances;
+        self.accounts
+            .lock()
+            .push(format!("{account}\n--- {circumstances:?}"));
+        Some(finding)
     }
 
-    /// Says what a git server's hook would, and again if the bridge goes away.
-    fn send_notice(&self, place: usize) -> Answer {
-        let id = |place: usize| self.commits.lock()[place].id.clone();
-        let repo = &self.world.platform.repo;
-        let committed = repo.git(&["show", "--no-patch", "--format=%cI", &id(place)]);
+    /// Says what a git server's hook would, and again if the bridge goes away. Returns the reply,
+    /// which is `Null` if none came, and whether it took more than one try.
+    fn send_notice(&self, question: &Question) -> (Value, bool) {
         let notice = json!({
-            "repository": "config",
+            "repository": REPOSITORY,
             "ref": "main",
-            "before": id(place - 1),
-            "commit": id(place),
-            "committedAt": committed.trim(),
+            "before": self.id(question.place - 1),
+            "commit": self.id(question.place),
+            "only": Vec::from_iter(&question.only),
             "wait": format!("{}s", WAIT.as_secs()),
         });
         let request = Bridge::signed(KEY, notice.to_string().as_bytes());
         let started = Instant::now();
-        let mut answer = Answer {
-            reply: Value::Null,
-            was_resent: false,
-        };
+        let mut was_resent = false;
         while started.elapsed() < WAIT {
-            match send(self.port, &request) {
-                Ok(reply) if reply.status != 503 => {
-                    answer.reply = reply.json;
-                    break;
-                }
-                _ => answer.was_resent = true,
+            match send(question.port, &request) {
+                Ok(reply) if reply.status != 503 => return (reply.json, was_resent),
+                _ => was_resent = true,
             }
             pause(100);
         }
-        answer
+        (Value::Null, was_resent)
     }
 }

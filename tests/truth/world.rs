@@ -2,11 +2,14 @@
 
 use crate::{
     lab::*,
-    model::{App, Flaw, Kind, Live, Part, Tree, Version},
+    model::{App, Flaw, Kind, Live, Part, Sightings, Tree, Version},
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use std::{collections::BTreeSet, time::Duration};
+
+/// A forge wants an owner in the path.
+pub const REPOSITORY: &str = "team/config";
 
 pub struct World<'c> {
     pub platform: Platform<'c>,
@@ -14,13 +17,16 @@ pub struct World<'c> {
     /// The other git repository, which has a tag for each version of a nested app.
     team: Repo,
     published: Mutex<BTreeSet<u32>>,
+    sightings: Mutex<(Watch, Sightings)>,
 }
 
 impl<'c> World<'c> {
     pub fn new(scene: Scene<'c>) -> Self {
+        let watch = Watch::start(scene.cluster, "ConfigMap", &scene.namespace);
         Self {
-            team: scene.git.create("team"),
-            platform: Platform::on(scene),
+            sightings: Mutex::new((watch, Sightings::new())),
+            team: scene.git.create("nested"),
+            platform: Platform::at(scene, REPOSITORY),
             index: ChartIndex::start(),
             published: Mutex::default(),
         }
@@ -71,7 +77,7 @@ impl<'c> World<'c> {
                     "fine"
                 };
                 let variables = json!({"value": tag, "label": label});
-                let from = self.put_settings(name, variables);
+                let from = self.put_settings(name, app, variables);
                 let post_build = json!({"postBuild": {"substituteFrom": from}});
                 platform
                     .kustomization(name, (GIT, "config"), name)
@@ -88,7 +94,7 @@ impl<'c> World<'c> {
                     self.team.push(&["main", &format!("HEAD:refs/tags/{tag}")]);
                 });
                 let source = Manifest::git_source(name, &self.team.url);
-                platform.put(&source.with(json!({"ref": {"tag": tag}})));
+                self.put_source(name, app, &source.with(json!({"ref": {"tag": tag}})));
                 platform.kustomization(name, (GIT, name), ".")
             }
             Kind::NestedOci => {
@@ -97,11 +103,8 @@ impl<'c> World<'c> {
                         .registry
                         .push_files(name, &tag, &[("map.yaml", &content)]);
                 });
-                platform.put(&Manifest::oci_source(
-                    name,
-                    &platform.registry.url(name),
-                    &tag,
-                ));
+                let source = Manifest::oci_source(name, &platform.registry.url(name), &tag);
+                self.put_source(name, app, &source);
                 platform.kustomization(name, (OCI, name), ".")
             }
             _ => {
@@ -120,23 +123,62 @@ impl<'c> World<'c> {
             "hang": matches!(version.flaw, Some(Flaw::Unhealthy | Flaw::RolledBack)),
         });
         let mut release = self.write_chart(name, app);
-        if app.kind == Kind::ValuesFromRelease {
-            let from = self.put_settings(name, json!({"values.yaml": values.to_string()}));
+        if matches!(
+            app.kind,
+            Kind::ValuesFromRelease | Kind::SecretRelease | Kind::GuardedRelease
+        ) {
+            let from = self.put_settings(name, app, json!({"values.yaml": values.to_string()}));
             release = release.with(json!({"valuesFrom": from}));
         } else {
             release = release.values(values);
         }
-        if let Some(flaw @ (Flaw::Unhealthy | Flaw::RolledBack)) = version.flaw {
-            let remediation = json!({"remediateLastFailure": flaw == Flaw::RolledBack});
+        // A guarded release's spec never changes, so its time must do for the sound values too.
+        let timeout = match version.flaw {
+            _ if app.kind == Kind::GuardedRelease => Some("6s"),
+            Some(Flaw::Unhealthy | Flaw::RolledBack) => Some("2s"),
+            _ => None,
+        };
+        if let Some(timeout) = timeout {
+            let remediation =
+                json!({"remediateLastFailure": version.flaw == Some(Flaw::RolledBack)});
             release = release.with(json!({
-                "install": {"timeout": "2s"},
-                "upgrade": {"timeout": "2s", "remediation": remediation},
+                "install": {"timeout": timeout},
+                "upgrade": {"timeout": timeout, "remediation": remediation},
             }));
         }
         if let Some(dependency) = &app.depends_on {
             release = release.depends_on(dependency);
         }
-        self.platform.put(&release);
+        self.put(name, app, &release);
+    }
+
+    /// Writes one of an app's objects, and the Kustomization that applies it if that is not `apps`.
+    fn put(&self, name: &str, app: &App, manifest: &Manifest) {
+        let (owner, spec) = match app.kind {
+            Kind::GuardedRelease => (name.to_owned(), json!({"wait": true, "timeout": "30s"})),
+            _ if manifest.kind() == "Secret" => (format!("secrets-of-{name}"), json!({})),
+            _ if app.has_moved => (format!("home-of-{name}"), json!({})),
+            _ => return self.platform.put(manifest),
+        };
+        let platform = &self.platform;
+        platform.put(
+            &platform
+                .kustomization(&owner, (GIT, "config"), &owner)
+                .with(spec),
+        );
+        platform.repo.put(&owner, manifest);
+    }
+
+    /// Writes the source of an app's files or chart, unless that is deleted.
+    fn put_source(&self, name: &str, app: &App, source: &Manifest) {
+        let part = if app.kind.is_release() {
+            Part::Chart
+        } else {
+            Part::Value
+        };
+        if app.flaw(part) != Some(Flaw::Deleted) {
+            self.put(name, app, source);
+        }
     }
 
     /// Returns a release of that chart, with no values yet.
@@ -158,7 +200,11 @@ impl<'c> World<'c> {
             }
             Kind::IndexRelease => {
                 self.publish(version, || self.index.publish(&chart));
-                platform.put(&Manifest::helm_repository(name, &self.index.url()));
+                self.put_source(
+                    name,
+                    app,
+                    &Manifest::helm_repository(name, &self.index.url()),
+                );
                 Manifest::release_from_index(name, name, name, &chart.version)
             }
             _ => {
@@ -166,17 +212,24 @@ impl<'c> World<'c> {
                     platform.registry.push_chart(name, &chart.version, &chart);
                 });
                 let url = platform.registry.url(name);
-                platform.put(&Manifest::oci_chart(name, &url, &chart.version));
+                self.put_source(name, app, &Manifest::oci_chart(name, &url, &chart.version));
                 Manifest::release_from_oci(name, name)
             }
         }
     }
 
-    /// Writes an app's ConfigMap of settings, and returns a list that refers to it.
-    fn put_settings(&self, app: &str, data: Value) -> Value {
-        let name = format!("settings-of-{app}");
-        self.platform.put(&Manifest::config_map(&name, data));
-        json!([{"kind": "ConfigMap", "name": name}])
+    /// Writes an app's ConfigMap or Secret of settings, and returns a list that refers to it.
+    fn put_settings(&self, name: &str, app: &App, data: Value) -> Value {
+        let mut settings = Manifest::config_map(&format!("settings-of-{name}"), data);
+        if app.kind == Kind::SecretRelease {
+            settings.0["kind"] = "Secret".into();
+            let data = settings.0.as_object_mut().unwrap().remove("data");
+            settings.0["stringData"] = data.unwrap();
+        }
+        if app.flaw(Part::Value) != Some(Flaw::Deleted) {
+            self.put(name, app, &settings);
+        }
+        json!([{"kind": settings.kind(), "name": settings.name()}])
     }
 
     /// Uploads a version once, and a missing one never.
@@ -193,14 +246,20 @@ impl<'c> World<'c> {
         let list = scene.get("ConfigMap", "");
         let mut live = Live::default();
         for map in list["items"].as_array().expect("a list of ConfigMaps") {
-            let name = map["metadata"]["name"].as_str().unwrap();
-            for (part, key) in [(Part::Value, "value"), (Part::Chart, "chart")] {
-                if let Some(text) = map["data"][key].as_str() {
-                    live.0.insert((name.to_owned(), part), number_in(text));
-                }
+            for (name, part, number) in versions_in(map) {
+                live.0.insert((name, part), number);
             }
         }
         live
+    }
+
+    /// Every version that a watch has shown so far.
+    pub fn sightings(&self) -> Sightings {
+        let (watch, sightings) = &mut *self.sightings.lock();
+        while let Some((time, map)) = watch.next_within(Duration::ZERO) {
+            sightings.extend(versions_in(&map).map(|version| (version, time)));
+        }
+        sightings.clone()
     }
 
     pub fn has_live(&self, tree: &Tree) -> bool {
@@ -215,6 +274,15 @@ impl<'c> World<'c> {
         let lists = FLUX_KINDS.map(|kind| scene.cluster.list(kind, &scene.namespace));
         lists.concat()
     }
+}
+
+/// What an app's ConfigMap shows: its name, and the number of each part.
+fn versions_in(map: &Value) -> impl Iterator<Item = (String, Part, u32)> {
+    let name = map["metadata"]["name"].as_str().unwrap_or_default();
+    let keys = [(Part::Value, "value"), (Part::Chart, "chart")].into_iter();
+    keys.filter_map(|(part, key)| {
+        Some((name.to_owned(), part, number_in(map["data"][key].as_str()?)))
+    })
 }
 
 fn substituted_map(name: &str) -> String {

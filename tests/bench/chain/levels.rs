@@ -5,10 +5,12 @@
 
 use crate::{
     floor,
-    lab::{Cluster, GIT, KUSTOMIZATION, Manifest, Platform, RELEASE, Registry, Repo, Scene, ready},
+    lab::{
+        Cluster, GIT, KUSTOMIZATION, Manifest, Platform, RELEASE, Registry, Repo, Scene, Watch,
+        ready,
+    },
     millis,
     notice::{self, Connection, Hook},
-    watch::Watch,
 };
 use serde_json::{Value, json};
 use std::{

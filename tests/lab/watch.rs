@@ -1,6 +1,6 @@
-//! The one observer of every contender: a watch whose events are stamped as they arrive.
+//! A watch whose events are stamped as they arrive.
 
-use crate::lab::{Cluster, PATIENCE, RUNTIME, requested};
+use super::{Cluster, PATIENCE, RUNTIME, requested};
 use http_body_util::BodyExt;
 use serde_json::Value;
 use std::{
