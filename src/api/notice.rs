@@ -52,17 +52,4 @@ impl Notice {
             self.host = git_host.map(str::to_owned);
         }
     }
-
-    /// The part of this notice that a 0.1.0 bridge would pass over without a word.
-    pub(super) fn newer_part(&self) -> Option<&'static str> {
-        if self.repository.starts_with(OCI_SCHEME) {
-            Some("notices about an oci:// repository")
-        } else if !self.only.is_empty() {
-            Some("the option `only`")
-        } else if self.old_failures == Some(OldFailures::Warn) {
-            Some("the option `old-failures`")
-        } else {
-            None
-        }
-    }
 }

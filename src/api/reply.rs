@@ -167,9 +167,7 @@ pub struct Reply {
     pub targets: Vec<Target>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub omitted: usize,
-    /// Absent only from 0.1.0, which is how a client tells that version.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub counts: Option<Counts>,
+    pub counts: Counts,
     /// What a success does not cover.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Why>,
@@ -248,6 +246,6 @@ mod tests {
         assert_eq!(reply.outcome.to_string(), "baked");
         assert_eq!(reply.targets[0].kind, "Widget");
         assert_eq!(reply.targets[0].state.to_string(), "baking");
-        assert_eq!(reply.counts.unwrap()[&Word::Known(State::Failed)], 2);
+        assert_eq!(reply.counts[&Word::Known(State::Failed)], 2);
     }
 }

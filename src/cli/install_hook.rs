@@ -23,22 +23,10 @@ pub struct Args {
     dir: PathBuf,
 }
 
-/// What a folder has under the hook's name.
-#[derive(Clone, Copy, PartialEq)]
-enum Existing {
-    Nothing,
-    /// Our link, to the binary beside it.
-    LinkBeside,
-    /// Our link, to the binary in the folder above.
-    LinkAbove,
-    AnotherHook,
-}
-
 pub fn run(Args { dir }: &Args) -> Result<(), Failure> {
     refuse_repository(dir)?;
     let hook = dir.join(HOOK);
-    let existing = existing(&hook);
-    if existing == Existing::AnotherHook {
+    if is_another_hook(&hook) {
         return Err(another_hook(dir));
     }
     if let Some(parent) = dir.parent()
@@ -50,7 +38,7 @@ pub fn run(Args { dir }: &Args) -> Result<(), Failure> {
             parent.display()
         ));
     }
-    let hooks = install(dir, existing).map_err(|error| {
+    let hooks = install(dir).map_err(|error| {
         Failure::Failed(format!("cannot install into {}: {error}", dir.display()))
     })?;
     say(&format!("installed {}", hook.display()));
@@ -81,12 +69,12 @@ fn refuse_repository(dir: &Path) -> Result<(), Failure> {
     Ok(())
 }
 
-fn existing(hook: &Path) -> Existing {
+/// Ours is a link to the binary, beside it or in the folder above.
+fn is_another_hook(hook: &Path) -> bool {
+    let ours = [PathBuf::from(BINARY), Path::new("..").join(BINARY)];
     match fs::read_link(hook) {
-        Ok(target) if target == Path::new(BINARY) => Existing::LinkBeside,
-        Ok(target) if target == Path::new("..").join(BINARY) => Existing::LinkAbove,
-        _ if hook.symlink_metadata().is_ok() => Existing::AnotherHook,
-        _ => Existing::Nothing,
+        Ok(target) => !ours.contains(&target),
+        Err(_) => hook.exists(),
     }
 }
 
@@ -104,7 +92,7 @@ fn another_hook(dir: &Path) -> Failure {
 }
 
 /// Returns the folder that got the binary, which is the one that git must take its hooks from.
-fn install(dir: &Path, existing: Existing) -> io::Result<PathBuf> {
+fn install(dir: &Path) -> io::Result<PathBuf> {
     fs::create_dir_all(dir)?;
     let is_chain = path::absolute(dir)?.ends_with(CHAIN);
     // In a chain, the binary would itself be run, and start a server.
@@ -116,13 +104,6 @@ fn install(dir: &Path, existing: Existing) -> io::Result<PathBuf> {
     let binary = dir.join(&target);
     replace(&binary, copy_self)?;
     replace(&dir.join(HOOK), |draft| symlink(&target, draft))?;
-    if is_chain && existing == Existing::LinkBeside {
-        // Version 0.1.0 put it there.
-        let stray = dir.join(BINARY);
-        if stray.exists() {
-            fs::remove_file(stray)?;
-        }
-    }
     binary.with_file_name("").canonicalize()
 }
 

@@ -8,10 +8,7 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    api::{
-        Live, Outcome, Reply, State,
-        client::{Error, Patience},
-    },
+    api::{Live, Outcome, Reply, State, client::Patience},
     git::{Commit, Revision},
 };
 
@@ -63,7 +60,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 
     let reply = &answer.reply;
     let Some(live) = &reply.live else {
-        return Err(format.failure(&Error::OldBridge { part: "`status`" }));
+        return Err(Failure::Failed(
+            "the reply does not say what is live".into(),
+        ));
     };
     if format.json {
         say(&answer.json["live"].to_string());

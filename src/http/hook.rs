@@ -1,6 +1,6 @@
 //! `POST /hook`: verify, parse, submit, reply.
 
-use super::{Public, client_version::Client, reply, server::Peer, stream};
+use super::{Public, reply, server::Peer, stream};
 use crate::{
     api::{NDJSON, Outcome, Why},
     bridge::Submitted,
@@ -31,14 +31,13 @@ pub async fn handle(
         Ok(notice) => notice,
         Err(refusal) => return public.refuse(call, refusal),
     };
-    let client = Client::of(&parts.headers);
     let wants_stream = accepts_ndjson(&parts.headers);
     // The headers hold on to the connection's read buffer.
     drop(parts);
 
     let Submitted { report, live, wait } = notice.submitted;
     let status = status_of(report.outcome, notice.wants_result);
-    let mut reply = client.fit(report.to_wire());
+    let mut reply = report.to_wire();
     reply.live = live.as_ref().map(Report::to_live);
     public.bridge.record(call, report);
     let Some(wait) = wait else {
@@ -47,14 +46,11 @@ pub async fn handle(
 
     let waiting = peer.wait(&wait);
     if wants_stream {
-        return stream::reply(reply, client, wait, waiting);
+        return stream::reply(reply, wait, waiting);
     }
     drop(reply);
     match wait.result().await {
-        Ok(report) => reply::json(
-            status_of(report.outcome, true),
-            &client.fit(report.to_wire()),
-        ),
+        Ok(report) => reply::json(status_of(report.outcome, true), &report.to_wire()),
         Err(refusal) => refusal.into_response(),
     }
 }

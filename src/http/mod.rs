@@ -2,7 +2,6 @@
 
 mod admin;
 mod body;
-mod client_version;
 mod hook;
 mod legacy;
 mod page;

@@ -1,6 +1,6 @@
 //! A wait's progress as it happens, one JSON object a line.
 
-use super::{client_version::Client, reply::encode, server::Waiting};
+use super::{reply::encode, server::Waiting};
 use crate::{
     api::{Line, NDJSON, Reply, millis},
     bridge::{Message, Wait},
@@ -22,7 +22,6 @@ const CHUNK: usize = 4 << 10;
 
 struct Stream {
     wait: Wait,
-    client: Client,
     /// Progress that is not written yet, from this target on.
     targets: Arc<[Target]>,
     written: usize,
@@ -31,10 +30,9 @@ struct Stream {
 }
 
 /// The status goes out first, so it is 200 whatever the last line will say.
-pub fn reply(accepted: Reply, client: Client, wait: Wait, waiting: Waiting) -> Response {
+pub fn reply(accepted: Reply, wait: Wait, waiting: Waiting) -> Response {
     let stream = Stream {
         wait,
-        client,
         targets: Arc::default(),
         written: 0,
         elapsed_ms: 0,
@@ -70,7 +68,7 @@ impl Stream {
                     self.elapsed_ms = millis(elapsed);
                     continue;
                 }
-                Ok(Ok(Message::Result(report))) => Line::Result(self.client.fit(report.to_wire())),
+                Ok(Ok(Message::Result(report))) => Line::Result(report.to_wire()),
                 Ok(Err(refusal)) => Line::Error {
                     error: refusal.message,
                 },
@@ -89,12 +87,10 @@ impl Stream {
             && let Some(target) = self.targets.get(self.written)
         {
             self.written += 1;
-            let is_news = !target.is_untold();
-            let target = target.to_wire();
-            if is_news && self.client.can_read(&target) {
+            if !target.is_untold() {
                 chunk.extend(encode(&Line::Progress {
                     elapsed_ms: self.elapsed_ms,
-                    target,
+                    target: target.to_wire(),
                 }));
             }
         }

@@ -106,7 +106,7 @@ impl Report {
             elapsed_ms: self.elapsed_ms,
             targets: self.targets.iter().map(Target::to_wire).collect(),
             omitted: self.omitted,
-            counts: Some(self.wire_counts()),
+            counts: self.wire_counts(),
             warnings: self.warnings.clone(),
             live: None,
         }

@@ -23,8 +23,8 @@ use std::time::Instant;
 const SOURCE: &str = "config";
 /// In each Kustomization that has no release.
 const PLAIN_APPS: usize = 3;
-/// One patch and one Event, as in 0.1.0, and five more.
-const MOST_CALLS: f64 = 7.0;
+/// One patch, one Event, and six more: lists of children, and the record.
+const MOST_CALLS: f64 = 8.0;
 
 struct Platform<'c> {
     scene: Scene<'c>,

@@ -119,21 +119,3 @@ fn it_sends_an_artifact_and_the_choice_of_what_counts() {
     });
     assert_eq!(bridge.notices(), [expected]);
 }
-
-#[test]
-fn what_an_old_bridge_passes_over_is_an_error() {
-    let wait = |args: &[&str]| {
-        let lines = [
-            line("accepted", old_reply("accepted")),
-            line("result", old_reply("applied")),
-        ];
-        run(StandIn::start([stream(&lines)])
-            .command("notify")
-            .arg("--wait")
-            .args(args))
-    };
-    wait(&["--repository=app", "--old-failures=fail"]).expect(0, &["app applied"]);
-    wait(&["--repository=app", "--only=web"]).expect(1, &["0.1.0", "`only`"]);
-    wait(&["--repository=app", "--old-failures=warn"]).expect(1, &["0.1.0", "`old-failures`"]);
-    wait(&["--repository=oci://registry.test/app"]).expect(1, &["0.1.0", "oci://"]);
-}

@@ -75,18 +75,13 @@ pub fn stream(lines: &[Value]) -> String {
     response(200, "content-type: application/x-ndjson", &body)
 }
 
-/// A reply as 0.1.0 gives it.
-pub fn old_reply(outcome: &str) -> Value {
+pub fn reply(outcome: &str) -> Value {
     let target =
         json!({"kind": "GitRepository", "namespace": "infra", "name": "app", "state": "pending"});
-    json!({"id": "1", "outcome": outcome, "repository": "app", "targets": [target]})
-}
-
-pub fn reply(outcome: &str) -> Value {
-    let mut reply = old_reply(outcome);
-    reply["counts"] = json!({"pending": 1});
-    reply["fieldOfALaterRelease"] = json!(1);
-    reply
+    json!({
+        "id": "1", "outcome": outcome, "repository": "app", "targets": [target],
+        "counts": {"pending": 1}, "fieldOfALaterRelease": 1,
+    })
 }
 
 /// A reply as a line of a stream.

@@ -54,13 +54,3 @@ fn a_digest_is_live_only_if_it_is_the_one() {
     status(&repo, &applied, &args(&ours)).expect(0, &["latest@aaaaaaa is live"]);
     status(&repo, &applied, &args(&other)).expect(1, &["bbbbbbb is not live"]);
 }
-
-#[test]
-fn an_old_bridge_gets_only_a_dry_run_and_is_named() {
-    let bridge = StandIn::start([whole(200, &old_reply("dry-run"))]);
-    run(bridge.command("status").arg("--repository=app")).expect(1, &["0.1.0", "`status`"]);
-    assert_eq!(
-        bridge.notices(),
-        [json!({"repository": "app", "dryRun": true})]
-    );
-}

@@ -3,7 +3,7 @@
 use crate::lab::*;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
-use std::{fs, os::unix::fs::symlink};
+use std::fs;
 
 #[test]
 fn a_config_with_cr_line_ends_keeps_its_scopes() {
@@ -108,11 +108,10 @@ fn install_hook_warns_if_git_takes_its_hooks_from_elsewhere() {
 }
 
 #[test]
-fn install_hook_moves_its_binary_out_of_a_chain_of_hooks() {
+fn install_hook_keeps_its_binary_out_of_a_chain_of_hooks() {
     let dir = Scratch::new();
     let chain = dir.join("hooks/post-receive.d");
-    dir.write("hooks/post-receive.d/fluxhook", "an older binary");
-    symlink("fluxhook", chain.join("post-receive")).unwrap();
+    fs::create_dir_all(&chain).unwrap();
     for _ in 0..2 {
         run(fluxhook().args(["install-hook", "."]).current_dir(&chain)).ok();
         assert_eq!(fs::read_dir(&chain).unwrap().count(), 1);

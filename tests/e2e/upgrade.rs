@@ -1,4 +1,4 @@
-//! The upgrade from 0.1.0, with that version's own binary, chart and manifests.
+//! The upgrade from 0.2.0, with that version's own binary, chart and manifests.
 
 mod clients;
 mod installations;

@@ -40,10 +40,6 @@ pub enum Error {
         url: String,
         status: StatusCode,
     },
-    /// The bridge took the notice, but is too old to know `part` of it.
-    OldBridge {
-        part: &'static str,
-    },
 }
 
 impl Error {
@@ -54,10 +50,7 @@ impl Error {
             Self::Refused { status, .. } | Self::Stranger { status, .. } => {
                 matches!(status.as_u16(), 502..=504)
             }
-            Self::NoCertificates { .. }
-            | Self::Untrusted { .. }
-            | Self::WrongKey { .. }
-            | Self::OldBridge { .. } => false,
+            Self::NoCertificates { .. } | Self::Untrusted { .. } | Self::WrongKey { .. } => false,
         }
     }
 
@@ -107,10 +100,6 @@ impl fmt::Display for Error {
             Self::Stranger { url, status } => {
                 write!(f, "{url} answered {status}, and not as fluxhook does")
             }
-            Self::OldBridge { part } => write!(
-                f,
-                "the bridge is fluxhook 0.1.0, which does not understand {part}: upgrade it"
-            ),
         }
     }
 }

@@ -50,11 +50,7 @@ impl Client {
         sent.map_err(|error| self.broken(error))
     }
 
-    pub(super) async fn read_whole(
-        &self,
-        mut response: Response,
-        notice: &Notice,
-    ) -> Result<Answer, Error> {
+    pub(super) async fn read_whole(&self, mut response: Response) -> Result<Answer, Error> {
         let status = response.status();
         let mut body = Vec::new();
         while body.len() <= LONGEST
@@ -70,14 +66,12 @@ impl Client {
             let url = self.shown();
             return Err(Error::Stranger { url, status });
         };
-        check_understood(notice, &reply)?;
         Ok(Answer { reply, json })
     }
 
     pub(super) async fn read_stream(
         &self,
         mut response: Response,
-        notice: &Notice,
         tell: &mut impl FnMut(Step),
     ) -> Result<Answer, Error> {
         let mut unread = Vec::new();
@@ -86,7 +80,7 @@ impl Client {
         {
             unread.extend_from_slice(&chunk);
             while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
-                if let Some(answer) = read_line(unread.drain(..=end).as_slice(), notice, tell)? {
+                if let Some(answer) = read_line(unread.drain(..=end).as_slice(), tell)? {
                     return Ok(answer);
                 }
             }
@@ -129,20 +123,12 @@ impl Client {
 }
 
 /// Returns the answer if this line is the result.
-fn read_line(
-    line: &[u8],
-    notice: &Notice,
-    tell: &mut impl FnMut(Step),
-) -> Result<Option<Answer>, Error> {
+fn read_line(line: &[u8], tell: &mut impl FnMut(Step)) -> Result<Option<Answer>, Error> {
     let mut json: Value = serde_json::from_slice(line).unwrap_or_default();
     match Line::deserialize(&json) {
-        Ok(Line::Accepted(reply)) => {
-            check_understood(notice, &reply)?;
-            tell(Step::Accepted(&reply));
-        }
+        Ok(Line::Accepted(reply)) => tell(Step::Accepted(&reply)),
         Ok(Line::Progress { target, .. }) => tell(Step::Progress(&target)),
         Ok(Line::Result(reply)) => {
-            check_understood(notice, &reply)?;
             if let Some(fields) = json.as_object_mut() {
                 fields.remove("event");
             }
@@ -152,12 +138,4 @@ fn read_line(
         Ok(Line::Heartbeat) | Err(_) => {}
     }
     Ok(None)
-}
-
-/// A bridge that passed over part of the notice answers another question than the one asked.
-fn check_understood(notice: &Notice, reply: &Reply) -> Result<(), Error> {
-    match notice.newer_part() {
-        Some(part) if reply.counts.is_none() => Err(Error::OldBridge { part }),
-        _ => Ok(()),
-    }
 }

@@ -141,9 +141,9 @@ impl Client {
 
         let answer = if exchange::is_stream(&response) {
             deadlines.accepted();
-            timeout_at(deadlines.cutoff(), self.read_stream(response, notice, tell)).await
+            timeout_at(deadlines.cutoff(), self.read_stream(response, tell)).await
         } else {
-            timeout_at(deadlines.cutoff(), self.read_whole(response, notice)).await
+            timeout_at(deadlines.cutoff(), self.read_whole(response)).await
         };
         answer.map_err(out_of_time)?
     }

@@ -4,7 +4,7 @@ use super::{
     Detail, Row, Tone, describe,
     failures::{Failures, blames},
     is_blocked,
-    tally::{count, tally},
+    tally::tally,
 };
 use crate::api::{Live, Outcome, Reply, State, Target, Why, Word, seconds};
 use std::collections::BTreeMap;
@@ -27,11 +27,7 @@ pub fn conclusion(reply: &Reply, detail: Detail) -> Vec<Row> {
 
 /// How a push that was followed has ended.
 fn outcome(reply: &Reply, elapsed_ms: u64, detail: Detail) -> Vec<Row> {
-    let counts = reply
-        .counts
-        .clone()
-        .unwrap_or_else(|| count(&reply.targets));
-    let failures = Failures::new(&reply.targets, &counts, reply.why.as_ref());
+    let failures = Failures::new(&reply.targets, &reply.counts, reply.why.as_ref());
     let mut rows = failures.rows(detail);
     rows.extend(warnings(&reply.warnings, detail));
 
@@ -41,7 +37,7 @@ fn outcome(reply: &Reply, elapsed_ms: u64, detail: Detail) -> Vec<Row> {
         }
         _ => reply.summary(),
     };
-    let tally = tally(&reply.targets, &counts, &failures);
+    let tally = tally(&reply.targets, &reply.counts, &failures);
     let closing = format!("fluxhook: {} {summary}{tally}", reply.repository);
     rows.push(Row::new(tone(&reply.outcome), closing));
     rows

@@ -29,8 +29,6 @@ pub struct Progress {
     detail: Detail,
     /// The reader is a pusher who has seen no sign yet that the push has landed.
     owes_reassurance: bool,
-    /// The bridge is 0.1.0, which never says what changed.
-    is_old_bridge: bool,
     /// By title, with when each came into its state.
     outstanding: BTreeMap<String, (Duration, Target)>,
     /// New failures that are not told yet, by title, with when each came.
@@ -65,7 +63,6 @@ impl Progress {
         Self {
             detail,
             owes_reassurance: reader == Reader::Pusher,
-            is_old_bridge: false,
             outstanding: BTreeMap::new(),
             held: BTreeMap::new(),
             done: 0,
@@ -84,7 +81,6 @@ impl Progress {
         match step {
             Step::Accepted(reply) => {
                 self.owes_reassurance = false;
-                self.is_old_bridge = reply.counts.is_none();
                 for target in &reply.targets {
                     self.track(target, now);
                 }
@@ -168,7 +164,7 @@ impl Progress {
             Word::Known(State::Fetched) if target.changed != Some(false) => {
                 self.fetches.admit(describe(target), self.detail)?
             }
-            Word::Known(State::Applied) if is_change(target) || self.is_old_bridge => {
+            Word::Known(State::Applied) if is_change(target) => {
                 self.changes.admit(describe(target), self.detail)?
             }
             // Helm's next attempt may be minutes away, so a release's failed one is told at once.

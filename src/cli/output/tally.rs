@@ -3,15 +3,6 @@
 use super::{failures::Failures, is_change};
 use crate::api::{Counts, State, Target, Word};
 
-/// For a 0.1.0 bridge, which sends no counts.
-pub fn count(targets: &[Target]) -> Counts {
-    let mut counts = Counts::new();
-    for target in targets {
-        *counts.entry(target.state.clone()).or_default() += 1;
-    }
-    counts
-}
-
 /// ` (1 failed, 3 blocked, 26 applied, 1 of them changed)`, or nothing if there are only sources.
 pub fn tally(targets: &[Target], counts: &Counts, failures: &Failures) -> String {
     let mut parts = Vec::new();

@@ -1,4 +1,4 @@
-use super::{tally::count, *};
+use super::*;
 use crate::api::{
     Reply, Why,
     client::{Error, Step},
@@ -68,7 +68,9 @@ fn reply(outcome: &str, mut targets: Vec<Target>) -> Reply {
             format!("{}: {message}", targets[0].title()),
         ));
     }
-    reply.counts = Some(count(&targets));
+    for target in &targets {
+        *reply.counts.entry(target.state.clone()).or_default() += 1;
+    }
     reply.omitted = targets.len().saturating_sub(100);
     targets.truncate(100);
     reply.targets = targets;
@@ -221,9 +223,8 @@ fn many_warnings_of_one_sort_do_not_hide_another() {
 }
 
 #[test]
-fn a_reply_without_counts_or_changes_is_counted_here_and_claims_none() {
-    let mut result = reply("applied", vec![target("web", "applied", json!({}))]);
-    result.counts = None;
+fn a_reply_that_does_not_know_what_changed_claims_nothing() {
+    let result = reply("applied", vec![target("web", "applied", json!({}))]);
     assert_eq!(
         texts(conclusion(&result, Detail::Normal)),
         ["fluxhook: app applied main@5b0fbcd in 1.2 s (1 applied)"]

@@ -35,7 +35,7 @@ fn without_the_release_crd_pushes_work_and_releases_are_followed_when_it_comes()
 }
 
 #[test]
-fn the_role_of_0_1_0_gets_a_warning_and_releases_are_followed_when_it_grows() {
+fn a_role_without_releases_gets_a_warning_and_releases_are_followed_when_it_grows() {
     let platform = Platform::new("old-role");
     let scene = &platform.scene;
     let web = platform.put_app("web");

@@ -1,7 +1,7 @@
-//! Each version's client against the other's bridge.
+//! The released client, which sits on git servers as a hook, against today's bridge.
 
 use super::{commit_values, old, shop};
-use crate::lab::{Bridge, GIT, KEY, Ran, Repo, Scene, TEMPLATE_ERROR, fluxhook_at, run};
+use crate::lab::{Bridge, KEY, Ran, Repo, Scene, TEMPLATE_ERROR, fluxhook_at, run};
 use serde_json::json;
 
 /// Has `deploy` push and await a good release and then a broken one. The old client sends its
@@ -45,49 +45,4 @@ fn the_old_hook_reads_a_releases_outcome_at_the_first_try() {
     };
     // No hook can fail a push.
     tells_a_good_release_from_a_failed_one(deploy, 0);
-}
-
-fn old_bridge(scene: &Scene) -> Bridge {
-    let mut serve = Bridge::command_of(&old::BINARY, &scene.cluster.kubeconfig);
-    Bridge::start(serve.args(["--namespace", &scene.namespace, "--no-catch-up"]))
-}
-
-#[test]
-fn the_new_client_reads_the_old_bridges_outcomes() {
-    let scene = Scene::new("old-bridge");
-    let repo = scene.app(&["web"]);
-    let bridge = old_bridge(&scene);
-
-    let commit = scene.change(&repo, &["web"], "2");
-    repo.push(&[]);
-    let notified = bridge.notify(&["--repository=app", "--commit", &commit, "--wait=80s"]);
-    notified.expect(0, &["applied"]);
-    assert_eq!(scene.value("web"), "2");
-
-    scene.install_hook(&repo, &bridge);
-    repo.break_folder("web");
-    run(&mut repo.push_command(&["-o", "wait=80s"])).expect(0, &["failed", "map.yaml"]);
-}
-
-#[test]
-fn the_new_client_says_what_the_old_bridge_does_not_understand() {
-    let scene = Scene::new("old-bridge");
-    let repo = scene.app(&["web"]);
-    let bridge = old_bridge(&scene);
-
-    for (option, name) in [
-        ("--only=web", "`only`"),
-        ("--old-failures=warn", "`old-failures`"),
-    ] {
-        let notified = bridge.notify(&["--repository=app", "--wait=80s", option]);
-        notified.expect(1, &["0.1.0", name]);
-    }
-
-    // The pusher is told too, and the push is deployed all the same.
-    scene.install_hook(&repo, &bridge);
-    let commit = scene.change(&repo, &["web"], "2");
-    let mut push = repo.push_command(&["-o", "wait=80s", "-o", "only=web"]);
-    run(&mut push).expect(0, &["0.1.0", "`only`"]);
-    scene.until_asked(GIT, "app");
-    scene.until_applied("web", &commit);
 }

@@ -25,7 +25,7 @@ fn release<'a>(cluster: &'a Cluster, checkout: &'a Path) -> Release<'a> {
 }
 
 #[test]
-fn helm_upgrade_keeps_the_key_and_grants_what_following_a_release_takes() {
+fn helm_upgrade_keeps_the_key_and_grants_the_watch_on_config_maps() {
     let cluster = Cluster::with_crds().with_flux().with_helm();
     let scene = Scene::inside(&cluster, "shop");
     let repo = shop(&scene);
@@ -43,16 +43,16 @@ fn helm_upgrade_keeps_the_key_and_grants_what_following_a_release_takes() {
 
     // The new binary with the old permissions, as after a change of the image alone.
     let reply = deploy(&old_pod, "2");
-    assert_eq!(reply["warnings"][0]["reason"], "NotFollowed", "{reply}");
+    assert_eq!(reply["outcome"], "applied", "{reply}");
+    assert_eq!(scene.value("shop"), "2");
+    assert!(!old_pod.may("watch", "configmaps", &scene.namespace));
 
     // This way of upgrading leaves out the defaults of new values.
     let upgrade = release(&cluster, checkout());
     let pod = upgrade.install(&["--reuse-values"]);
     let image = format!("fluxhook:{}", env!("CARGO_PKG_VERSION"));
     assert_eq!(pod.container()["image"], image);
-    for kind in ["clusterrole", "clusterrolebinding"] {
-        run(cluster.kubectl().args(["get", kind, "fluxhook"])).expect(1, &["NotFound"]);
-    }
+    assert!(pod.may("watch", "configmaps", &scene.namespace));
     upgrade.check_as_the_notes_say(&pod).ok();
     let reply = deploy(&pod, "3");
     assert_eq!(reply["warnings"], Value::Null, "{reply}");
@@ -97,6 +97,7 @@ fn the_old_charts_values_give_the_same_objects() {
         "ci/crds-values.yaml",
         "ci/full-values.yaml",
         "ci/namespaced-values.yaml",
+        "ci/statuses-values.yaml",
     ] {
         let before = render(&old::CHECKOUT, values);
         let after = render(checkout(), values);

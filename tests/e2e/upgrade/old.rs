@@ -1,4 +1,4 @@
-//! fluxhook 0.1.0, taken from git's history and built once into the lab's cache.
+//! fluxhook 0.2.0, taken from git's history and built once into the lab's cache.
 
 use crate::{
     install::checkout,
@@ -11,7 +11,7 @@ use std::{
     sync::LazyLock,
 };
 
-const COMMIT: &str = "f3e7de668baf9dc704174c9c983bd96ced69f2f0";
+const COMMIT: &str = "38dc94576336afca1f9a4e7663ef4acc50933eaf";
 
 /// Its files.
 pub static CHECKOUT: LazyLock<PathBuf> = LazyLock::new(|| cached("checkout", unpack));
@@ -19,7 +19,7 @@ pub static BINARY: LazyLock<PathBuf> = LazyLock::new(|| cached("bin", build).joi
 
 /// A folder that is there whole or not at all, even after Ctrl-C.
 fn cached(name: &str, fill: fn(&Path)) -> PathBuf {
-    let parent = cache().join("fluxhook-0.1.0");
+    let parent = cache().join("fluxhook-0.2.0");
     let folder = parent.join(name);
     if !folder.exists() {
         fs::create_dir_all(&parent).unwrap();
@@ -38,7 +38,7 @@ fn unpack(folder: &Path) {
         .arg(archive.path()));
     assert_eq!(
         archived.code, 0,
-        "these tests need version 0.1.0 from git's history. \
+        "these tests need version 0.2.0 from git's history. \
          In a shallow clone, run `git fetch --unshallow`. git said: {}",
         archived.stderr
     );

@@ -15,10 +15,15 @@ repositories:
   retired:
 discovery: true
 debounce: 2s
+oldFailures: warn
+cluster: production
+pageUrl: https://fluxhook.example.test
+statuses:
+  - {host: git.example.test, type: gitea, url: 'http://127.0.0.1:1', token: forge, repositories: [none], namespaces: [none], details: false}
 senders:
   ci: {}
   windows: {hosts: [127.0.0.1], repositories: ['a*'], namespaces: [$NS]}
-  standard: {hosts: [another.test]}
+  standard: {hosts: [another.test], others: ignore}
   default: {namespaces: []}
 ";
 
@@ -64,12 +69,14 @@ fn with_the_same_config_and_key_files_each_sender_reaches_the_same_targets() {
     scene.app(&["web"]);
     let keys = key_files();
     let dir = Scratch::new();
+    dir.write("forge", "a-token");
     let config = dir.write("config.yaml", CONFIG.replace("$NS", &scene.namespace));
     let mut bridge = Bridge::start(
         Bridge::command_of(&old::BINARY, &scene.cluster.kubeconfig)
             .args(["--namespace", &scene.namespace, "--no-catch-up"])
             .args(["--config".as_ref(), config.as_path()])
-            .args(["--keys-dir".as_ref(), &*keys]),
+            .args(["--keys-dir".as_ref(), &*keys])
+            .args(["--tokens-dir".as_ref(), &*dir]),
     );
     let mut before = Vec::new();
     for file in fs::read_dir(&*keys).unwrap() {
