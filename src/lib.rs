@@ -7,26 +7,20 @@
 mod api;
 mod bridge;
 pub mod cli;
+mod client;
 mod config;
 mod engine;
 mod git;
 mod http;
 mod k8s;
 mod kinds;
-mod limits;
-mod mapping;
 mod model;
-mod news;
-mod push;
-mod refusal;
 mod report;
 mod route;
 mod sinks;
+mod support;
 #[cfg(test)]
 mod testing;
-mod text;
-mod throttle;
-mod tls;
 mod webhook;
 
 /// The parsers that `tests/fuzz` feeds.

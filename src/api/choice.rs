@@ -55,7 +55,8 @@ impl FromStr for Only {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let wrong = |problem: &str| format!("{:?} {problem}", crate::text::clip(text, 100));
+        let wrong =
+            |problem: &str| format!("{:?} {problem}", crate::support::text::clip(text, 100));
         let (kind, namespace, name) = match *text.split('/').collect::<Vec<_>>() {
             [name] => ("*", "*", name),
             [namespace, name] => ("*", namespace, name),

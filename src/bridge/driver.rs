@@ -4,8 +4,8 @@ use super::{Bridge, State};
 use crate::{
     engine::{Action, ChildrenQuery, Listing},
     k8s::{Cluster, ListError},
-    limits,
     model::Key,
+    support::limits,
 };
 use std::{
     panic::resume_unwind,

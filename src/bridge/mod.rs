@@ -15,15 +15,14 @@ pub use state::{Lifecycle, Options, State};
 pub use wait::{Message, Wait};
 
 use crate::{
-    api::{Outcome, State as TargetState},
+    api::{Cause, Outcome, Refusal, State as TargetState},
     config::Scope,
     kinds,
     model::Key,
-    push::Push,
-    refusal::{Cause, Refusal},
     report::{Id, Ids, Report, Target},
     route,
     sinks::{Sinks, metrics::Metrics},
+    webhook::Push,
 };
 use parking_lot::{Mutex, MutexGuard};
 use std::{sync::Arc, time::Instant};

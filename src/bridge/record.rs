@@ -2,10 +2,9 @@
 
 use super::{Bridge, FeedState};
 use crate::{
-    api::{Outcome, Why},
+    api::{Outcome, Refusal, Why},
     config::reload::Settings,
     model::Kind,
-    refusal::Refusal,
     report::Report,
     sinks::{history::Call, log, metrics},
 };

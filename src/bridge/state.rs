@@ -2,15 +2,13 @@
 
 use super::{FeedState, wait};
 use crate::{
-    api::Outcome,
+    api::{Cause, Outcome, Refusal},
     config::reload::Settings,
     engine::Engine,
-    limits,
     model::Feed,
-    news::News,
-    refusal::{Cause, Refusal},
-    report::{Id, Ids},
+    report::{Id, Ids, news::News},
     sinks::{Sinks, history::Entry},
+    support::limits,
 };
 use chrono::Utc;
 use std::{collections::BTreeMap, time::Instant};

@@ -2,9 +2,9 @@
 
 use super::{Bridge, State};
 use crate::{
-    limits,
-    refusal::{Cause, Refusal},
+    api::{Cause, Refusal},
     report::{Id, Report, Target},
+    support::limits,
 };
 use std::{
     sync::{Arc, Weak},

@@ -13,7 +13,7 @@ mod setup;
 mod status;
 mod subject;
 
-use crate::text;
+use crate::support::text;
 use clap::{CommandFactory, Parser, Subcommand};
 use std::{ffi::OsString, io::Write, path::Path, process::ExitCode};
 

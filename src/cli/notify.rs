@@ -8,7 +8,8 @@ use super::{
     subject::{self, Subject},
 };
 use crate::{
-    api::{Notice, OldFailures, Only, Outcome, client::Patience},
+    api::{Notice, OldFailures, Only, Outcome},
+    client::Patience,
     webhook::plain::wait_time,
 };
 use std::time::Duration;

@@ -6,10 +6,8 @@ use super::{
     say,
 };
 use crate::{
-    api::{
-        Notice, Outcome, Reply, Word,
-        client::{Answer, Client, Error, Patience, Step},
-    },
+    api::{Notice, Outcome, Reply, Word},
+    client::{Answer, Client, Error, Patience, Step},
     config::Secret,
 };
 use reqwest::Url;

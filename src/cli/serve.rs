@@ -6,8 +6,8 @@ use crate::{
     config::{Config, KeySource},
     http,
     k8s::Cluster,
-    limits,
     sinks::{Sinks, events::Events, metrics::Metrics, statuses::CommitStatuses},
+    support::limits,
 };
 use std::{
     future::pending,

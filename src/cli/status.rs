@@ -8,7 +8,8 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    api::{Live, Outcome, Reply, State, client::Patience},
+    api::{Live, Outcome, Reply, State},
+    client::Patience,
     git::{Commit, Revision},
 };
 

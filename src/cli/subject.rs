@@ -8,7 +8,7 @@ use super::{
 use crate::{
     api::{Notice, OCI_SCHEME},
     git::Commit,
-    text,
+    support::text,
 };
 use clap::builder::NonEmptyStringValueParser;
 

@@ -1,7 +1,7 @@
 //! The senders' keys, from a folder and the environment.
 
 use super::{Secret, secret::VARIABLE};
-use crate::text;
+use crate::support::text;
 use std::{
     fs,
     path::{Path, PathBuf},

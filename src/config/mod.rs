@@ -11,7 +11,7 @@ pub use keys::{KeySource, Keys, SenderKey};
 pub use scope::{Others, Scope};
 pub use secret::Secret;
 
-use crate::{api::OldFailures, limits, model::Kind};
+use crate::{api::OldFailures, model::Kind, support::limits};
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc, time::Duration};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -58,7 +58,7 @@ impl Config {
     /// Reads `config.yaml`. An error names the line and the key.
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
         // Text copied from a web page has no-break spaces, which no name of ours can hold.
-        yaml::parse(&crate::text::decode(bytes)?.replace('\u{a0}', " "))
+        yaml::parse(&crate::support::text::decode(bytes)?.replace('\u{a0}', " "))
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {

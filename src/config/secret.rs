@@ -1,7 +1,7 @@
 //! One key, in each spelling that a sender may have been given.
 
 use super::read_file;
-use crate::text;
+use crate::support::text;
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use std::{fmt, path::Path};
 

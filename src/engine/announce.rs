@@ -9,8 +9,10 @@ use crate::{
     api::{Outcome, State},
     git::{Location, Revision},
     model::{Key, Object, View},
-    news::{Audience, News, RolloutNews, Step, Trigger},
-    report::{Id, Report, Target},
+    report::{
+        Id, Report, Target,
+        news::{Audience, News, RolloutNews, Step, Trigger},
+    },
 };
 use std::{sync::Arc, time::Instant};
 

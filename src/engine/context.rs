@@ -11,10 +11,9 @@ use super::{
 use crate::{
     config::Scope,
     model::{Time, View},
-    news::News,
-    push::Push,
-    report::Ids,
+    report::{Ids, news::News},
     route::Reach,
+    webhook::Push,
 };
 use chrono::{DateTime, Utc};
 use std::{sync::Arc, time::Instant};

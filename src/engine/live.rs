@@ -11,10 +11,12 @@ use crate::{
     api::{Outcome, State, Why},
     config::Scope,
     model::{Key, Object, Phase},
-    news::{Audience, Step, Trigger},
-    push::Push,
-    report::{Id, Report, Target},
+    report::{
+        Id, Report, Target,
+        news::{Audience, Step, Trigger},
+    },
     route::Plan,
+    webhook::Push,
 };
 use std::{sync::Arc, time::Instant};
 

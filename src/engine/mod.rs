@@ -27,10 +27,9 @@ use crate::{
     api::Outcome,
     config::Scope,
     model::{Digest, Feed, Key, PatchError, Time, Unwatched, View},
-    news::News,
-    push::Push,
-    report::{Id, Ids, Report, Target},
+    report::{Id, Ids, Report, Target, news::News},
     route::{Expect, Plan, Reach},
+    webhook::Push,
 };
 use chrono::{DateTime, Utc};
 use context::{Base, Context};

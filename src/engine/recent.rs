@@ -1,6 +1,6 @@
 //! A list that forgets its oldest items.
 
-use crate::limits;
+use crate::support::limits;
 use std::ops::Deref;
 
 pub struct Recent<T>(Vec<T>);

@@ -6,8 +6,7 @@ use super::{
 use crate::{
     api::Why,
     model::{Digest, Object, Origin, Time},
-    news::Trigger,
-    report::Target,
+    report::{Target, news::Trigger},
 };
 
 /// Notes what the source has shown, before the rollouts see the event. `written`: when the cluster

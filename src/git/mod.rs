@@ -6,6 +6,25 @@ mod url;
 pub use revision::{Commit, Revision};
 pub use url::{Location, host_name, repository_name};
 
+/// What was pushed to. To a registry, a push has the tag as its ref and the digest's hex digits as
+/// its commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Medium {
+    #[default]
+    Git,
+    Registry,
+}
+
+impl Medium {
+    /// What Flux fetches it from, for messages.
+    pub fn server(self) -> &'static str {
+        match self {
+            Self::Git => "git server",
+            Self::Registry => "registry",
+        }
+    }
+}
+
 /// A pushed ref.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ref {

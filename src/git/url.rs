@@ -1,6 +1,6 @@
 //! Clone URLs, reduced to the host and the repository's name.
 
-use crate::text;
+use crate::support::text;
 use arcstr::ArcStr;
 use percent_encoding::percent_decode_str;
 

@@ -1,8 +1,8 @@
 //! Reading request bodies within a deadline, a size limit and a budget that all connections share.
 
 use crate::{
-    limits,
-    refusal::{Cause, Refusal},
+    api::{Cause, Refusal},
+    support::limits,
 };
 use axum::body::{Body, HttpBody};
 use http_body_util::BodyExt;

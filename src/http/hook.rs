@@ -2,9 +2,8 @@
 
 use super::{Public, reply, server::Peer, stream};
 use crate::{
-    api::{NDJSON, Outcome, Why},
+    api::{Cause, NDJSON, Outcome, Refusal, Why},
     bridge::Submitted,
-    refusal::{Cause, Refusal},
     report::Report,
     sinks::history::Call,
     webhook::{Format, Notice},

@@ -2,10 +2,9 @@
 
 use super::{Public, reply, server::Peer};
 use crate::{
-    api::Outcome,
+    api::{Cause, Outcome},
     kinds,
     model::{Key, Kind, is_name},
-    refusal::Cause,
     sinks::history::Call,
 };
 use axum::{

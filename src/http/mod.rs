@@ -13,10 +13,10 @@ pub use admin::router as admin_router;
 pub use server::serve;
 
 use crate::{
+    api::{Cause, Refusal},
     bridge::Bridge,
-    refusal::{Cause, Refusal},
     sinks::history::Call,
-    text,
+    support::text,
 };
 use axum::{
     Extension, Router,

@@ -1,6 +1,6 @@
 //! Whole replies, as JSON.
 
-use crate::refusal::{Cause, Refusal};
+use crate::api::{Cause, Refusal};
 use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},

@@ -1,6 +1,6 @@
 //! Accepting connections, within bounds that idle and slow clients cannot turn against a real push.
 
-use crate::{bridge::Wait, limits};
+use crate::{bridge::Wait, support::limits};
 use axum::Router;
 use hyper::{
     server::conn::http1,

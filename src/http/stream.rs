@@ -4,8 +4,8 @@ use super::{reply::encode, server::Waiting};
 use crate::{
     api::{Line, NDJSON, Reply, millis},
     bridge::{Message, Wait},
-    limits,
     report::Target,
+    support::limits,
 };
 use axum::{
     body::Body,

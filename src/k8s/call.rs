@@ -1,7 +1,7 @@
 //! Calls to the API server, and what to tell people when one fails.
 
 use super::{Cluster, Permission};
-use crate::{limits, text};
+use crate::support::{limits, text};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use http_body_util::{BodyExt, Limited};
 use hyper::{Request, body::Bytes, header::RETRY_AFTER};

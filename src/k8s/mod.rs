@@ -14,9 +14,8 @@ pub use watch::{Broken, Change};
 
 use crate::{
     kinds::ANNOTATION,
-    limits,
     model::{Key, Kind, PatchError},
-    text,
+    support::{limits, text},
 };
 use call::{CallError, in_time};
 use futures_util::TryStreamExt;

@@ -4,7 +4,7 @@
 //! for five minutes.
 
 use super::{Cluster, Permission, call::CallError};
-use crate::{limits, model::Unwatched};
+use crate::{model::Unwatched, support::limits};
 use kube::{
     api::{ListParams, WatchEvent, WatchParams},
     core::{ListMeta, Request},

@@ -2,9 +2,8 @@
 
 use crate::{
     api::Why,
-    limits,
     model::{Failure, Phase, Retry, Time},
-    text,
+    support::{limits, text},
 };
 use serde::Deserialize;
 use std::sync::Arc;

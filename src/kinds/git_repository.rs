@@ -6,9 +6,8 @@ use super::{
     source,
 };
 use crate::{
-    git::Ref,
+    git::{Medium, Ref},
     model::{Follows, Input, KindInfo, Object, Taken},
-    push::Medium,
 };
 use serde::Deserialize;
 

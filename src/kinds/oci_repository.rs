@@ -2,9 +2,8 @@
 
 use super::{Definition, manifest::Parts, source};
 use crate::{
-    git::Ref,
+    git::{Medium, Ref},
     model::{Follows, Object},
-    push::Medium,
 };
 use serde::Deserialize;
 

@@ -2,9 +2,8 @@
 
 use super::{conditions::Ready, manifest::Parts};
 use crate::{
-    git::{Location, Revision},
+    git::{Location, Medium, Revision},
     model::{Digest, Follows, KindInfo, Object, Origin, Phase, Retry, Role, Time},
-    push::Medium,
 };
 use serde::Deserialize;
 

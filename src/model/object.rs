@@ -1,10 +1,7 @@
 //! One Flux object of any kind, cut down to some hundred bytes.
 
 use super::{Digest, Key, Phase, Place, Time};
-use crate::{
-    git::{Location, Ref, Revision},
-    push::Medium,
-};
+use crate::git::{Location, Medium, Ref, Revision};
 use std::{collections::BTreeMap, fmt};
 use uuid::Uuid;
 

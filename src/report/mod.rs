@@ -1,6 +1,7 @@
 //! How a request or a rollout stands, in the model's terms. [`crate::api`] has it as it is sent.
 
 mod id;
+pub mod news;
 mod target;
 
 pub use id::{Id, Ids};
@@ -9,7 +10,7 @@ pub use target::{Span, Target};
 use crate::{
     api::{self, Outcome, State, Why, Word},
     git::Revision,
-    limits,
+    support::limits,
 };
 use std::{
     collections::BTreeMap,

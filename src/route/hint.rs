@@ -4,7 +4,7 @@ use super::Router;
 use crate::{
     api::Why,
     config::{Scope, Selector},
-    push::Medium,
+    git::Medium,
 };
 
 const LIST: &str = "`fluxhook check` and the status page list the names";

@@ -2,6 +2,7 @@
 //! are never named.
 
 mod hint;
+pub mod mapping;
 mod plan;
 mod reach;
 mod refs;
@@ -14,9 +15,10 @@ pub use reach::{Reach, Repository, repositories};
 use crate::{
     api::Why,
     config::{Config, Others, Pick, Scope, Selector},
+    git::Medium,
     model::{Follows, Key, Labels, Object, Origin, View},
-    push::{Medium, Push},
     report::Target,
+    webhook::Push,
 };
 use std::collections::BTreeMap;
 

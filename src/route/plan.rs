@@ -2,10 +2,10 @@
 
 use crate::{
     api::{State, Why},
-    limits,
     model::Key,
-    push::Update,
     report::Target,
+    support::limits,
+    webhook::Update,
 };
 
 /// What a push concerns.

@@ -3,8 +3,9 @@
 use super::select;
 use crate::{
     config::{Config, Pick, Scope, Selector},
+    git::Medium,
     model::{Follows, Key, Labels, Object, View},
-    push::{Medium, Push},
+    webhook::Push,
 };
 use std::{collections::BTreeMap, fmt, sync::Arc};
 

@@ -4,7 +4,7 @@ use super::Expect;
 use crate::{
     git::Ref,
     model::{Follows, Object, Origin},
-    push::Update,
+    webhook::Update,
 };
 
 enum Moves {

@@ -3,11 +3,9 @@
 use crate::{
     api::Outcome,
     k8s::{Cluster, MANAGER},
-    limits,
     model::{Key, View},
     report::Report,
-    text,
-    throttle::Throttle,
+    support::{limits, text, throttle::Throttle},
 };
 use k8s_openapi::{
     api::core::v1::{Event, EventSource, ObjectReference},

@@ -2,10 +2,12 @@
 
 use crate::{
     api::{Outcome, State},
-    limits,
-    news::{RolloutNews, Trigger},
-    push::Push,
-    report::{Id, Report, Target},
+    report::{
+        Id, Report, Target,
+        news::{RolloutNews, Trigger},
+    },
+    support::limits,
+    webhook::Push,
 };
 use chrono::{DateTime, Utc};
 use serde::Serialize;

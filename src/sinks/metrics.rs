@@ -1,6 +1,10 @@
 //! The Prometheus metrics. No label comes from a request: senders are named by their key files.
 
-use crate::{api::Outcome, kinds, refusal::Cause, report::Report};
+use crate::{
+    api::{Cause, Outcome},
+    kinds,
+    report::Report,
+};
 use prometheus::{
     Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
     TextEncoder, core::Collector,

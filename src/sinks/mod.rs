@@ -10,7 +10,7 @@ use crate::{
     api::Outcome,
     config::Config,
     model::View,
-    news::{Audience, News, RolloutNews, Step, Trigger},
+    report::news::{Audience, News, RolloutNews, Step, Trigger},
 };
 use events::Events;
 use history::History;

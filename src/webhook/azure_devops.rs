@@ -5,7 +5,7 @@ use super::{
     payload::{self, Refs, Text},
     plain,
 };
-use crate::{git::Location, push::Update};
+use crate::{git::Location, webhook::Update};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use hyper::HeaderMap;
 use serde::Deserialize;

@@ -4,7 +4,7 @@ use super::{
     Format, Notice, Proof, header,
     payload::{self, First, Refs, Text, WithId},
 };
-use crate::push::Update;
+use crate::webhook::Update;
 use hyper::HeaderMap;
 use serde::Deserialize;
 

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     git::{Commit, Ref},
-    push::Update,
+    webhook::Update,
 };
 use hyper::HeaderMap;
 use serde::Deserialize;

@@ -11,12 +11,15 @@ mod gitlab;
 mod gogs;
 mod payload;
 pub mod plain;
+mod push;
 pub mod signature;
 mod soft_serve;
 #[cfg(test)]
 mod tests;
 
-use crate::{api::Why, config::SenderKey, push::Push, text};
+pub use push::{Push, Update};
+
+use crate::{api::Why, config::SenderKey, support::text};
 use hyper::HeaderMap;
 use signature::Proof;
 

@@ -6,10 +6,10 @@ use super::{
 };
 use crate::{
     api::{OldFailures, Only},
-    git::{self, Commit, Location, Ref},
-    limits,
+    git::{self, Commit, Location, Medium, Ref},
     model::Time,
-    push::{Medium, Push, Update},
+    support::limits,
+    webhook::{Push, Update},
 };
 use hyper::HeaderMap;
 use serde::Deserialize;

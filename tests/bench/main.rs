@@ -6,7 +6,7 @@
 #[path = "../lab/mod.rs"]
 mod lab;
 
-#[path = "../../src/limits.rs"]
+#[path = "../../src/support/limits.rs"]
 #[allow(dead_code, reason = "only the caps on requests are loaded")]
 mod caps;
 

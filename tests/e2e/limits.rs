@@ -1,4 +1,4 @@
-//! What passes a cap of `src/limits.rs` gets a clear refusal, while a good push still goes through.
+//! What passes a cap of `src/support/limits.rs` gets a clear refusal, while a good push still goes through.
 
 use crate::{
     faults::{announce, source, without_flux},

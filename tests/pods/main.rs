@@ -7,7 +7,7 @@ mod lab;
 
 #[path = "../bench/burden.rs"]
 mod burden;
-#[path = "../../src/limits.rs"]
+#[path = "../../src/support/limits.rs"]
 #[allow(dead_code, reason = "only the caps on requests are reached")]
 mod caps;
 #[path = "../bench/fleet.rs"]

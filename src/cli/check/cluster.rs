@@ -5,8 +5,8 @@ use crate::{
     cli::setup::Setup,
     k8s::{Cluster, Permission},
     kinds::Seen,
-    mapping,
     model::{Feed, Unwatched, View},
+    route::mapping,
 };
 use std::collections::BTreeSet;
 

@@ -8,9 +8,9 @@ mod senders;
 use super::{Failure, setup::Setup};
 use crate::{
     config::{Config, Keys},
+    git::Medium,
     k8s::{Cluster, ConfigProblem},
     model::View,
-    push::Medium,
     sinks::statuses::{self, Finding},
 };
 use findings::{Findings, ok, skipped, warning};

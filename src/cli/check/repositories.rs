@@ -3,9 +3,8 @@
 use super::findings::{Findings, table, warning};
 use crate::{
     config::{Config, Pick},
-    mapping::Row,
     model::View,
-    route,
+    route::{self, mapping::Row},
 };
 use std::mem::take;
 

@@ -3,9 +3,11 @@
 use super::findings::{ok, table, warning};
 use crate::{
     config::{Config, Keys, Scope},
-    mapping::{self, Row},
     model::{Key, View},
-    route::{Plan, Repository},
+    route::{
+        Plan, Repository,
+        mapping::{self, Row},
+    },
 };
 use std::{collections::BTreeSet, mem::take};
 

@@ -11,11 +11,9 @@ use super::{
     sending::{self, Advice, Destination},
 };
 use crate::{
-    api::{
-        Notice, Only,
-        client::{Client, Error, Patience},
-    },
-    limits,
+    api::{Notice, Only},
+    client::{Client, Error, Patience},
+    support::limits,
 };
 use options::Options;
 use rustix::event::{PollFd, PollFlags, poll};

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{OldFailures, Only},
-    text,
+    support::text,
     webhook::plain::wait_time,
 };
 use std::{env, time::Duration};

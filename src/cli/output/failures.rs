@@ -3,7 +3,7 @@
 use super::{Detail, Row, Tone, is_blocked};
 use crate::{
     api::{Counts, State, Target, Why, Word, without_temporary_paths},
-    text,
+    support::text,
 };
 
 /// Characters of an old failure's message: enough to recognise what is not the reader's doing.

@@ -12,7 +12,7 @@ pub use progress::{Progress, Reader};
 
 use crate::{
     api::{BLOCKED_REASONS, State, Target, without_temporary_paths},
-    text,
+    support::text,
 };
 use anstyle::{AnsiColor, Style};
 use std::{

@@ -1,7 +1,10 @@
 //! What is said while a wait goes on.
 
 use super::{Detail, Row, Tone, describe, headline, is_blocked, is_change};
-use crate::api::{Reply, State, Target, Word, client::Step, millis, seconds};
+use crate::{
+    api::{Reply, State, Target, Word, millis, seconds},
+    client::Step,
+};
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Duration,

@@ -1,6 +1,6 @@
 use super::*;
-use crate::api::{
-    Reply, Why,
+use crate::{
+    api::{Reply, Why},
     client::{Error, Step},
 };
 use serde_json::{Value, json};

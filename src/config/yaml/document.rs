@@ -1,6 +1,6 @@
 //! Reading YAML so that nothing in a file is lost, with errors that name the line and the key.
 
-use crate::text;
+use crate::support::text;
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 use std::{collections::BTreeMap, fmt, marker::PhantomData};

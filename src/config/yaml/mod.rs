@@ -1,22 +1,18 @@
 //! The grammar of `config.yaml`.
 
 mod document;
+mod statuses;
 #[cfg(test)]
 mod tests;
 
-pub(super) use document::{Limit, at, limit, present};
-
-use super::{
-    Config, Others, Pick, Scope, Selector,
-    statuses::{self, Statuses},
-};
+use super::{Config, Others, Pick, Scope, Selector};
 use crate::{
     api::OldFailures,
     git, kinds,
     model::{Kind, is_name},
-    text,
+    support::text,
 };
-use document::Named;
+use document::{Limit, Named, at, limit, present};
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -79,7 +75,7 @@ pub fn parse(text: &str) -> Result<Config, String> {
     if let Some(written) = limit(file.senders, "senders")? {
         config.senders = Some(senders(written)?);
     }
-    config.statuses = Statuses::parse(file.cluster, file.page_url, file.statuses)?;
+    config.statuses = statuses::parse(file.cluster, file.page_url, file.statuses)?;
     Ok(config)
 }
 
@@ -171,7 +167,7 @@ fn scope(sender: Sender, key: &str) -> Result<Scope, String> {
 }
 
 /// One list of a scope, each item spelt as `clean` spells it.
-pub(super) fn patterns(
+fn patterns(
     written: Limit<Vec<String>>,
     key: &str,
     clean: fn(&str) -> String,

@@ -4,8 +4,8 @@
 use crate::{
     engine::{recent::Recent, since::Since},
     git::{Commit, Revision},
-    push::Update,
     report::Id,
+    webhook::Update,
 };
 
 /// Commits are kept as their fingerprints.

@@ -7,8 +7,8 @@ use crate::{
         requests::{Group, Requests, backoff},
         since::Since,
     },
-    limits,
     model::{Digest, Key, Object, Phase, Time},
+    support::limits,
 };
 use std::{
     collections::BTreeMap,

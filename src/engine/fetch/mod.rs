@@ -14,9 +14,9 @@ use crate::{
     api::Why,
     git::{Commit, Ref, Revision},
     model::{Follows, Object, Phase, Retry},
-    push::{Push, Update},
     report::Id,
     route::Expect,
+    webhook::{Push, Update},
 };
 use std::{
     sync::Arc,

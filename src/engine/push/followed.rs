@@ -15,12 +15,14 @@ use crate::{
         rollout::{Delivery, Event, Reader, Selection, Verdict},
         rollouts::{Attached, Rollouts},
     },
-    limits,
     model::{Digest, Key, Object, Phase, Retry},
-    news::{Audience, Step, Trigger},
-    push::Push,
-    report::{Id, Target},
+    report::{
+        Id, Target,
+        news::{Audience, Step, Trigger},
+    },
     route::{Expect, Plan},
+    support::limits,
+    webhook::Push,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},

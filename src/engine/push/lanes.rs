@@ -3,7 +3,7 @@
 //! A lane is the pushes with the same targets and scope, any of which does the others' work. So a
 //! flood fills only its own lane, and never has to be refused.
 
-use crate::{limits, model::Digest, report::Id};
+use crate::{model::Digest, report::Id, support::limits};
 use std::collections::BTreeMap;
 
 pub type Lane = Digest;

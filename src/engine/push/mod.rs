@@ -18,10 +18,9 @@ use super::{
 use crate::{
     api::Outcome,
     model::Key,
-    news::News,
-    push::Push,
-    report::{Id, Report, Target},
+    report::{Id, Report, Target, news::News},
     route::Plan,
+    webhook::Push,
 };
 use followed::Followed;
 use lanes::Lanes;

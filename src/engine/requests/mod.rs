@@ -9,9 +9,8 @@ pub use queue::Group;
 
 use super::{agenda::Agenda, clock::Clock};
 use crate::{
-    limits,
     model::{Feed, Key, Object, PatchError, View},
-    throttle::Throttle,
+    support::{limits, throttle::Throttle},
 };
 use chrono::{DateTime, SecondsFormat, Utc};
 use echo::Echo;

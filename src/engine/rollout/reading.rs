@@ -3,8 +3,7 @@
 use super::{Selection, Verdict};
 use crate::{
     engine::progress::Progress,
-    news::Audience,
-    report::{Id, Target},
+    report::{Id, Target, news::Audience},
 };
 use std::sync::Arc;
 

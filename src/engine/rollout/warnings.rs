@@ -9,7 +9,7 @@ use crate::{
     api::Why,
     engine::since::Change,
     model::{Key, Object, Phase},
-    text,
+    support::text,
 };
 use std::collections::BTreeSet;
 

@@ -9,7 +9,7 @@ use crate::{
         rollout::{Graph, Mode, Verdict},
     },
     model::Key,
-    news::Trigger,
+    report::news::Trigger,
 };
 
 impl Rollouts {

@@ -16,10 +16,12 @@ use super::{
 };
 use crate::{
     api::{Outcome, Why},
-    limits,
     model::{Digest, Key, Object, View},
-    news::{Audience, Trigger},
-    report::{Id, Report},
+    report::{
+        Id, Report,
+        news::{Audience, Trigger},
+    },
+    support::limits,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -10,8 +10,7 @@ use crate::{
         since::Since,
     },
     model::{Key, Object},
-    news::Trigger,
-    report::{Id, Target},
+    report::{Id, Target, news::Trigger},
 };
 use std::{sync::Arc, time::Instant};
 

@@ -14,11 +14,11 @@ mod verdicts;
 use crate::{
     api::{Outcome, State},
     kinds::{self, GIT_REPOSITORY as GIT, KUSTOMIZATION},
-    limits,
     model::{Feed, Key, Kind, PatchError},
-    push::Push,
     report::{Id, Report},
+    support::limits,
     testing::{key, kustomization, push, revision, sha, source, with},
+    webhook::Push,
 };
 use rig::Rig;
 use serde_json::{Value, json};

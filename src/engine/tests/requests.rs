@@ -262,7 +262,7 @@ fn catch_up_reports_only_what_it_found_itself() {
     let found = rig
         .rollouts
         .iter()
-        .filter(|news| news.trigger == crate::news::Trigger::CatchUp);
+        .filter(|news| news.trigger == crate::report::news::Trigger::CatchUp);
     assert_eq!(
         BTreeSet::from_iter(found.map(|news| news.source.name())),
         ["moved"].into()

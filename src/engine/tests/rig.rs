@@ -6,8 +6,10 @@ use crate::{
     engine::{Action, ChildrenQuery, Engine, Listing},
     kinds::ANNOTATION,
     model::{Digest, Time},
-    news::{Audience, News, RolloutNews, Step},
-    report::Ids,
+    report::{
+        Ids,
+        news::{Audience, News, RolloutNews, Step},
+    },
     route::{self, Reach},
     testing::{feeds, object},
 };

@@ -1,7 +1,7 @@
 //! Cases in which it is easy to give the wrong verdict, or none.
 
 use super::*;
-use crate::{news::Step, testing::feeds};
+use crate::{report::news::Step, testing::feeds};
 
 fn semver(tag: &str, commit: &str) -> Rig {
     let status = json!({"artifact": {"revision": format!("{tag}@sha1:{}", sha(commit))}});

@@ -4,8 +4,8 @@ use super::parts::{ago, plain};
 use crate::{
     bridge::{FeedState, State},
     config::reload::{Live, Settings},
-    mapping,
     model::Feed,
+    route::mapping,
 };
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};

@@ -6,7 +6,7 @@ use crate::{
     model::Key,
     report::Report,
     sinks::history::Entry,
-    text,
+    support::text,
 };
 use chrono::{DateTime, SecondsFormat, Utc};
 use maud::{Markup, html};

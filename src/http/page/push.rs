@@ -3,9 +3,8 @@
 use super::{Query, frame::Frame, history::is_running, parts, query::escape, timeline};
 use crate::{
     api::{Outcome, seconds},
-    limits,
     sinks::history::Entry,
-    text,
+    support::{limits, text},
 };
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};

@@ -2,9 +2,8 @@
 
 use crate::{
     git::{Commit, Location, Revision, repository_name},
-    limits,
     sinks::history::Entry,
-    text,
+    support::{limits, text},
 };
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

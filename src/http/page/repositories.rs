@@ -6,9 +6,11 @@ use crate::{
     bridge::{Lifecycle, State},
     git::Revision,
     kinds,
-    mapping::{self, Row},
     model::{Key, Object, Phase, View},
-    route::{self, Repository},
+    route::{
+        self, Repository,
+        mapping::{self, Row},
+    },
 };
 use maud::{Markup, html};
 use std::{

@@ -8,7 +8,7 @@ use crate::{
     config::statuses::{Forge, Statuses, Token},
     git::Location,
     model::Key,
-    text,
+    support::text,
 };
 use std::path::Path;
 

@@ -1,7 +1,7 @@
 //! One bounded HTTP call to a forge.
 
 use super::fault::{Cause, Fault};
-use crate::{config::statuses::Token, text};
+use crate::{config::statuses::Token, support::text};
 use chrono::Utc;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper::body::Bytes;
@@ -20,7 +20,7 @@ const LONGEST_EXPLANATION: usize = 200;
 /// The client takes its proxy from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, and trusts the
 /// system's certificates, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR`.
 pub fn client() -> Result<Client, String> {
-    crate::tls::install_provider();
+    crate::support::tls::install_provider();
     Client::builder()
         .user_agent(concat!("fluxhook/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())

@@ -23,7 +23,7 @@ use crate::{
     config::{Config, statuses::Statuses},
     git::Commit,
     model::Key,
-    news::{RolloutNews, Step},
+    report::news::{RolloutNews, Step},
 };
 use job::Job;
 use ledger::{Event, Ledger};

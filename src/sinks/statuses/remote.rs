@@ -172,7 +172,7 @@ fn unreadable(_: serde_json::Error) -> Fault {
 pub fn explain(forge: &Forge, location: &Location, fault: &Fault) -> String {
     let mut line = String::new();
     if !fault.cause.stops_every_call() {
-        line += &format!("{}: ", crate::text::printable(&location.path));
+        line += &format!("{}: ", crate::support::text::printable(&location.path));
     }
     line += &fault.message;
     if fault.cause.may_be_the_token() {

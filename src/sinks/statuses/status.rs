@@ -1,6 +1,6 @@
 //! What we want a commit to show, and when that replaces what the forge shows.
 
-use crate::{git::Revision, report::Id, text};
+use crate::{git::Revision, report::Id, support::text};
 use std::collections::BTreeSet;
 
 /// How the description of an inherited status begins. Any process can tell such a status by it.

@@ -1,6 +1,9 @@
 //! The types of a payload's fields, which bound what a sender can make us hold.
 
-use crate::{git::Commit, limits, text};
+use crate::{
+    git::Commit,
+    support::{limits, text},
+};
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny};
 use std::{fmt, marker::PhantomData, ops::Deref};
 

@@ -65,7 +65,7 @@ fn first_byte(encoded: &[u8]) -> (u8, usize) {
 mod tests {
     use super::*;
     use crate::{
-        limits,
+        support::limits,
         testing::{cases, word},
     };
 

@@ -1,6 +1,6 @@
 //! JSON bodies.
 
-use crate::limits;
+use crate::support::limits;
 use serde::de::DeserializeOwned;
 
 pub fn json<T: DeserializeOwned>(body: &[u8]) -> Result<T, String> {

@@ -12,8 +12,8 @@ use super::Notice;
 use crate::{
     api::Why,
     git::{self, Commit, Location, Ref},
-    limits,
-    push::{Push, Update},
+    support::limits,
+    webhook::{Push, Update},
 };
 
 /// The refs of a notice that carries several.

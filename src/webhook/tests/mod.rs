@@ -9,8 +9,8 @@ use super::{signature::hmac, *};
 use crate::{
     config::Secret,
     git::Commit,
-    push::Update,
     testing::{cases, sha, word},
+    webhook::Update,
 };
 use serde_json::{Value, json};
 

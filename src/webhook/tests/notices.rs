@@ -1,7 +1,10 @@
 //! The plain notice.
 
 use super::*;
-use crate::{api::OldFailures, git::Ref, push::Medium};
+use crate::{
+    api::OldFailures,
+    git::{Medium, Ref},
+};
 use std::time::Duration;
 
 fn plain(body: impl ToString) -> String {

@@ -4,7 +4,7 @@ use crate::{
     git::{Commit, Ref},
     kinds::{self, GIT_REPOSITORY, KUSTOMIZATION, Manifest, Seen},
     model::{Feed, Key, Kind, Object, View},
-    push::{Push, Update},
+    webhook::{Push, Update},
 };
 use fastrand::Rng;
 use serde_json::{Value, json};

@@ -3,8 +3,8 @@
 use crate::{
     api::State,
     config::{Config, Scope},
+    git::Medium,
     model::{Feed, Key, Object, View},
-    push::Medium,
     report::Target,
     route::{self, Plan, Repository},
 };

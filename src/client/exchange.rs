@@ -3,7 +3,7 @@
 use super::{Answer, Client, Error, Step};
 use crate::{
     api::{Line, NDJSON, Notice, Reply},
-    limits,
+    support::limits,
     webhook::signature,
 };
 use reqwest::{
@@ -93,7 +93,7 @@ impl Client {
 
     /// A new one for each try, as a new connection may lead to another replica.
     fn http(&self) -> Result<reqwest::Client, Error> {
-        crate::tls::install_provider();
+        crate::support::tls::install_provider();
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("fluxhook/", env!("CARGO_PKG_VERSION")))
             .no_proxy()
@@ -104,7 +104,7 @@ impl Client {
             builder = builder.tls_certs_only([]);
         }
         builder.build().map_err(|error| Error::NoCertificates {
-            cause: crate::text::root_cause(&error),
+            cause: crate::support::text::root_cause(&error),
         })
     }
 

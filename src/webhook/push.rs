@@ -2,7 +2,7 @@
 
 use crate::{
     api::{OldFailures, Only},
-    git::{Commit, Ref},
+    git::{Commit, Medium, Ref},
     model::Time,
 };
 use std::time::Duration;
@@ -31,25 +31,6 @@ pub struct Push {
     pub only: Vec<Only>,
     /// `None` leaves it to the config.
     pub old_failures: Option<OldFailures>,
-}
-
-/// What was pushed to. To a registry, an [`Update`] has the tag as its ref and the digest's hex
-/// digits as its commit.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Medium {
-    #[default]
-    Git,
-    Registry,
-}
-
-impl Medium {
-    /// What Flux fetches it from, for messages.
-    pub fn server(self) -> &'static str {
-        match self {
-            Self::Git => "git server",
-            Self::Registry => "registry",
-        }
-    }
 }
 
 impl Push {

@@ -5,8 +5,10 @@ mod exchange;
 
 pub use error::Error;
 
-use super::{Notice, Reply, Target};
-use crate::config::Secret;
+use crate::{
+    api::{Notice, Reply, Target},
+    config::Secret,
+};
 use reqwest::Url;
 use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout_at};

@@ -60,7 +60,7 @@ impl Error {
     }
 
     pub(super) fn of_connection(url: String, error: &reqwest::Error) -> Self {
-        let cause = crate::text::root_cause(error);
+        let cause = crate::support::text::root_cause(error);
         match tls_error(error) {
             Some(rustls::Error::InvalidCertificate(_) | rustls::Error::NoCertificatesPresented) => {
                 Self::Untrusted { url, cause }

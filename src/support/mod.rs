@@ -1,0 +1,6 @@
+//! What every part may use, and what uses no other part.
+
+pub mod limits;
+pub mod text;
+pub mod throttle;
+pub mod tls;
