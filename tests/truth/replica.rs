@@ -36,8 +36,8 @@ impl Replica {
             });
         }
         let url = format!("http://127.0.0.1:{}", witness.forge.port);
-        let config =
-            format!("statuses: [{{host: 127.0.0.1, type: gitea, url: '{url}', token: t}}]");
+        let entry = format!("type: gitea, url: '{url}', token: t, repositories: [{REPOSITORY}]");
+        let config = format!("statuses: [{{host: 127.0.0.1, {entry}}}]");
         let dir = &scene.git.dir;
         dir.write("tokens/t", "a-token");
         let mut command = Bridge::command_of(binary, kubeconfig);

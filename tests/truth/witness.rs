@@ -112,7 +112,8 @@ impl<'c> Witness<'c> {
         let (reply, was_resent) = self.send_notice(&question);
         let time = started.elapsed();
         let finding = self.check(&question, &reply);
-        if self.commits.lock()[question.place].first_on_its_way < self.last_place() {
+        let first_on_its_way = self.commits.lock()[question.place].first_on_its_way;
+        if first_on_its_way < self.last_place() {
             question.circumstances.push("overlapping");
         }
         if was_resent {
