@@ -12,6 +12,7 @@ mod config;
 mod engine;
 mod git;
 mod http;
+mod judge;
 mod k8s;
 mod kinds;
 mod model;

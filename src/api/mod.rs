@@ -12,6 +12,6 @@ pub use notice::{Moved, Notice, OCI_SCHEME};
 pub use paths::without_temporary_paths;
 pub use refusal::{Cause, Refusal};
 pub use reply::{
-    BLOCKED_REASONS, Counts, Line, Live, NDJSON, Outcome, Reply, State, Target, Why, Word, millis,
-    seconds,
+    BLOCKED_REASONS, Counts, Line, Live, NDJSON, Outcome, Recent, Reply, State, Target, Why, Word,
+    millis, seconds,
 };

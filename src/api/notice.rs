@@ -1,7 +1,6 @@
 //! The plain notice, as a client sends it.
 
 use super::OldFailures;
-use chrono::{DateTime, Utc};
 use serde::Serialize;
 
 /// What is not set is left out. The client adds `wait`, which shrinks from one try to the next.
@@ -23,9 +22,6 @@ pub struct Notice {
     /// In place of `ref`, `commit` and `before`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refs: Vec<Moved>,
-    /// When the commit was made or, of several, the oldest.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub committed_at: Option<DateTime<Utc>>,
     pub dry_run: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub only: Vec<String>,

@@ -176,7 +176,7 @@ pub struct Reply {
     pub live: Option<Live>,
 }
 
-/// How far Flux has come with the revision that the sources have now.
+/// The verdict on a dry run's commit or, if it names none, on what the sources have now.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Live {
     /// `accepted` while the revision is on its way.
@@ -189,6 +189,17 @@ pub struct Live {
     pub counts: Counts,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<Why>,
+    /// If it names a commit: each source's last revisions, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub revisions: Vec<Recent>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recent {
+    /// As `GitRepository apps/web`.
+    pub source: String,
+    pub revision: Revision,
+    pub outcome: Word<Outcome>,
 }
 
 /// One line of a streamed reply. The last is `Result` or `Error`.

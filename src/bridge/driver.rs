@@ -4,7 +4,8 @@ use super::{Bridge, State};
 use crate::{
     engine::{Action, ChildrenQuery, Listing},
     k8s::{Cluster, ListError},
-    model::Key,
+    kinds::record,
+    model::{Key, Written},
     support::limits,
 };
 use std::{
@@ -27,6 +28,7 @@ struct Driver {
     /// Calls to the API server.
     calls: JoinSet<()>,
     child_lists: Arc<Semaphore>,
+    record_writes: Arc<Semaphore>,
 }
 
 /// Runs until the engine has drained.
@@ -37,7 +39,9 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
         cluster,
         calls: JoinSet::new(),
         child_lists,
+        record_writes: Arc::new(Semaphore::new(limits::RECORD_WRITES)),
     };
+    let statuses = bridge.lock().sinks.statuses.clone();
     loop {
         let deadline = {
             let mut state = bridge.lock();
@@ -58,6 +62,11 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
         };
         tokio::select! {
             () = woken => {}
+            questions = statuses.questions() => bridge.change(|state, now| {
+                for question in questions {
+                    state.engine.tell_forge_of(&question.source, &question.commit, &question.before, now);
+                }
+            }),
             // The engine would wait for ever for a call that has panicked.
             Some(ended) = driver.calls.join_next() => {
                 if let Err(error) = ended {
@@ -74,6 +83,28 @@ impl Driver {
             Action::Patch { key, value } => {
                 self.calls
                     .spawn(patch(self.bridge.clone(), self.cluster.clone(), key, value));
+            }
+            Action::WriteRecord {
+                source,
+                version,
+                record,
+            } => {
+                let origin = state
+                    .engine
+                    .view()
+                    .get(&source)
+                    .and_then(|it| it.origin.as_ref());
+                let text = origin.map(|origin| record::encode(&record, origin));
+                let (bridge, cluster) = (self.bridge.clone(), self.cluster.clone());
+                let turns = self.record_writes.clone();
+                self.calls.spawn(async move {
+                    let _turn = turns.acquire().await;
+                    let result = match text {
+                        Some(text) => cluster.write_record(&source, version, &text).await,
+                        None => Written::Conflict,
+                    };
+                    take_written(&bridge, &source, &result);
+                });
             }
             Action::ListChildren(query) => {
                 let turns = self.child_lists.clone();
@@ -133,7 +164,24 @@ async fn patch(bridge: Arc<Bridge>, cluster: Cluster, key: Key, value: String) {
     });
 }
 
-/// Tries for as long as a rollout can wait for the answer.
+fn take_written(bridge: &Bridge, source: &Key, result: &Written) {
+    let word = match result {
+        Written::Done => "ok",
+        Written::Conflict => "conflict",
+        Written::Failed(error) => {
+            warn!(object = %source, "cannot write its record, retrying: {}", error.message);
+            "error"
+        }
+    };
+    bridge
+        .metrics
+        .record_writes
+        .with_label_values(&[word])
+        .inc();
+    bridge.change(|state, now| state.engine.record_written(source, result, now));
+}
+
+/// Tries for as long as a revision can wait for the answer.
 async fn list_children(
     bridge: Arc<Bridge>,
     cluster: Cluster,
@@ -162,8 +210,11 @@ async fn list_children(
 }
 
 async fn list(cluster: &Cluster, query: &ChildrenQuery) -> Result<Listing, ListError> {
-    Ok(Listing {
-        children: cluster.children(&query.owner, &query.feeds).await?,
-        value_edits: cluster.value_edits(&query.owner, &query.values_in).await?,
-    })
+    let mut listing = Listing::default();
+    for feed in &query.feeds {
+        let children = cluster.children(&query.owner, feed).await?;
+        listing.children.extend(children.objects);
+        listing.versions.push((feed.clone(), children.version));
+    }
+    Ok(listing)
 }

@@ -3,7 +3,7 @@
 use super::{Bridge, State};
 use crate::{
     k8s::{Broken, Change, Cluster},
-    kinds::{Manifest, Seen},
+    kinds::Manifest,
     model::{Feed, Key, Object, Unwatched},
 };
 use std::{
@@ -51,16 +51,16 @@ pub async fn follow_feed(bridge: Arc<Bridge>, cluster: Cluster, feed: Feed) {
     let mut unreadable = BTreeSet::new();
     let mut next_look = Instant::now();
     let take = |change: Change<Manifest>| {
-        let seen = match &change {
-            Change::Put(manifest) => Some(&manifest.seen),
-            _ => None,
-        };
-        if let Some(Seen::Unreadable(key, why)) = seen
-            && unreadable.insert(key.clone())
+        if let Change::Put(Manifest {
+            object,
+            unreadable: Some(why),
+            ..
+        }) = &change
+            && unreadable.insert(object.key.clone())
         {
-            warn!(object = %key, "ignoring an object that cannot be read: {why}");
+            warn!(object = %object.key, "an object cannot be read, and counts as failing: {why}");
         }
-        if let Some(Seen::Object(object)) = seen
+        if let Change::Put(Manifest { object, .. }) = &change
             && Instant::now() >= next_look
             && bridge.lock().manages_an_absent_kind(object)
         {
@@ -76,12 +76,8 @@ impl State {
     /// Then the kind's CRD, or our permission for it, may have come since we last looked.
     fn manages_an_absent_kind(&self, object: &Object) -> bool {
         let coverage = &self.engine.view().coverage;
-        let mut places = object
-            .inventory
-            .iter()
-            .flat_map(|inventory| &inventory.places);
-        places.any(|place| {
-            let feed = coverage.feed(place.kind, &place.namespace);
+        object.managed().iter().any(|child| {
+            let feed = coverage.of(child);
             matches!(feed, Err(Unwatched::NoCrd | Unwatched::Forbidden))
         })
     }
@@ -89,11 +85,8 @@ impl State {
     fn take(&mut self, feed: &Feed, change: Change<Manifest>, now: Instant) {
         match change {
             Change::Listing => self.engine.listing(feed),
-            Change::Put(Manifest {
-                seen: Seen::Object(object),
-                ..
-            }) => self.engine.put(*object, now),
-            Change::Put(gone) | Change::Delete(gone) => self.delete(gone.seen.key(), now),
+            Change::Put(manifest) => self.engine.put(*manifest.object, now),
+            Change::Delete(gone) => self.delete(&gone.object.key, now),
             Change::Listed => {
                 for key in self.engine.listed(feed, now) {
                     self.sinks.statuses.forget(&key);

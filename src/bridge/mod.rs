@@ -15,7 +15,7 @@ pub use state::{Lifecycle, Options, State};
 pub use wait::{Message, Wait};
 
 use crate::{
-    api::{Cause, Outcome, Refusal, State as TargetState},
+    api::{Cause, Live, Outcome, Refusal, State as TargetState},
     config::Scope,
     kinds,
     model::Key,
@@ -40,7 +40,7 @@ pub struct Bridge {
 pub struct Submitted {
     pub report: Report,
     /// For a dry run.
-    pub live: Option<Report>,
+    pub live: Option<Live>,
     pub wait: Option<Wait>,
 }
 
@@ -104,7 +104,9 @@ impl Bridge {
             };
             match outcome {
                 Outcome::DryRun => {
-                    submitted.live = Some(state.engine.live(&push, &scope, &plan, now))
+                    let live = state.engine.live(&push, &scope, &plan, now);
+                    let revisions = state.engine.revisions(&push, &scope, &plan, now);
+                    submitted.live = Some(live.to_live(revisions));
                 }
                 Outcome::Accepted => {
                     if state.engine.has_requests_for(&plan) {
@@ -150,8 +152,8 @@ impl Bridge {
 /// A misspelt kind would otherwise show only after the whole rollout, as a selector with no match.
 fn check_kinds(push: &Push) -> Result<(), Refusal> {
     for only in &push.only {
-        if !kinds::all().any(|kind| only.matches_kind(kind.name)) {
-            let known: Vec<&str> = kinds::all().map(|kind| kind.as_str()).collect();
+        if !kinds::of_flux().any(|kind| only.matches_kind(kind.name)) {
+            let known: Vec<&str> = kinds::of_flux().map(|kind| kind.as_str()).collect();
             let message = format!(
                 "`only` has {:?}, whose kind is none of {}",
                 only.to_string(),

@@ -15,10 +15,10 @@ use tokio::sync::mpsc;
 pub const STOPPING: &str = "fluxhook is stopping: send the request again";
 
 pub enum Message {
-    /// All the waiters who read one rollout share one list.
+    /// All the waiters who read one verdict share one list.
     Progress {
         elapsed: Duration,
-        targets: Arc<[Target]>,
+        targets: Arc<[Arc<Target>]>,
     },
     Result(Box<Report>),
 }
@@ -31,7 +31,7 @@ pub struct Sender {
 
 impl Sender {
     /// Keeps one place free for the result.
-    pub fn progress(&self, elapsed: Duration, targets: Arc<[Target]>) {
+    pub fn progress(&self, elapsed: Duration, targets: Arc<[Arc<Target>]>) {
         if self.messages.capacity() > 1 {
             _ = self
                 .messages

@@ -1,6 +1,5 @@
 //! Questions to `git` about the repository that a command runs in.
 
-use chrono::{DateTime, Utc};
 use std::{
     ffi::OsStr,
     fmt, io,
@@ -54,15 +53,4 @@ pub fn commit(name: &str) -> Result<String, Error> {
     // In two steps, as a name such as `:/text` would take the suffix for part of itself.
     let peeled = format!("{}^{{commit}}", resolve(name)?);
     resolve(&peeled)
-}
-
-/// When the oldest of these commits was made, if git knows them all.
-pub fn committed_at<'a>(ids: impl IntoIterator<Item = &'a str>) -> Option<DateTime<Utc>> {
-    let mut args = vec!["rev-list", "--timestamp", "--no-walk", "--end-of-options"];
-    args.extend(ids);
-    let listed = ask(&args).ok()?;
-    let seconds = listed
-        .lines()
-        .filter_map(|line| line.split(' ').next()?.parse().ok());
-    DateTime::from_timestamp(seconds.min()?, 0)
 }

@@ -1,7 +1,7 @@
 //! `fluxhook notify`: one signed notice, from an installer, a CI job or a person.
 
 use super::{
-    Failure, git,
+    Failure,
     output::{self, Progress, Reader},
     say,
     sending::{self, Destination, FLAGS_ADVICE, Format},
@@ -100,10 +100,6 @@ impl Args {
         notice.aim_at(self.destination.git_host.as_deref());
         Ok(Notice {
             before: subject::commit_id("--before", self.before.as_deref())?,
-            committed_at: notice
-                .commit
-                .as_deref()
-                .and_then(|id| git::committed_at([id])),
             dry_run: self.dry_run,
             only: self.only.iter().map(Only::to_string).collect(),
             old_failures: self.old_failures,

@@ -8,10 +8,11 @@ use super::{
     subject::Subject,
 };
 use crate::{
-    api::{Live, Outcome, Reply, State},
-    client::Patience,
+    api::{Live, Notice, Outcome, Recent, Reply, State, Word},
+    client::{Answer, Client, Patience},
     git::{Commit, Revision},
 };
+use std::collections::BTreeSet;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,8 +20,8 @@ Examples:
   fluxhook status --commit v1.4.0
   fluxhook status --repository config --ref main --json
 
-Exit status: 0 only if what the sources have now is applied and, given a commit, is that commit or
-(by the word of this clone) a descendant of it.";
+Exit status: 0 only if the commit is applied, or a later one in its place. With no commit, only if
+what the sources have now is applied.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -33,14 +34,6 @@ pub struct Args {
     destination: Destination,
 }
 
-/// The version that the caller hopes is live.
-enum Wanted {
-    Any,
-    Commit(Commit),
-    /// Its hex digits.
-    Digest(Commit),
-}
-
 pub async fn run(args: Args) -> Result<(), Failure> {
     if let Some(flag) = args.subject.empty_version() {
         let why = format!("{flag} is empty, so status would succeed whatever Flux has applied");
@@ -49,108 +42,157 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut notice = args.subject.notice()?;
     notice.aim_at(args.destination.git_host.as_deref());
     notice.dry_run = true;
-    // The bridge says what is live whatever we hope for, and only a clone can compare the two.
-    let wanted = Wanted::new(notice.commit.take(), notice.digest.take());
+    let commit = notice.commit.as_deref().and_then(Commit::parse);
+    let digest = notice
+        .digest
+        .as_deref()
+        .and_then(|text| Revision::from(text).commit());
 
     let client = args.destination.client(&FLAGS_ADVICE)?;
     let format = &args.format;
-    let progress = Progress::new(format.detail(), Reader::Caller);
-    let patience = Patience::Reach(sending::REACH);
-    let sent = sending::send(&client, &notice, patience, progress, format.stream()).await;
-    let answer = sent.map_err(|error| format.failure(&error))?;
+    let (mut answer, mut live) = ask(&client, &notice, format).await?;
+    // Flux may have skipped the commit. It then has the verdict of the first revision that contains
+    // it, which only a clone can tell.
+    let mut placed = None;
+    if let Some(commit) = commit.as_ref().filter(|_| is_not_seen(&live)) {
+        placed = Some(deciding_revision(commit, &live.revisions));
+        if let Some(Ok(first)) = &placed {
+            notice.commit = first.revision.commit().map(|id| id.as_str().to_owned());
+            (answer, live) = ask(&client, &notice, format).await?;
+        }
+    }
 
-    let reply = &answer.reply;
-    let Some(live) = &reply.live else {
-        return Err(Failure::Failed(
-            "the reply does not say what is live".into(),
-        ));
-    };
     if format.json {
         say(&answer.json["live"].to_string());
-    } else {
-        format
-            .stream()
-            .print(&output::live(&reply.repository, live, format.detail()));
+    } else if !matches!(placed, Some(Err(_))) {
+        let rows = output::live(&answer.reply.repository, &live, format.detail());
+        format.stream().print(&rows);
     }
-    let revisions = revisions(reply, live);
-    let is_applied = live.outcome == Outcome::Applied;
-    // Or the failure of another commit would be taken for that of the wanted one.
-    if is_applied || !revisions.is_empty() {
-        wanted.check(&revisions).map_err(Failure::Failed)?;
+    let outcome = match placed.transpose().map_err(Failure::Failed)? {
+        // The sources have skipped different commits, so no one question fits them all.
+        Some(first) if is_not_seen(&live) => first.outcome,
+        _ => live.outcome.clone(),
+    };
+    for revision in present_revisions(&answer.reply, &live) {
+        check_is_kept(revision, commit.as_ref(), digest.as_ref()).map_err(Failure::Failed)?;
     }
-    if is_applied {
+    if is_success(&outcome) {
         Ok(())
     } else {
         Err(Failure::Reported)
     }
 }
 
-/// What the repository's own sources have. Several of them may differ, and each counts.
-fn revisions<'l>(reply: &Reply, live: &'l Live) -> Vec<&'l Revision> {
-    let asked: Vec<String> = reply.targets.iter().map(|target| target.title()).collect();
-    let mut revisions = Vec::from_iter(&live.revision);
-    for target in &live.targets {
-        if target.state == State::Fetched
-            && asked.contains(&target.title())
-            && let Some(revision) = &target.revision
-            && !revisions.contains(&revision)
-        {
-            revisions.push(revision);
-        }
+async fn ask(client: &Client, notice: &Notice, format: &Format) -> Result<(Answer, Live), Failure> {
+    let progress = Progress::new(format.detail(), Reader::Caller);
+    let patience = Patience::Reach(sending::REACH);
+    let sent = sending::send(client, notice, patience, progress, format.stream()).await;
+    let answer = sent.map_err(|error| format.failure(&error))?;
+    let Some(live) = answer.reply.live.clone() else {
+        return Err(Failure::Failed(
+            "the reply does not say what is live".into(),
+        ));
+    };
+    // A bridge that lists no revisions has passed over the commit, and speaks of another.
+    let names_commit = notice.commit.is_some() || notice.digest.is_some();
+    if names_commit && live.revisions.is_empty() && is_success(&live.outcome) {
+        let why = "the bridge does not say which revisions it has had: upgrade it";
+        return Err(Failure::Failed(why.into()));
     }
-    revisions
+    Ok((answer, live))
 }
 
-impl Wanted {
-    fn new(commit: Option<String>, digest: Option<String>) -> Self {
-        if let Some(commit) = commit.and_then(|id| Commit::parse(&id)) {
-            Self::Commit(commit)
-        } else if let Some(digits) = digest.and_then(|text| Revision::from(&*text).commit()) {
-            Self::Digest(digits)
-        } else {
-            Self::Any
-        }
-    }
-
-    /// An error says why the wanted version is not known to be in each of these revisions.
-    fn check(&self, revisions: &[&Revision]) -> Result<(), String> {
-        let (Self::Commit(wanted) | Self::Digest(wanted)) = self else {
-            return Ok(());
-        };
-        let short = wanted.short();
-        if revisions.is_empty() {
-            return Err(format!(
-                "the bridge names no revision to compare {short} with"
-            ));
-        }
-        for revision in revisions {
-            let shown = revision.short();
-            match (self, revision.commit()) {
-                (_, Some(live)) if live.is(wanted) => {}
-                (Self::Commit(_), Some(live)) => check_descends(&live, wanted, &shown)?,
-                _ => return Err(format!("{short} is not live: Flux has {shown}")),
-            }
-        }
-        Ok(())
-    }
+fn is_success(outcome: &Word<Outcome>) -> bool {
+    matches!(outcome, Word::Known(known) if known.is_success())
 }
 
-fn check_descends(live: &Commit, wanted: &Commit, shown: &str) -> Result<(), String> {
-    let short = wanted.short();
-    match git::ask(&[
-        "merge-base",
-        "--is-ancestor",
-        wanted.as_str(),
-        live.as_str(),
-    ]) {
-        Ok(_) => Ok(()),
-        Err(git::Error::No) if !is_shallow() => {
-            Err(format!("{short} is not live: {shown} does not contain it"))
-        }
-        Err(_) => Err(format!(
+fn is_not_seen(live: &Live) -> bool {
+    live.why
+        .as_ref()
+        .is_some_and(|why| why.reason == "CommitNotSeen")
+}
+
+/// Of each source's first revision that contains the commit, the one that has fared worst.
+fn deciding_revision(commit: &Commit, recent: &[Recent]) -> Result<Recent, String> {
+    let mut firsts = Vec::new();
+    for source in BTreeSet::from_iter(recent.iter().map(|it| &it.source)) {
+        let kept = recent
+            .iter()
+            .filter(|it| it.source == *source && it.outcome != Outcome::Ignored);
+        firsts.push(first_containing(commit, &Vec::from_iter(kept))?);
+    }
+    let worst = firsts
+        .iter()
+        .find(|it| !is_success(&it.outcome))
+        .or(firsts.first());
+    let worst =
+        worst.ok_or_else(|| format!("{} is not live: no source has a revision", commit.short()))?;
+    Ok(Recent::clone(worst))
+}
+
+fn first_containing<'r>(commit: &Commit, revisions: &[&'r Recent]) -> Result<&'r Recent, String> {
+    let short = commit.short();
+    let Some(present) = revisions.last() else {
+        return Err(format!("{short} is not live: a source has no revision"));
+    };
+    let shown = present.revision.short();
+    let cannot_tell = || {
+        format!(
             "cannot tell whether {shown} contains {short}: ask in a clone that has both, and the \
              commits between them"
+        )
+    };
+    match contains(&present.revision, commit) {
+        Some(true) => {}
+        Some(false) => return Err(format!("{short} is not live: {shown} does not contain it")),
+        None => return Err(cannot_tell()),
+    }
+    // The clone has all between the two, so a revision that it cannot place is not among those.
+    let first = revisions
+        .iter()
+        .find(|it| contains(&it.revision, commit) == Some(true));
+    Ok(first.unwrap_or(present))
+}
+
+/// What the repository's own sources have now. Several of them may differ, and each counts.
+fn present_revisions<'l>(reply: &Reply, live: &'l Live) -> impl Iterator<Item = &'l Revision> {
+    let asked: Vec<String> = reply.targets.iter().map(|target| target.title()).collect();
+    let sources = live
+        .targets
+        .iter()
+        .filter(move |it| it.state == State::Fetched && asked.contains(&it.title()));
+    sources.filter_map(|source| source.revision.as_ref())
+}
+
+/// What was live once is so no more if a force push has dropped it, or another artifact has its tag.
+fn check_is_kept(
+    present: &Revision,
+    commit: Option<&Commit>,
+    digest: Option<&Commit>,
+) -> Result<(), String> {
+    let shown = present.short();
+    match (commit, digest) {
+        (Some(commit), _) if contains(present, commit) == Some(false) => Err(format!(
+            "{} is not live: {shown} does not contain it",
+            commit.short()
         )),
+        (_, Some(digest)) if !present.commit().is_some_and(|it| it.is(digest)) => {
+            Err(format!("{} is not live: Flux has {shown}", digest.short()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `None` if this clone cannot tell.
+fn contains(revision: &Revision, commit: &Commit) -> Option<bool> {
+    let tip = revision.commit()?;
+    if tip.is(commit) {
+        return Some(true);
+    }
+    match git::ask(&["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()]) {
+        Ok(_) => Some(true),
+        Err(git::Error::No) if !is_shallow() => Some(false),
+        Err(_) => None,
     }
 }
 

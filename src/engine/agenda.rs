@@ -31,6 +31,13 @@ impl<K: Ord + Clone> Agenda<K> {
         }
     }
 
+    /// Brings the deadline of `key` forward to this time.
+    pub fn hasten(&mut self, key: &K, time: Instant) {
+        if self.times.get(key).is_none_or(|old| time < *old) {
+            self.set(key, Some(time));
+        }
+    }
+
     pub fn next(&self) -> Option<Instant> {
         self.order.first().map(|(time, _)| *time)
     }

@@ -1,6 +1,5 @@
 //! The time, as the engine is handed it.
 
-use crate::model::Time;
 use chrono::{DateTime, Utc};
 use std::time::Instant;
 
@@ -18,9 +17,5 @@ impl Clock {
 
     pub fn wall(&self, now: Instant) -> DateTime<Utc> {
         self.wall + now.saturating_duration_since(self.origin)
-    }
-
-    pub fn time(&self, now: Instant) -> Time {
-        self.wall(now).into()
     }
 }

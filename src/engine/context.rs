@@ -1,16 +1,12 @@
-//! The part of the engine that its pushes and rollouts share.
+//! The part of the engine that its pushes and trackers share.
 
 use super::{
-    Action,
-    catch_up::CatchUp,
-    clock::Clock,
-    fetch::Memories,
-    requests::Requests,
-    rollout::{Now, Selection},
+    Action, catch_up::CatchUp, children::Lists, clock::Clock, fetch::Memories, requests::Requests,
 };
 use crate::{
     config::Scope,
-    model::{Time, View},
+    judge::{Calls, Selection},
+    model::{Key, PatchError, View},
     report::{Ids, news::News},
     route::Reach,
     webhook::Push,
@@ -23,8 +19,8 @@ pub struct Base {
     pub reach: Reach,
     pub requests: Requests,
     pub memories: Memories,
+    pub lists: Lists,
     pub catch_up: CatchUp,
-    pub clock: Clock,
     pub draining: bool,
     ids: Ids,
     actions: Vec<Action>,
@@ -36,25 +32,32 @@ pub struct Context<'a> {
     pub reach: &'a Reach,
     pub requests: &'a mut Requests,
     pub memories: &'a mut Memories,
+    pub lists: &'a mut Lists,
     pub catch_up: &'a mut CatchUp,
     pub actions: &'a mut Vec<Action>,
     pub ids: &'a Ids,
     pub draining: bool,
     pub now: Instant,
-    /// The same moment on the wall clock.
-    pub time: Time,
+}
+
+/// The same, for those who change nothing.
+pub struct Seen<'a> {
+    pub view: &'a View,
+    pub reach: &'a Reach,
+    requests: &'a Requests,
+    pub memories: &'a Memories,
+    pub now: Instant,
 }
 
 impl Base {
     pub fn new(ids: Ids, now: Instant, wall: DateTime<Utc>) -> Self {
-        let clock = Clock::new(now, wall);
         Self {
             view: View::default(),
             reach: Reach::default(),
-            requests: Requests::new(clock, now),
+            requests: Requests::new(Clock::new(now, wall), now),
             memories: Memories::default(),
+            lists: Lists::default(),
             catch_up: CatchUp::default(),
-            clock,
             draining: false,
             ids,
             actions: Vec::new(),
@@ -67,12 +70,22 @@ impl Base {
             reach: &self.reach,
             requests: &mut self.requests,
             memories: &mut self.memories,
+            lists: &mut self.lists,
             catch_up: &mut self.catch_up,
             actions: &mut self.actions,
             ids: &self.ids,
             draining: self.draining,
             now,
-            time: self.clock.time(now),
+        }
+    }
+
+    pub fn seen(&self, now: Instant) -> Seen<'_> {
+        Seen {
+            view: &self.view,
+            reach: &self.reach,
+            requests: &self.requests,
+            memories: &self.memories,
+            now,
         }
     }
 
@@ -97,17 +110,39 @@ impl Base {
     }
 }
 
-impl<'a> Context<'a> {
-    pub fn graph_now(&self) -> Now<'a> {
-        Now {
+impl Context<'_> {
+    pub fn seen(&self) -> Seen<'_> {
+        Seen {
             view: self.view,
-            instant: self.now,
+            reach: self.reach,
+            requests: self.requests,
+            memories: self.memories,
+            now: self.now,
         }
     }
 
+    /// Each request says which versions its object has been given by then.
     pub fn send_requests(&mut self) {
-        while let Some((key, value)) = self.requests.poll(self.now) {
+        let view = self.view;
+        let versions = |key: &Key| {
+            view.get(key)
+                .map(|it| view.versions(it))
+                .unwrap_or_default()
+        };
+        while let Some((key, value)) = self.requests.poll(self.now, versions) {
             self.actions.push(Action::Patch { key, value });
         }
+    }
+}
+
+impl Calls for Seen<'_> {
+    fn is_asked(&self, key: &Key) -> bool {
+        // The next request to a source that is left to recover may be half a minute away.
+        self.requests.is_open(key)
+            && !(self.requests.is_due(key) && self.memories.is_recovering(key))
+    }
+
+    fn error(&self, key: &Key) -> Option<&PatchError> {
+        self.requests.error(key)
     }
 }

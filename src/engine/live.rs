@@ -1,61 +1,64 @@
-//! What is live now, from one look at the cluster. It needs no memory of any push.
+//! What is live now, for those who only ask: a dry run, and the status page. It changes nothing.
 
-use super::{
-    Action, Engine,
-    announce::Subject,
-    outcome::Findings,
-    rollout::{Graph, Mode, Now, Selection, Verdict},
-    since::Since,
-};
+use super::{Engine, context::Seen, outcome::Findings};
 use crate::{
-    api::{Outcome, State, Why},
+    api::{self, Outcome, State, Why, Word},
     config::Scope,
+    git::Commit,
+    judge::{Facts, Judge, Judgement, Question, Selection, Targets, Verdict},
     model::{Key, Object, Phase},
-    report::{
-        Id, Report, Target,
-        news::{Audience, Step, Trigger},
-    },
-    route::Plan,
+    report::{Id, Report, Target},
+    route::{Expect, Plan},
+    support::limits,
     webhook::Push,
 };
 use std::{sync::Arc, time::Instant};
 
 impl Engine {
-    /// How far Flux has come with what the sources of this push have now. Changes nothing.
+    /// The verdict on the push's commit or, if it names none, on what its sources have now.
     pub fn live(&self, push: &Push, scope: &Arc<Scope>, plan: &Plan, now: Instant) -> Report {
-        let view = &self.base.view;
+        let seen = self.base.seen(now);
         let selection = self.base.selection(push, scope.clone());
         let mut targets = plan.skipped.clone();
         let mut verdicts = Vec::new();
         let mut warnings = Vec::new();
-        for source in plan.sources.iter().filter_map(|(key, _)| view.get(key)) {
+        for (key, expect) in &plan.sources {
+            let Some(source) = seen.view.get(key) else {
+                continue;
+            };
             targets.push(source_target(source));
             if source.output.is_none() {
                 continue;
             }
-            verdicts.push(self.verdict_on(source, &selection, now));
+            verdicts.push(self.verdict_on(source, commit_for(push, *expect), &selection, &seen));
             if let Phase::Failed(failure) = &source.phase {
                 let message = format!("{} cannot fetch: {}", source.key, failure.why.message);
                 warnings.push(Why::new("FailingBefore", message));
             }
         }
 
-        let is_judged = |key: &Key| {
-            verdicts
+        let is_below = |key: &Key| {
+            let above = seen
+                .view
+                .get(key)
+                .map(|it| seen.view.above(it))
+                .unwrap_or_default();
+            plan.sources
                 .iter()
-                .any(|verdict| verdict.targets.iter().any(|target| target.key == *key))
+                .any(|(source, _)| above.contains(source))
         };
-        let listed: Vec<Key> = plan
-            .listed
-            .iter()
-            .filter(|key| !is_judged(key))
-            .cloned()
-            .collect();
+        let listed = Vec::from_iter(plan.listed.iter().filter(|key| !is_below(key)).cloned());
         if !listed.is_empty() {
-            let since = Since::seen(self.base.clock.time(now), None, None);
-            let now = Now { view, instant: now };
-            let graph = Graph::of_listed(&listed, since, Mode::Look, scope.clone(), now);
-            verdicts.push(self.look(graph, &selection, now));
+            let facts = Facts {
+                view: seen.view,
+                scopes: &[],
+                now,
+            };
+            let judge = look(Judge::of_listed(&listed, false, facts), &seen);
+            let question = Question::own(judge.history().present());
+            let survey = judge.survey(facts);
+            let judgement = Judgement::new(&judge, &survey);
+            verdicts.push(judgement.verdict(question, &selection, &seen, &mut Targets::default()));
         }
 
         let findings = Findings {
@@ -79,70 +82,132 @@ impl Engine {
         report
     }
 
-    /// A rollout that is open knows better than a look whether a failure is final.
-    fn verdict_on(&self, source: &Object, selection: &Selection, now: Instant) -> Verdict {
-        let now = Now {
-            view: &self.base.view,
-            instant: now,
-        };
-        if let Some(graph) = self.rollouts.present(source)
-            && selection.only.is_empty()
-        {
-            return graph.judge(selection, &self.base.requests, now).verdict;
+    /// If the push names a commit: its sources' last revisions, oldest first. Only a clone can tell
+    /// which of them is the first to contain a commit that Flux skipped.
+    pub fn revisions(
+        &self,
+        push: &Push,
+        scope: &Arc<Scope>,
+        plan: &Plan,
+        now: Instant,
+    ) -> Vec<api::Recent> {
+        let seen = self.base.seen(now);
+        let selection = self.base.selection(push, scope.clone());
+        let mut recent = Vec::new();
+        let asked = plan
+            .sources
+            .iter()
+            .filter(|(_, it)| commit_for(push, *it).is_some());
+        for source in asked.filter_map(|(key, _)| seen.view.get(key)) {
+            self.with_judgement(source, &seen, |judge, judgement| {
+                for (name, revision) in judge.history().iter() {
+                    let outcome = judgement.outcome(Question::own(revision), &selection);
+                    recent.push(api::Recent {
+                        source: source.key.to_string(),
+                        revision: name.clone(),
+                        outcome: Word::Known(outcome.unwrap_or(Outcome::Accepted)),
+                    });
+                }
+            });
         }
-        let since = self.base.memories.since(source);
-        let graph = Graph::of_source(
-            source,
-            since,
-            Mode::Look,
-            vec![selection.scope.clone()],
-            now,
-        );
-        self.look(graph, selection, now)
+        recent.drain(..recent.len().saturating_sub(limits::REVISIONS));
+        recent
     }
 
-    fn look(&self, mut graph: Graph, selection: &Selection, now: Now) -> Verdict {
-        graph.attend_to(selection, now);
-        graph.judge(selection, &self.base.requests, now).verdict
-    }
-
-    /// Takes up a revision that was there before us: follows it if it is still on its way. One
-    /// that is over is no news to the operator, but a forge may still show it as pending.
-    pub(super) fn resume(&mut self, key: &Key, now: Instant) {
-        let mut cx = self.base.context(now);
-        let view = cx.view;
-        let Some(source) = view.get(key) else { return };
-        let scopes = cx.reach.followers(source, view);
-        if scopes.is_empty() || source.leaving || self.rollouts.present(source).is_some() {
-            return;
-        }
-        let Some(subject) = Subject::new(source, Trigger::Unannounced, None, &cx) else {
-            return;
-        };
-        let since = cx.memories.since(source);
-        let graph = Graph::of_source(source, since, Mode::Look, scopes, cx.graph_now());
-        let mut verdicts = Vec::new();
-        for (audience, selection) in subject.audiences() {
-            verdicts.push((
-                audience,
-                graph.judge(selection, cx.requests, cx.graph_now()).verdict,
-            ));
-        }
-        let is_on_its_way = verdicts.iter().any(|(_, verdict)| !verdict.is_over);
-        if is_on_its_way || graph.has_undated_values(view) {
-            self.rollouts
-                .begin(source, Trigger::Unannounced, None, &mut cx);
-            return;
-        }
-        for (audience, verdict) in verdicts {
-            if audience == Audience::Forge {
-                let found = Step::Found(subject.report(&verdict, Outcome::Timeout));
-                cx.actions.push(Action::News(subject.news(audience, found)));
-            } else if verdict.outcome == Some(Outcome::Failed) {
-                cx.memories.of(key).announced = verdict.outcome;
-                self.rollouts.await_mending(key, &verdict);
+    fn verdict_on(
+        &self,
+        source: &Object,
+        commit: Option<&Commit>,
+        selection: &Selection,
+        seen: &Seen,
+    ) -> Verdict {
+        self.with_judgement(source, seen, |judge, judgement| {
+            let history = judge.history();
+            let question = match commit {
+                None => Question::own(history.present()),
+                Some(commit) => {
+                    let lineage = seen.memories.get(&source.key).map(|it| &it.lineage);
+                    let skipped = lineage.and_then(|it| it.first_containing(commit, history));
+                    let own = history.find(commit).map(Question::own);
+                    let Some(question) = own.or(skipped.map(Question::skipped)) else {
+                        return not_seen(source, commit);
+                    };
+                    question
+                }
+            };
+            let mut verdict = judgement.verdict(question, selection, seen, &mut Targets::default());
+            if verdict.is_unrecorded && self.trackers.awaits_record(&source.key, seen.now) {
+                verdict.outcome = None;
             }
-        }
+            verdict
+        })
+    }
+
+    /// A source with no tracker is at rest, or out of reach.
+    fn with_judgement<T>(
+        &self,
+        source: &Object,
+        seen: &Seen,
+        read: impl FnOnce(&Judge, &Judgement) -> T,
+    ) -> T {
+        let (view, now) = (seen.view, seen.now);
+        let made;
+        let judge = match self.trackers.judge(&source.key) {
+            Some(judge) => judge,
+            None => {
+                let begin = if self.trackers.has_judged(&source.key) {
+                    Judge::at_rest
+                } else {
+                    Judge::resume
+                };
+                made = look(begin(source, view, now), seen);
+                &made
+            }
+        };
+        let scopes = seen.reach.followers(source, view);
+        let survey = judge.survey(Facts {
+            view,
+            scopes: &scopes,
+            now,
+        });
+        read(judge, &Judgement::new(judge, &survey))
+    }
+}
+
+/// Takes one step in which nothing is asked, and Flux is believed.
+fn look(mut judge: Judge, seen: &Seen) -> Judge {
+    let survey = judge.survey(Facts {
+        view: seen.view,
+        scopes: &[],
+        now: seen.now,
+    });
+    judge.step(&survey, seen);
+    judge
+}
+
+fn commit_for(push: &Push, expect: Expect) -> Option<&Commit> {
+    let update = match expect {
+        Expect::Update(index) => push.updates.get(index),
+        Expect::Perhaps => push.updates.first(),
+        Expect::Withdrawal(_) | Expect::Deletion => None,
+    };
+    update
+        .filter(|it| !it.unpeeled && !it.is_deletion())?
+        .commit
+        .as_ref()
+}
+
+fn not_seen(source: &Object, commit: &Commit) -> Verdict {
+    let message = format!(
+        "{} is not known to have fetched {}",
+        source.key,
+        commit.short()
+    );
+    Verdict {
+        outcome: Some(Outcome::Ignored),
+        why: Some(Why::new("CommitNotSeen", message)),
+        revision: source.output.clone(),
+        ..Verdict::default()
     }
 }
 

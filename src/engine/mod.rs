@@ -1,9 +1,9 @@
-//! Every decision, with no I/O and no clock: handed events and the time, the engine returns actions
-//! and its next deadline. `docs/architecture.md` has its terms, its invariants and a walk through.
+//! Pushes, fetches and requests, with no I/O and no clock: handed events and the time, the engine
+//! steps each source's judge, and returns actions and its next deadline.
 
 mod agenda;
-mod announce;
 mod catch_up;
+mod children;
 mod clock;
 mod context;
 mod fetch;
@@ -15,18 +15,20 @@ mod progress;
 mod push;
 mod recent;
 mod requests;
-mod rollout;
-mod rollouts;
-mod since;
 mod sources;
+mod start;
 #[cfg(test)]
 mod tests;
+mod tracking;
 mod watches;
+
+pub use children::{ChildrenQuery, Listing};
 
 use crate::{
     api::Outcome,
     config::Scope,
-    model::{Digest, Feed, Key, PatchError, Time, Unwatched, View},
+    git::{Commit, Revision},
+    model::{Feed, Key, PatchError, Record, Unwatched, View, Written},
     report::{Id, Ids, Report, Target, news::News},
     route::{Expect, Plan, Reach},
     webhook::Push,
@@ -35,13 +37,12 @@ use chrono::{DateTime, Utc};
 use context::{Base, Context};
 use legacy::LegacyCalls;
 use push::Pushes;
-use rollouts::Rollouts;
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::{Duration, Instant},
 };
-use watches::List;
+use tracking::Trackers;
 
 #[derive(Debug)]
 pub enum Action {
@@ -50,13 +51,20 @@ pub enum Action {
         key: Key,
         value: String,
     },
+    /// Store a source's record if the source still has this version, and report back with
+    /// [`Engine::record_written`].
+    WriteRecord {
+        source: Key,
+        version: u64,
+        record: Record,
+    },
     /// List an object's children, and report back with [`Engine::children_listed`].
     ListChildren(ChildrenQuery),
     /// Targets of a push that someone waits for have changed.
     Progress {
         id: Id,
         elapsed: Duration,
-        targets: Arc<[Target]>,
+        targets: Arc<[Arc<Target>]>,
     },
     /// The answer for whoever waits. After a timeout or a 403, the push itself goes on.
     Answer {
@@ -66,32 +74,14 @@ pub enum Action {
     News(News),
 }
 
-#[derive(Debug)]
-pub struct ChildrenQuery {
-    pub owner: Key,
-    /// Where to look.
-    pub feeds: Vec<Feed>,
-    /// The namespaces in which to date its values.
-    pub values_in: Vec<String>,
-    /// What it had built when we asked.
-    content: Option<Digest>,
-    rollout: Id,
-    number: u64,
-}
-
-/// The answer to a [`ChildrenQuery`].
-pub struct Listing {
-    /// Each with its generation.
-    pub children: Vec<(Key, i64)>,
-    pub value_edits: BTreeMap<Digest, Time>,
-}
-
 pub struct Engine {
     base: Base,
     pushes: Pushes,
-    rollouts: Rollouts,
+    trackers: Trackers,
     legacy: LegacyCalls,
-    lists: BTreeMap<Feed, List>,
+    /// The lists that are running, each with the sources that no push could reach while its watch
+    /// was down.
+    relists: BTreeMap<Feed, BTreeSet<Key>>,
     /// Until every feed has had its first list, a graph would have holes.
     has_started: bool,
 }
@@ -105,9 +95,9 @@ impl Engine {
         Self {
             base,
             pushes: Pushes::default(),
-            rollouts: Rollouts::default(),
+            trackers: Trackers::default(),
             legacy: LegacyCalls::default(),
-            lists: BTreeMap::new(),
+            relists: BTreeMap::new(),
             has_started: false,
         }
     }
@@ -124,20 +114,6 @@ impl Engine {
             self.base.requests.set_debounce(debounce, now);
         }
         self.base.reach = reach;
-    }
-
-    /// The view is whole: resumes every revision that is on its way.
-    pub fn start(&mut self, now: Instant) {
-        self.has_started = true;
-        self.base.view.compact();
-        let sources: Vec<Key> = self
-            .view()
-            .origins()
-            .map(|source| source.key.clone())
-            .collect();
-        for source in &sources {
-            self.resume(source, now);
-        }
     }
 
     /// Asks each source that a key reaches, for the pushes that we may have missed.
@@ -171,7 +147,7 @@ impl Engine {
             }
         }
         self.pushes
-            .accept(id, push, selection, plan, &mut self.rollouts, &mut cx);
+            .accept(id, push, selection, plan, &mut self.trackers, &mut cx);
     }
 
     /// Annotates one object for a legacy route, and answers when Flux has handled that.
@@ -183,7 +159,7 @@ impl Engine {
     pub fn abandon(&mut self, id: Id, now: Instant) {
         self.legacy.abandon(id);
         self.pushes
-            .abandon(id, &mut self.rollouts, &mut self.base.context(now));
+            .abandon(id, &mut self.trackers, &mut self.base.context(now));
     }
 
     pub fn patched(&mut self, key: &Key, result: Result<(), PatchError>, now: Instant) {
@@ -200,19 +176,23 @@ impl Engine {
             cx.requests.forget(key);
         }
         self.pushes.observe_patch_error(key, &mut cx);
-        self.rollouts.observe_patch_error(key, do_without, &mut cx);
+        self.trackers.observe_patch_error(key, do_without, &mut cx);
     }
 
-    pub fn children_listed(&mut self, query: &ChildrenQuery, listing: Listing, now: Instant) {
-        let view = &mut self.base.view;
-        let is_current = view
-            .get(&query.owner)
-            .is_some_and(|owner| owner.content == query.content);
-        if is_current && !query.values_in.is_empty() {
-            view.value_edits.set(&query.owner, listing.value_edits);
-        }
-        self.rollouts
-            .observe_children(query, listing.children, &mut self.base.context(now));
+    pub fn record_written(&mut self, source: &Key, result: &Written, now: Instant) {
+        self.trackers.record_written(source, result, now);
+    }
+
+    /// A forge wants the verdict on a commit that lies before this revision of a source.
+    pub fn tell_forge_of(
+        &mut self,
+        source: &Key,
+        commit: &Commit,
+        before: &Revision,
+        now: Instant,
+    ) {
+        let mut cx = self.base.context(now);
+        self.trackers.tell_forge_of(source, commit, before, &mut cx);
     }
 
     /// We are stopping: send what is pending now, and take on no chores.
@@ -220,25 +200,31 @@ impl Engine {
         self.base.draining = true;
         self.base.catch_up.todo.clear();
         self.base.requests.flush(now);
-        self.rollouts.read_all_soon(now);
+        self.trackers.step_all_soon(now);
     }
 
-    /// Whether every request has landed and every source has its commit. The rollouts that are
-    /// left are the next process's to resume.
+    /// Whether every request has landed, every source has its commit, and the records are written.
+    /// The revisions that are open are the next process's to resume.
     pub fn is_drained(&self) -> bool {
-        self.base.draining && self.base.requests.unsent() == 0 && !self.pushes.any_fetching()
+        self.base.draining
+            && self.base.requests.unsent() == 0
+            && !self.pushes.any_fetching()
+            && !self.trackers.any_writing()
     }
 
     /// Does what is due.
     pub fn poll(&mut self, now: Instant) -> Vec<Action> {
         let mut cx = self.base.context(now);
         self.legacy.poll(&mut cx);
+        while let Some(owner) = cx.lists.pop_overdue(now) {
+            self.trackers.observe_list(&owner, false, &mut cx);
+        }
         let is_due = |deadline: Option<Instant>| deadline.is_some_and(|deadline| deadline <= now);
-        while is_due(self.rollouts.deadline(now)) || is_due(self.pushes.deadline()) {
-            for (rollout, delivery) in self.rollouts.poll(&mut cx) {
-                self.pushes.take(rollout, delivery, &mut cx);
+        while is_due(self.trackers.deadline(now)) || is_due(self.pushes.deadline()) {
+            for (tracker, delivery) in self.trackers.poll(&mut cx) {
+                self.pushes.take(tracker, delivery, &mut cx);
             }
-            self.pushes.poll(&mut self.rollouts, &mut cx);
+            self.pushes.poll(&mut self.trackers, &mut cx);
         }
         // Catch-up takes only the connections that are left.
         cx.send_requests();
@@ -256,8 +242,9 @@ impl Engine {
     pub fn deadline(&self, now: Instant) -> Option<Instant> {
         let deadlines = [
             self.pushes.deadline(),
-            self.rollouts.deadline(now),
+            self.trackers.deadline(now),
             self.legacy.deadline(),
+            self.base.lists.deadline(),
             self.base.requests.deadline(),
             self.base.catch_up.deadline(&self.base.requests, now),
         ];
@@ -266,10 +253,10 @@ impl Engine {
 
     /// Where the push or rollout with this history entry stands, if it is still followed.
     pub fn report(&self, id: Id, now: Instant) -> Option<Report> {
-        let Base { view, requests, .. } = &self.base;
+        let base = &self.base;
         match self.pushes.get(id) {
-            Some(push) => Some(push.report(Outcome::Accepted, view, requests, now)),
-            None => self.rollouts.report(id, view, requests, now),
+            Some(push) => Some(push.report(Outcome::Accepted, &base.view, &base.requests, now)),
+            None => self.trackers.report(id, &base.seen(now)),
         }
     }
 
@@ -283,7 +270,7 @@ impl Engine {
     }
 
     pub fn open_rollouts(&self) -> usize {
-        self.rollouts.len()
+        self.trackers.open_revisions()
     }
 
     pub fn queue_depth(&self) -> usize {

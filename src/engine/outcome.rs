@@ -1,8 +1,8 @@
-//! From the sources of a push and the verdicts of their rollouts to one report.
+//! From the sources of a push and their verdicts to one report.
 
-use super::rollout::Verdict;
 use crate::{
     api::{Only, Outcome, State, Why},
+    judge::Verdict,
     report::{Id, Report, Target},
 };
 use std::collections::BTreeMap;
@@ -51,7 +51,7 @@ impl Findings<'_> {
         let judged = self
             .verdicts
             .iter()
-            .flat_map(|verdict| verdict.targets.iter());
+            .flat_map(|verdict| verdict.targets.iter().map(|target| &**target));
         for target in self.targets.iter().chain(judged) {
             let place = *places.entry(&target.key).or_insert(all.len());
             match all.get_mut(place) {
@@ -89,10 +89,10 @@ impl Findings<'_> {
         if is_open {
             return (open, None);
         }
-        if has(Some(Outcome::Merged)) {
-            return (Outcome::Merged, None);
-        }
-        if let Some(why) = reason("SourceChanged").or_else(|| reason("NotFound")) {
+        if let Some(why) = ["SourceChanged", "NotFound", "CommitNotSeen"]
+            .into_iter()
+            .find_map(reason)
+        {
             return (Outcome::Ignored, Some(why));
         }
         if !has(Some(Outcome::Applied)) && !has(Some(Outcome::Superseded)) {

@@ -1,19 +1,16 @@
 //! What a waiter has been told of each target, so that it hears only news.
 
-use crate::{
-    api::{State, Why},
-    model::Key,
-    report::Target,
-};
+use crate::{api::State, model::Digest, report::Target};
 use std::{collections::BTreeMap, sync::Arc};
 
+/// It has only digests, as each of a hundred waiters may have its own.
 #[derive(Default)]
-pub struct Progress(BTreeMap<Key, Told>);
+pub struct Progress(BTreeMap<Digest, Told>);
 
 #[derive(PartialEq)]
 struct Told {
     state: State,
-    why: Option<Arc<Why>>,
+    why: Option<Digest>,
     changed: Option<bool>,
 }
 
@@ -26,16 +23,20 @@ impl Progress {
     ///
     /// Progress never steps back. Flux's status does, between the writes that end a pass, and when
     /// an object has a second pass.
-    pub fn news(&mut self, target: &Target) -> Option<Target> {
+    pub fn news(&mut self, target: &Arc<Target>) -> Option<Arc<Target>> {
         if target.is_untold() {
             return None;
         }
         let mut told = Told {
             state: target.state,
-            why: target.why.clone(),
+            why: target
+                .why
+                .as_ref()
+                .map(|why| Digest::of((&why.reason, &why.message))),
             changed: target.changed,
         };
-        if let Some(before) = self.0.get(&target.key) {
+        let key = Digest::of(&target.key);
+        if let Some(before) = self.0.get(&key) {
             if rank(told.state) < rank(before.state) {
                 let is_done = !before.state.is_outstanding();
                 if told.why.is_none() || is_done {
@@ -51,11 +52,11 @@ impl Progress {
                 return None;
             }
         }
-        let news = Target {
-            state: told.state,
-            ..target.clone()
-        };
-        self.0.insert(target.key.clone(), told);
+        let mut news = target.clone();
+        if news.state != told.state {
+            Arc::make_mut(&mut news).state = told.state;
+        }
+        self.0.insert(key, told);
         Some(news)
     }
 }

@@ -15,10 +15,6 @@ impl<T> Recent<T> {
         self.0.push(item);
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.0.iter_mut()
-    }
-
     /// Removes and returns the oldest item that is `wanted`.
     pub fn take(&mut self, wanted: impl Fn(&T) -> bool) -> Option<T> {
         let place = self.0.iter().position(wanted)?;

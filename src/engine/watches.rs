@@ -1,54 +1,48 @@
 //! What the watches tell the engine.
 
-use super::{Engine, rollout::Event, sources};
+use super::{Engine, sources};
 use crate::{
+    judge::Event,
     model::{Feed, Key, Object, Unwatched},
     report::Target,
 };
-use std::{collections::BTreeSet, time::Instant};
-
-/// A list that is running.
-pub(super) struct List {
-    /// The view's clock when it began.
-    began: u64,
-    /// The sources that it shows and that no push could reach while the watch was down.
-    missed: BTreeSet<Key>,
-}
+use std::time::Instant;
 
 impl Engine {
     /// A watch has begun to list its objects anew.
     pub fn listing(&mut self, feed: &Feed) {
-        let began = self.base.view.clock();
-        let list = self.lists.entry(feed.clone()).or_insert(List {
-            began,
-            missed: BTreeSet::new(),
-        });
-        list.began = began;
+        self.base.view.begin_relist(feed);
+        self.relists.entry(feed.clone()).or_default();
     }
 
     /// The list is whole. Returns the objects that have vanished since the last.
     pub fn listed(&mut self, feed: &Feed, now: Instant) -> Vec<Key> {
-        let Some(list) = self.lists.remove(feed) else {
+        let Some(missed) = self.relists.remove(feed) else {
             return Vec::new();
         };
-        let is_late = self.has_started && !self.base.view.coverage.has(feed);
-        self.base.view.coverage.set(feed, Ok(()));
-        if is_late {
-            let mut cx = self.base.context(now);
-            cx.memories.unwitness();
-            self.rollouts.observe_late_feed(feed, &mut cx);
-        }
-        let vanished = self.base.view.unseen_since(list.began, feed);
+        let view = &mut self.base.view;
+        let is_late = self.has_started && !view.coverage.has(feed);
+        view.coverage.set(feed, Ok(()));
+        let vanished = view.unseen(feed);
         for key in &vanished {
             self.delete(key, now);
         }
-        self.base.requests.repeat(feed, &self.base.view, now);
-        for key in list.missed {
-            self.resume(&key, now);
-            let base = &mut self.base;
-            let source = base.view.get(&key);
-            if !base.draining && source.is_some_and(|it| base.reach.is_pushable(it, &base.view)) {
-                base.catch_up.todo.insert(key);
+        let mut cx = self.base.context(now);
+        if is_late
+            && cx
+                .view
+                .list(feed.kind, feed.namespace.as_deref())
+                .next()
+                .is_some()
+        {
+            self.trackers.take_late_feed(feed, &mut cx);
+        }
+        cx.requests.repeat(feed, cx.view, now);
+        for key in missed {
+            self.trackers.resume(&key, &mut cx);
+            let source = cx.view.get(&key);
+            if !cx.draining && source.is_some_and(|it| cx.reach.is_pushable(it, cx.view)) {
+                cx.catch_up.todo.insert(key);
             }
         }
         vanished
@@ -67,48 +61,61 @@ impl Engine {
     /// Takes an object from a watch.
     pub fn put(&mut self, object: Object, now: Instant) {
         let key = object.key.clone();
-        let written = object.times.revised;
+        if self
+            .view()
+            .get(&key)
+            .is_some_and(|old| old.uid != object.uid)
+        {
+            // It was deleted and made again while we did not watch.
+            self.delete(&key, now);
+        }
         let is_first_list = self.base.view.coverage.of(&key).is_err();
-        let old = self.base.view.put(object, self.base.clock.time(now));
+        let owner = object.owner.clone();
+        let old = self.base.view.put(object);
         if !self.has_started {
             return;
         }
+        self.observe(old.as_ref(), &key, is_first_list, now);
+        for owner in old.and_then(|old| old.owner).iter().chain(&owner) {
+            self.check_list(owner, now);
+        }
+    }
+
+    fn observe(&mut self, old: Option<&Object>, key: &Key, is_first_list: bool, now: Instant) {
         let mut cx = self.base.context(now);
         let view = cx.view;
-        let Some(object) = view.get(&key) else { return };
-        let heard = cx.requests.observe(old.as_ref(), object, now);
-        let event = Event {
-            old: old.as_ref(),
-            object,
-            heard,
-        };
-        self.legacy.observe(&key, heard, &mut cx);
-        if sources::is_newly_reachable(&event)
-            && let Some((_, list)) = self.lists.iter_mut().find(|(feed, _)| feed.has(&key))
+        let Some(object) = view.get(key) else { return };
+        let heard = cx.requests.observe(old, object, now);
+        self.legacy.observe(key, heard, &mut cx);
+        if sources::is_newly_reachable(old, object)
+            && let Some((_, missed)) = self.relists.iter_mut().find(|(feed, _)| feed.has(key))
         {
-            list.missed.insert(key.clone());
+            missed.insert(key.clone());
         }
-        if object.origin.is_none() || is_first_list {
-            return self.rollouts.observe(&event, &mut cx);
+        if is_first_list {
+            return;
         }
-
-        sources::remember(
-            &event,
-            written,
-            &mut self.pushes,
-            &mut self.rollouts,
+        let is_source = object.origin.is_some();
+        if is_source {
+            sources::observe(
+                old,
+                object,
+                heard,
+                &mut self.pushes,
+                &mut self.trackers,
+                &mut cx,
+            );
+        }
+        let is_answer = heard.is_answer() && !cx.requests.is_open(key);
+        self.trackers.observe(
+            &Event {
+                old,
+                object,
+                is_answer,
+            },
             &mut cx,
         );
-        self.rollouts.observe(&event, &mut cx);
-        if event.is_new_output() && !object.leaving {
-            sources::follow_revision(object, &self.pushes, &mut self.rollouts, &mut cx);
-        }
-        self.pushes
-            .observe_source(&event, &mut self.rollouts, &mut cx);
-        if heard.is_answer() || event.is_new_output() {
-            cx.catch_up.forget(&key);
-        }
-        if heard.is_answer() && !cx.requests.is_open(&key) && !cx.draining {
+        if is_source && is_answer && !cx.draining {
             cx.memories.rest(object, cx.requests, now);
         }
     }
@@ -124,9 +131,15 @@ impl Engine {
         sources::give_up(
             &Target::not_found(key),
             &mut self.pushes,
-            &mut self.rollouts,
+            &mut self.trackers,
             &mut cx,
         );
-        self.rollouts.observe_deletion(&old, &mut cx);
+        if self.has_started {
+            self.trackers.observe_deletion(&old, &mut cx);
+        }
+        if let Some(owner) = &old.owner {
+            cx.lists.observe_deletion(owner, key);
+            self.check_list(owner, now);
+        }
     }
 }

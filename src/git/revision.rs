@@ -38,7 +38,7 @@ impl Commit {
 
     /// The abbreviation as a number: enough to tell apart the few commits remembered for one
     /// source.
-    pub fn fingerprint(&self) -> u32 {
+    pub fn abbreviation(&self) -> u32 {
         u32::from_str_radix(self.short(), 16).unwrap_or_default()
     }
 
@@ -48,7 +48,7 @@ impl Commit {
 }
 
 /// A source's revision: `main@sha1:<hex>`, `sha1:<hex>`, or `main/<hex>` from Flux before 0.40.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Revision(ArcStr);
 
 impl Revision {

@@ -37,7 +37,7 @@ pub async fn handle(
     let Submitted { report, live, wait } = notice.submitted;
     let status = status_of(report.outcome, notice.wants_result);
     let mut reply = report.to_wire();
-    reply.live = live.as_ref().map(Report::to_live);
+    reply.live = live;
     public.bridge.record(call, report);
     let Some(wait) = wait else {
         return reply::json(status, &reply);

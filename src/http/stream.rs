@@ -23,7 +23,7 @@ const CHUNK: usize = 4 << 10;
 struct Stream {
     wait: Wait,
     /// Progress that is not written yet, from this target on.
-    targets: Arc<[Target]>,
+    targets: Arc<[Arc<Target>]>,
     written: usize,
     elapsed_ms: u64,
     _waiting: Waiting,

@@ -59,16 +59,6 @@ impl Permission {
         }
     }
 
-    pub fn list_config_maps(namespace: Option<&str>) -> Self {
-        Self {
-            verb: "list",
-            group: "",
-            plural: "configmaps",
-            namespace: namespace.map(str::to_owned),
-            name: None,
-        }
-    }
-
     pub(super) fn create_events(namespace: Option<&str>) -> Self {
         Self {
             verb: "create",

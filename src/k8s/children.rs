@@ -2,13 +2,10 @@
 //! metadata is sent.
 
 use super::{Cluster, Permission, collection, watch::Page};
-use crate::{
-    kinds::config_map_digest,
-    model::{Digest, Feed, Key, Time},
-};
-use kube::{api::ListParams, core::Request};
+use crate::model::{Feed, Key};
+use kube::api::ListParams;
 use serde::Deserialize;
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 /// Metadata is small, so a page can be long.
 const PAGE: u32 = 1000;
@@ -16,6 +13,15 @@ const PAGE: u32 = 1000;
 pub struct ListError {
     pub message: String,
     pub retry_after: Option<Duration>,
+}
+
+/// An owner's objects in one feed.
+#[derive(Default)]
+pub struct Children {
+    /// Each with its version.
+    pub objects: Vec<(Key, u64)>,
+    /// That of the list; zero if we may not make one.
+    pub version: u64,
 }
 
 #[derive(Deserialize)]
@@ -28,88 +34,49 @@ struct Child {
 struct Metadata {
     namespace: String,
     name: String,
-    generation: i64,
-    managed_fields: Vec<Manager>,
-}
-
-#[derive(Deserialize)]
-struct Manager {
-    /// When it last changed a field.
-    time: Option<String>,
+    resource_version: String,
 }
 
 impl Cluster {
-    /// Each of the owner's objects in these feeds, with its generation.
-    pub async fn children(
-        &self,
-        owner: &Key,
-        feeds: &[Feed],
-    ) -> Result<Vec<(Key, i64)>, ListError> {
-        let mut children = Vec::new();
-        for feed in feeds {
-            let namespace = feed.namespace.as_deref();
-            let collection = collection(feed.kind, self.version(feed.kind), namespace);
-            let permission = Permission::on(feed.kind, "list", namespace);
-            for child in self.managed_by(owner, collection, &permission).await? {
-                let key = Key::new(feed.kind, &child.namespace, &child.name);
-                children.push((key, child.generation));
-            }
-        }
-        Ok(children)
-    }
-
-    /// When each of the owner's ConfigMaps in these namespaces was last edited.
-    pub async fn value_edits(
-        &self,
-        owner: &Key,
-        namespaces: &[String],
-    ) -> Result<BTreeMap<Digest, Time>, ListError> {
-        let mut edits = BTreeMap::new();
-        for namespace in namespaces {
-            let collection = Request::new(format!("/api/v1/namespaces/{namespace}/configmaps"));
-            let permission = Permission::list_config_maps(Some(namespace));
-            for map in self.managed_by(owner, collection, &permission).await? {
-                let managers = map.managed_fields.iter();
-                let times = managers.filter_map(|manager| Time::parse(manager.time.as_deref()?));
-                if let Some(edited) = times.max() {
-                    edits.insert(config_map_digest(namespace, &map.name), edited);
-                }
-            }
-        }
-        Ok(edits)
-    }
-
-    /// The objects in a collection that have the owner's labels.
-    async fn managed_by(
-        &self,
-        owner: &Key,
-        collection: Request,
-        permission: &Permission,
-    ) -> Result<Vec<Metadata>, ListError> {
+    /// The objects in a feed that have the owner's labels.
+    pub async fn children(&self, owner: &Key, feed: &Feed) -> Result<Children, ListError> {
+        let mut children = Children::default();
         let Some((namespace, name)) = owner.kind.owner_labels else {
-            return Ok(Vec::new());
+            return Ok(children);
         };
         let labels = format!("{namespace}={},{name}={}", owner.namespace(), owner.name());
         let mut params = ListParams::default().labels(&labels).limit(PAGE);
-        let mut found = Vec::new();
+        let namespace = feed.namespace.as_deref();
+        let collection = collection(feed.kind, self.version(feed.kind), namespace);
         loop {
             let call = async { self.page(collection.list_metadata(&params)?).await };
             let page: Page<Child> = match call.await {
                 Ok(page) => page,
-                // 400: no label can hold the owner's name. Children are then left to their watch,
-                // and ConfigMaps count as edited.
-                Err(error) if matches!(error.code, Some(400 | 403 | 404)) => return Ok(Vec::new()),
+                // 400: no label can hold the owner's name. Children are then left to their watch.
+                Err(error) if matches!(error.code, Some(400 | 403 | 404)) => {
+                    return Ok(Children::default());
+                }
                 Err(error) => {
                     return Err(ListError {
-                        message: error.explain(permission),
+                        message: error.explain(&Permission::on(feed.kind, "list", namespace)),
                         retry_after: error.retry_after,
                     });
                 }
             };
-            found.extend(page.items.into_iter().flatten().map(|child| child.metadata));
+            for Child { metadata } in page.items.into_iter().flatten() {
+                let key = Key::new(feed.kind, &metadata.namespace, &metadata.name);
+                children
+                    .objects
+                    .push((key, metadata.resource_version.parse().unwrap_or_default()));
+            }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(found);
+                let version = page
+                    .metadata
+                    .resource_version
+                    .and_then(|it| it.parse().ok());
+                children.version = version.unwrap_or_default();
+                return Ok(children);
             }
         }
     }

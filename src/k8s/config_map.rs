@@ -82,6 +82,7 @@ impl Cluster {
             cluster: self,
             // With this selector, a Role that names the one ConfigMap is enough.
             fields: Some(format!("metadata.name={}", name.name)),
+            label: None,
             renewal: watch::RENEWAL,
             permission: Permission::on_config(name, "list"),
             take,

@@ -1,4 +1,4 @@
-//! Watching one of Flux's kinds, in whichever version the cluster serves, whatever happens.
+//! Watching one kind, in whichever version the cluster serves, whatever happens.
 
 use super::{
     Broken, Change, Cluster, Permission,
@@ -6,16 +6,13 @@ use super::{
     collection,
     watch::{self, End, Watch, Watched},
 };
-use crate::{
-    kinds::{Manifest, Seen},
-    model::Feed,
-};
+use crate::{kinds::Manifest, model::Feed};
 use std::{convert::Infallible, ops::ControlFlow, time::Duration};
 use tokio::time::{sleep, timeout};
 
 /// Most clusters lack a kind or two for good, so we come to look for those rarely.
 const LONGEST_PAUSE_IF_ABSENT: Duration = Duration::from_secs(300);
-/// Seven further watches that were renewed each minute would be most of what an idle bridge does.
+/// Eight further watches that were renewed each minute would be most of what an idle bridge does.
 /// This is the most that kube allows.
 const SLOW_RENEWAL: Duration = Duration::from_secs(290);
 
@@ -36,11 +33,11 @@ impl Cluster {
     }
 
     /// Everything in a feed, once.
-    pub async fn list(&self, feed: &Feed) -> Result<Vec<Seen>, Broken> {
+    pub async fn list(&self, feed: &Feed) -> Result<Vec<Manifest>, Broken> {
         let mut all = Vec::new();
         let take = |change: Change<Manifest>| match change {
             Change::Put(manifest) => {
-                all.push(manifest.seen);
+                all.push(manifest);
                 ControlFlow::Continue(())
             }
             Change::Listed => ControlFlow::Break(Ok(())),
@@ -63,6 +60,10 @@ impl Cluster {
         let mut watch = Watch {
             cluster: self,
             fields: None,
+            label: feed
+                .kind
+                .managed_by
+                .and_then(|owner| Some(owner.owner_labels?.1)),
             renewal: if feed.kind.required {
                 watch::RENEWAL
             } else {

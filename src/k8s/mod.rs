@@ -13,8 +13,8 @@ pub use config_map::{ConfigMapName, ConfigProblem};
 pub use watch::{Broken, Change};
 
 use crate::{
-    kinds::ANNOTATION,
-    model::{Key, Kind, PatchError},
+    kinds::{ANNOTATION, record},
+    model::{Key, Kind, PatchError, Written},
     support::{limits, text},
 };
 use call::{CallError, in_time};
@@ -27,6 +27,7 @@ use kube::{
     core::Request,
 };
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 use tokio::sync::Notify;
 
@@ -85,8 +86,26 @@ impl Cluster {
 
     /// Sets the request annotation, and nothing else.
     pub async fn annotate(&self, key: &Key, value: &str) -> Result<(), PatchError> {
-        let patch =
-            Patch::Merge(serde_json::json!({"metadata": {"annotations": {ANNOTATION: value}}}));
+        let metadata = json!({"annotations": {ANNOTATION: value}});
+        let result = self.patch_metadata(key, metadata).await;
+        result.map_err(|error| patch_error(key, &error))
+    }
+
+    /// Sets a source's record, unless the source has changed since this version.
+    pub async fn write_record(&self, source: &Key, version: u64, text: &str) -> Written {
+        let metadata = json!({
+            "resourceVersion": version.to_string(),
+            "annotations": {record::ANNOTATION: text},
+        });
+        match self.patch_metadata(source, metadata).await {
+            Ok(()) => Written::Done,
+            Err(error) if matches!(error.code, Some(404 | 409)) => Written::Conflict,
+            Err(error) => Written::Failed(patch_error(source, &error)),
+        }
+    }
+
+    async fn patch_metadata(&self, key: &Key, metadata: Value) -> Result<(), CallError> {
+        let patch = Patch::Merge(json!({"metadata": metadata}));
         let params = PatchParams {
             field_manager: Some(MANAGER.into()),
             ..PatchParams::default()
@@ -100,11 +119,7 @@ impl Cluster {
             _ = body.try_for_each(async |_| Ok(())).await;
             Ok::<_, CallError>(())
         };
-        in_time(call).await.map_err(|error| PatchError {
-            forbidden: error.code == Some(403),
-            retry_after: error.retry_after,
-            message: error.explain(&Permission::on(key.kind, "patch", Some(key.namespace()))),
-        })
+        in_time(call).await
     }
 
     pub async fn create_event(&self, event: &Event) -> Result<(), String> {
@@ -129,8 +144,17 @@ fn collection(kind: Kind, version: &str, namespace: Option<&str>) -> Request {
     let namespace = namespace
         .map(|name| format!("/namespaces/{name}"))
         .unwrap_or_default();
-    Request::new(format!(
-        "/apis/{}/{version}{namespace}/{}",
-        kind.group, kind.plural
-    ))
+    let group = match kind.group {
+        "" => "api".to_owned(),
+        group => format!("apis/{group}"),
+    };
+    Request::new(format!("/{group}/{version}{namespace}/{}", kind.plural))
+}
+
+fn patch_error(key: &Key, error: &CallError) -> PatchError {
+    PatchError {
+        forbidden: error.code == Some(403),
+        retry_after: error.retry_after,
+        message: error.explain(&Permission::on(key.kind, "patch", Some(key.namespace()))),
+    }
 }

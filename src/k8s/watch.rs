@@ -55,6 +55,8 @@ pub struct Page<T> {
 pub struct Watch<'a, F> {
     pub cluster: &'a Cluster,
     pub fields: Option<String>,
+    /// If this is set: only the objects that have this label, and only their metadata.
+    pub label: Option<&'static str>,
     pub renewal: Duration,
     /// For messages.
     pub permission: Permission,
@@ -97,13 +99,16 @@ impl<F> Watch<'_, F> {
         self.tell(Change::Listing)?;
         let params = ListParams {
             field_selector: self.fields.clone(),
+            label_selector: self.label.map(str::to_owned),
             ..Default::default()
         };
         let mut params = params.limit(limits::LIST_PAGE);
         loop {
-            let request = collection
-                .list(&params)
-                .map_err(|error| failed(error.into()))?;
+            let request = match self.label {
+                Some(_) => collection.list_metadata(&params),
+                None => collection.list(&params),
+            };
+            let request = request.map_err(|error| failed(error.into()))?;
             let page: Page<T> = self.cluster.page(request).await.map_err(failed)?;
             for object in page.items.into_iter().flatten() {
                 self.tell(Change::Put(object))?;
@@ -131,15 +136,18 @@ impl<F> Watch<'_, F> {
         self.tell(Change::Listed)?;
         let params = WatchParams {
             field_selector: self.fields.clone(),
+            label_selector: self.label.map(str::to_owned),
             ..Default::default()
         };
         let params = params.timeout(u32::try_from(self.renewal.as_secs()).unwrap_or(u32::MAX));
         let mut is_working = false;
         loop {
             let started = Instant::now();
-            let request = collection
-                .watch(&params, &version)
-                .map_err(|error| failed(error.into()))?;
+            let request = match self.label {
+                Some(_) => collection.watch_metadata(&params, &version),
+                None => collection.watch(&params, &version),
+            };
+            let request = request.map_err(|error| failed(error.into()))?;
             let body = self.cluster.open(request).await.map_err(failed)?;
             let mut lines = pin!(StreamReader::new(Box::pin(body)).lines());
             loop {

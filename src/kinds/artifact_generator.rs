@@ -75,10 +75,5 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     };
     // It has no `observedGeneration` but that of its conditions.
     object.observed = object.is_ready();
-    if object.is_ready() {
-        // Ready is Unknown during each pass, so its time is that of the last one.
-        let ended = conditions.get("Ready").and_then(|ready| ready.time());
-        object.times.passed = object.times.passed.max(ended);
-    }
     Ok(())
 }

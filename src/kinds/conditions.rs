@@ -2,7 +2,7 @@
 
 use crate::{
     api::Why,
-    model::{Failure, Phase, Retry, Time},
+    model::{Failure, Phase, Retry},
     support::{limits, text},
 };
 use serde::Deserialize;
@@ -19,7 +19,6 @@ pub struct Condition {
     pub reason: String,
     pub message: String,
     observed_generation: Option<i64>,
-    last_transition_time: String,
 }
 
 /// The Ready condition.
@@ -75,23 +74,19 @@ impl Conditions {
 }
 
 impl Condition {
-    pub fn time(&self) -> Option<Time> {
-        Time::parse(&self.last_transition_time)
-    }
-
     /// Whether it lacks the generation that it is about.
     pub fn is_undated(&self) -> bool {
         self.observed_generation.is_none()
     }
 
     pub fn failure(&self, retry: Retry) -> Failure {
-        let reason = text::clip(&self.reason, 100).into_owned();
+        let reason = text::clip(&self.reason, limits::REASON).into_owned();
         let why = Why::new(reason, text::clip(&self.message, limits::MESSAGE));
         Failure {
             why: Arc::new(why),
             retry,
-            attempts: None,
-            time: self.time(),
+            built: None,
+            was_healthy: false,
         }
     }
 

@@ -61,7 +61,5 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         taken: Taken::OnRequest,
     };
     object.inputs = spec.include.iter().map(include).collect();
-    // But each pass takes in what has changed there, and then makes a new artifact.
-    object.times.passed = object.times.passed.max(object.times.rebuilt);
     Ok(())
 }

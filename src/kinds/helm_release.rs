@@ -27,6 +27,7 @@ pub static DEFINITION: Definition = Definition {
             "helm.toolkit.fluxcd.io/namespace",
             "helm.toolkit.fluxcd.io/name",
         )),
+        managed_by: None,
     },
     read,
 };
@@ -84,7 +85,21 @@ struct Status<'a> {
     upgrade_failures: u32,
     #[serde(borrow)]
     inventory: Entries<'a>,
+    observed_generation: i64,
+    /// Helm's releases, newest first. `v2beta1` has only the number of the last.
+    history: Vec<Snapshot>,
+    last_release_revision: i64,
 }
+
+#[derive(Default, Deserialize, Hash)]
+#[serde(default)]
+struct Snapshot {
+    version: i64,
+    status: String,
+}
+
+/// The reasons of a failure in one of Helm's own actions, as against one on the way there.
+const ACTIONS: [&str; 3] = ["InstallFailed", "UpgradeFailed", "TestFailed"];
 
 fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let spec: Spec = parts.spec()?;
@@ -104,14 +119,21 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
             .last_attempted_revision
             .as_ref()
             .map(Revision::as_str),
+        status
+            .last_attempted_revision_digest
+            .as_ref()
+            .map(Revision::as_str),
         &status.last_attempted_config_digest,
         &status.last_attempted_values_checksum,
     )));
-    object.times.rebuilt = conditions.get("Released").and_then(Condition::time);
+    object.build = Some(Digest::of((
+        status.history.first(),
+        status.last_release_revision,
+        status.observed_generation,
+    )));
 
     // Until a pass gets as far as Helm, the old Ready stays.
     let in_pass = conditions.reconciling().is_some();
-    object.repeating = in_pass && object.observed && matches!(conditions.ready(), Ready::True);
     object.phase = match conditions.ready() {
         Ready::True if !in_pass && object.observed => Phase::Ready,
         Ready::Absent if !in_pass => Phase::Unseen,
@@ -119,7 +141,7 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         Ready::False(ready) if object.leaving => uninstalling(ready),
         // `v2beta1` does not say which generation a condition is about.
         Ready::False(ready) if ready.is_undated() && !object.observed => Phase::Unseen,
-        Ready::False(ready) => not_ready(ready, conditions, &spec, &status),
+        Ready::False(ready) => not_ready(ready, conditions, &spec, &status, object.content),
     };
     Ok(())
 }
@@ -159,7 +181,13 @@ fn uninstalling(ready: &Condition) -> Phase {
     }
 }
 
-fn not_ready(ready: &Condition, conditions: &Conditions, spec: &Spec, status: &Status) -> Phase {
+fn not_ready(
+    ready: &Condition,
+    conditions: &Conditions,
+    spec: &Spec,
+    status: &Status,
+    content: Option<Digest>,
+) -> Phase {
     if let Some(waiting) = ready.waiting() {
         return waiting;
     }
@@ -183,38 +211,36 @@ fn not_ready(ready: &Condition, conditions: &Conditions, spec: &Spec, status: &S
         Some(cause) if remediated || exhausted => cause,
         _ => ready,
     };
+    let is_action = ACTIONS.contains(&&*cause.reason);
     let retry = if conditions.is_stalled() || exhausted {
         Retry::Never
     } else {
-        retry(conditions, spec, status)
-    };
-    let failure = cause.failure(retry);
-    let attempts = if status.failures > 0 {
-        Some(status.failures)
-    } else {
-        None
+        retry(is_action, conditions, spec, status)
     };
     Phase::Failed(Arc::new(Failure {
-        attempts,
-        time: ready.time(),
-        ..failure
+        built: content.filter(|_| is_action),
+        ..cause.failure(retry)
     }))
 }
 
 /// What helm-controller does next about a failure that has not stalled the release.
-fn retry(conditions: &Conditions, spec: &Spec, status: &Status) -> Retry {
+fn retry(is_action: bool, conditions: &Conditions, spec: &Spec, status: &Status) -> Retry {
+    let Some(reconciling) = conditions.reconciling() else {
+        return Retry::Late;
+    };
+    // The counts are of Helm's actions alone, and those of an earlier failure may still stand.
+    if !is_action {
+        return Retry::Soon;
+    }
+    // The strategy RetryOnFailure, which may also be the controller's default.
+    if reconciling.message.starts_with("retrying after") {
+        return Retry::Costly;
+    }
     let (stored, retries) = if status.upgrade_failures > 0 {
         (status.upgrade_failures, spec.upgrade.remediation.retries)
     } else {
         (status.install_failures, spec.install.remediation.retries)
     };
-    let waits = conditions.reconciling().is_none_or(|condition| {
-        // The strategy RetryOnFailure, which may also be the controller's default.
-        condition.message.starts_with("retrying after")
-    });
-    if waits {
-        return Retry::Late;
-    }
     // An attempt that Helm did not store, such as a template error, never stalls the release.
     // Only `failures` counts those. A lead of one may be a hiccup, so it takes two to tell.
     let only_stored = stored > 0 && status.failures <= stored + 1;

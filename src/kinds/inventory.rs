@@ -1,9 +1,9 @@
 //! `status.inventory`, and the ConfigMaps and Secrets that objects take values from.
 
 use super::manifest::Reference;
-use crate::model::{Digest, Inventory, Key, Place};
+use crate::model::{Digest, Inventory, Key, values_name};
 use serde::Deserialize;
-use std::{borrow::Cow, collections::BTreeSet};
+use std::borrow::Cow;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -22,26 +22,24 @@ struct Entry<'a> {
 impl Entries<'_> {
     /// `remote`: the object has a `kubeConfig`.
     pub fn read(&self, remote: bool) -> Option<Box<Inventory>> {
-        let mut places = BTreeSet::new();
+        let mut objects = Vec::new();
         let mut values = Vec::new();
         for entry in self.entries.iter().flatten() {
             let Some((namespace, name, group, kind)) = entry.parts() else {
                 continue;
             };
             if group.is_empty() && matches!(kind, "ConfigMap" | "Secret") && !remote {
-                values.push(values_digest(kind, namespace, name));
+                values.push(values_name(kind, namespace, name));
             } else if let Some(kind) = super::named(kind).filter(|kind| kind.group == group) {
-                places.insert(Place {
-                    kind,
-                    namespace: namespace.into(),
-                });
+                objects.push(Key::new(kind, namespace, name));
             }
         }
-        if places.is_empty() && values.is_empty() {
+        if objects.is_empty() && values.is_empty() {
             return None;
         }
+        values.sort_unstable();
         Some(Box::new(Inventory {
-            places: places.into_iter().collect(),
+            objects: objects.into(),
             values: values.into(),
             written: Box::default(),
             remote,
@@ -61,14 +59,6 @@ impl Entry<'_> {
 
 /// Reads `valuesFrom` or `substituteFrom`, which point into the reader's own namespace.
 pub fn values_read(references: &[Reference], reader: &Key) -> Box<[Digest]> {
-    let digest = |from: &Reference| values_digest(&from.kind, reader.namespace(), &from.name);
+    let digest = |from: &Reference| values_name(&from.kind, reader.namespace(), &from.name);
     references.iter().map(digest).collect()
-}
-
-pub fn config_map_digest(namespace: &str, name: &str) -> Digest {
-    values_digest("ConfigMap", namespace, name)
-}
-
-fn values_digest(kind: &str, namespace: &str, name: &str) -> Digest {
-    Digest::of((kind, namespace, name))
 }

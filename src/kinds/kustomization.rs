@@ -2,15 +2,16 @@
 
 use super::{
     Definition,
-    conditions::{Conditions, Ready},
+    conditions::{Condition, Conditions, Ready},
     inventory::{Entries, values_read},
     manifest::{Parts, Reference},
 };
 use crate::{
     git::Revision,
-    model::{Digest, Input, KindInfo, Object, Phase, Retry, Role, Taken, Time},
+    model::{Digest, Failure, Input, KindInfo, Object, Phase, Retry, Role, Taken},
 };
 use serde::{Deserialize, de::IgnoredAny};
+use std::sync::Arc;
 
 pub static DEFINITION: Definition = Definition {
     info: KindInfo {
@@ -25,6 +26,7 @@ pub static DEFINITION: Definition = Definition {
             "kustomize.toolkit.fluxcd.io/namespace",
             "kustomize.toolkit.fluxcd.io/name",
         )),
+        managed_by: None,
     },
     read,
 };
@@ -51,6 +53,7 @@ struct Status<'a> {
     last_attempted_revision: Option<Revision>,
     /// Set once apply, prune and health checks have passed.
     last_applied_revision: Option<Revision>,
+    observed_generation: i64,
     #[serde(borrow)]
     inventory: Entries<'a>,
     /// Newest first. Older controllers keep none.
@@ -61,9 +64,14 @@ struct Status<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct Build {
     digest: String,
-    first_reconciled: String,
-    last_reconciled: String,
     last_reconciled_status: String,
+    metadata: BuildMetadata,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct BuildMetadata {
+    revision: Option<Revision>,
 }
 
 fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
@@ -77,16 +85,20 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         .collect();
     object.reads = values_read(&spec.post_build.substitute_from, key);
     object.inventory = status.inventory.read(spec.kube_config.is_some());
-    if let Some(build) = status.history.first() {
-        // The same manifests may reach the cluster only at the second try.
-        object.content = Some(Digest::of((&build.digest, &build.last_reconciled_status)));
-        object.times.rebuilt = first_built(build, status.history.get(1));
-    }
+    // The same manifests may reach the cluster only at the second try.
+    let content = |build: &Build| {
+        Digest::of((
+            &build.digest,
+            build.last_reconciled_status == "ReconciliationFailed",
+        ))
+    };
+    object.content = status.history.first().map(content);
+    // With no history, every revision that it applies may have changed something.
+    let applied = status.last_applied_revision.as_ref().map(Revision::as_str);
+    let fallback = Digest::of((applied, status.observed_generation));
+    object.build = Some(object.content.unwrap_or(fallback));
 
-    let applied = object.observed && status.last_applied_revision == status.last_attempted_revision;
-    object.phase = phase(&parts.conditions, applied);
-    object.repeating =
-        applied && (object.phase.is_running() || matches!(object.phase, Phase::Blocked(_)));
+    object.phase = phase(&parts.conditions, &status, object.observed);
     if let Some(source) = spec.source_ref.key(key) {
         let taken = status
             .last_attempted_revision
@@ -96,8 +108,8 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     Ok(())
 }
 
-/// `applied`: the status says that the latest attempt succeeded, at this generation.
-fn phase(conditions: &Conditions, applied: bool) -> Phase {
+fn phase(conditions: &Conditions, status: &Status, observed: bool) -> Phase {
+    let applied = observed && status.last_applied_revision == status.last_attempted_revision;
     let ready = match conditions.ready() {
         Ready::Absent => return Phase::Unseen,
         Ready::Unknown if conditions.with_status("Healthy", "Unknown").is_some() => {
@@ -108,25 +120,40 @@ fn phase(conditions: &Conditions, applied: bool) -> Phase {
         Ready::True | Ready::Unknown => return Phase::Working,
         Ready::False(ready) => ready,
     };
-    if let Some(waiting) = ready.waiting() {
-        return waiting;
-    }
-    // Another pass would only sit out the whole health check again, ahead of the fix.
-    if conditions.is_stalled() || ready.reason == "HealthCheckFailed" {
-        return ready.failed(Retry::Never);
-    }
-    ready.failed(Retry::Late)
+    ready
+        .waiting()
+        .unwrap_or_else(|| failed(ready, conditions, status))
 }
 
-/// When the manifests became what they are. An entry is used again when its digest returns, as
-/// after a revert, and then its first time is that of an earlier stay.
-fn first_built(build: &Build, previous: Option<&Build>) -> Option<Time> {
-    let first = Time::parse(&build.first_reconciled)?;
-    let previous_ended = previous.and_then(|previous| {
-        Time::parse(&previous.last_reconciled).or(Time::parse(&previous.first_reconciled))
+fn failed(ready: &Condition, conditions: &Conditions, status: &Status) -> Phase {
+    let is_health_check = ready.reason == "HealthCheckFailed";
+    let latest = status.history.first();
+    let latest = latest.filter(|build| build.metadata.revision.is_some());
+    let attempt = latest.filter(|build| {
+        build.metadata.revision == status.last_attempted_revision
+            && build.last_reconciled_status == ready.reason
     });
-    match previous_ended {
-        Some(ended) if ended >= first => None,
-        _ => Some(first),
+    if is_health_check && latest.is_some() && attempt.is_none() {
+        // Conditions are written first; the history follows.
+        return Phase::Working;
     }
+    let retry = if conditions.is_stalled() {
+        Retry::Never
+    } else if is_health_check && !ready.message.contains("failed early") {
+        // Another pass would sit out the whole health check again, ahead of the fix.
+        Retry::Costly
+    } else {
+        Retry::Late
+    };
+    let was_healthy = attempt
+        .zip(status.history.get(1))
+        .is_some_and(|(now, before)| {
+            now.digest == before.digest
+                && before.last_reconciled_status == "ReconciliationSucceeded"
+        });
+    Phase::Failed(Arc::new(Failure {
+        built: attempt.map(|build| Digest::of(&build.digest)),
+        was_healthy: is_health_check && was_healthy,
+        ..ready.failure(retry)
+    }))
 }

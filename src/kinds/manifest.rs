@@ -1,36 +1,29 @@
 //! An object as the API server sends it, and the fields that every kind shares.
 
-use super::{ALL, conditions::Conditions};
-use crate::model::{Digest, Key, Kind, Labels, Object, Phase, Time, Times};
-use serde::{Deserialize, de::IgnoredAny};
+use super::{
+    ALL,
+    conditions::{Conditions, Ready},
+    config_map,
+};
+use crate::{
+    api::Why,
+    model::{Digest, Failure, Key, Kind, Labels, Object, Phase, Retry, Versions},
+};
+use serde::Deserialize;
 use serde_json::value::RawValue;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 /// The annotation that asks Flux for a pass.
 pub const ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
-
-/// What a watch showed.
-#[derive(Debug)]
-pub enum Seen {
-    Object(Box<Object>),
-    Unreadable(Key, String),
-}
-
-impl Seen {
-    pub fn key(&self) -> &Key {
-        match self {
-            Self::Object(object) => &object.key,
-            Self::Unreadable(key, _) => key,
-        }
-    }
-}
 
 /// An object, read as soon as it has arrived, so that a page of large ones is never held whole.
 #[derive(Deserialize)]
 #[serde(try_from = "Raw")]
 pub struct Manifest {
     pub resource_version: Option<String>,
-    pub seen: Seen,
+    pub object: Box<Object>,
+    /// Why its spec or status cannot be read. Then the object has only its metadata, and has failed.
+    pub unreadable: Option<String>,
 }
 
 /// Spec and status stay text until their kind reads them, so one odd object cannot fail a list.
@@ -53,27 +46,14 @@ struct Metadata {
     deletion_timestamp: Option<String>,
     labels: Option<BTreeMap<String, String>>,
     annotations: Option<Annotations>,
-    managed_fields: Option<Vec<ManagedFields>>,
 }
 
 #[derive(Deserialize)]
 struct Annotations {
     #[serde(rename = "reconcile.fluxcd.io/requestedAt")]
     requested: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct ManagedFields {
-    /// When this manager last changed a field.
-    time: Option<String>,
-    #[serde(rename = "fieldsV1", default)]
-    fields: Fields,
-}
-
-#[derive(Default, Deserialize)]
-struct Fields {
-    #[serde(rename = "f:spec")]
-    spec: Option<IgnoredAny>,
+    #[serde(rename = "fluxhook/record")]
+    record: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -108,6 +88,11 @@ impl Parts<'_> {
     pub fn uid(&self) -> &str {
         &self.raw.metadata.uid
     }
+
+    /// The text of a source's record.
+    pub fn record(&self) -> Option<&str> {
+        self.raw.metadata.annotations.as_ref()?.record.as_deref()
+    }
 }
 
 fn read_part<'a, T>(name: &str, part: Option<&'a RawValue>) -> Result<T, String>
@@ -132,99 +117,106 @@ impl TryFrom<Raw> for Manifest {
     type Error = &'static str;
 
     fn try_from(raw: Raw) -> Result<Self, Self::Error> {
-        let definition = ALL
-            .iter()
-            .find(|definition| definition.info.name == raw.kind)
-            .ok_or("an object of an unknown kind")?;
-        let key = Key::new(
-            Kind(&definition.info),
-            &raw.metadata.namespace,
-            &raw.metadata.name,
-        );
-        let read = raw.common(&key).and_then(|(parts, mut object)| {
-            (definition.read)(&parts, &mut object)?;
-            Ok(object)
-        });
-        let seen = match read {
-            Ok(object) => Seen::Object(Box::new(object)),
-            Err(why) => Seen::Unreadable(key, why),
+        let definition = match &*raw.kind {
+            // No other kind is watched as metadata.
+            "PartialObjectMetadata" => &config_map::DEFINITION,
+            name => ALL
+                .iter()
+                .find(|definition| definition.info.name == name)
+                .ok_or("an object of an unknown kind")?,
         };
+        let kind = Kind(&definition.info);
+        let mut object = raw.metadata.object(kind);
+        let read = raw
+            .read_common(&mut object)
+            .and_then(|parts| (definition.read)(&parts, &mut object));
+        if let Err(why) = &read {
+            object = raw.metadata.object(kind);
+            object.phase = unreadable(why);
+        }
         Ok(Self {
             resource_version: raw.metadata.resource_version,
-            seen,
+            object: Box::new(object),
+            unreadable: read.err(),
         })
     }
 }
 
+fn unreadable(why: &str) -> Phase {
+    Phase::Failed(Arc::new(Failure {
+        why: Arc::new(Why::new(
+            "Unreadable",
+            format!("fluxhook cannot read it: {why}"),
+        )),
+        retry: Retry::Costly,
+        built: None,
+        was_healthy: false,
+    }))
+}
+
 impl Raw {
-    fn common(&self, key: &Key) -> Result<(Parts<'_>, Object), String> {
-        let metadata = &self.metadata;
+    fn read_common(&self, object: &mut Object) -> Result<Parts<'_>, String> {
         let spec: CommonSpec = read_part("spec", self.spec.as_deref())?;
         let mut status: CommonStatus = read_part("status", self.status.as_deref())?;
-        status.conditions.keep_generation(metadata.generation);
-        let requested = metadata
-            .annotations
-            .as_ref()
-            .and_then(|all| all.requested.as_ref());
-        let handled = status.last_handled_reconcile_at;
-        let object = Object {
-            key: key.clone(),
-            generation: metadata.generation,
-            suspended: spec.suspend,
-            leaving: metadata.deletion_timestamp.is_some(),
-            labels: metadata
-                .labels
-                .as_ref()
-                .map(Labels::new)
-                .unwrap_or_default(),
-            requested: requested.map(Digest::of),
-            handled: handled.as_ref().map(Digest::of),
-            phase: Phase::Unseen,
-            observed: status.observed_generation == metadata.generation,
-            repeating: false,
-            by_version_only: false,
-            inputs: Box::default(),
-            dependencies: Box::default(),
-            reads: Box::default(),
-            owner: metadata.owner(),
-            inventory: None,
-            output: None,
-            content: None,
-            origin: None,
-            times: Times {
-                edited: metadata.edited(),
-                // The value is opaque to Flux, but ours and the Flux CLI's are times.
-                passed: handled.as_deref().and_then(Time::parse),
-                ..Times::default()
-            },
-        };
-        Ok((
-            Parts {
-                raw: self,
-                conditions: status.conditions,
-            },
-            object,
-        ))
+        object.suspended = spec.suspend;
+        object.observed = status.observed_generation == object.generation;
+        object.in_pass = matches!(status.conditions.ready(), Ready::Unknown);
+        if let Some(echo) = status.last_handled_reconcile_at {
+            object.answered = Versions::of_request(&echo);
+            object.handled = Some(Digest::of(echo));
+        }
+        status.conditions.keep_generation(object.generation);
+        Ok(Parts {
+            raw: self,
+            conditions: status.conditions,
+        })
     }
 }
 
 impl Metadata {
+    /// As much of an object as its metadata tells.
+    fn object(&self, kind: Kind) -> Object {
+        let annotations = self.annotations.as_ref();
+        let version = self
+            .resource_version
+            .as_ref()
+            .and_then(|it| it.parse().ok());
+        Object {
+            key: Key::new(kind, &self.namespace, &self.name),
+            uid: Digest::of(&self.uid),
+            version: version.unwrap_or_default(),
+            generation: self.generation,
+            suspended: false,
+            leaving: self.deletion_timestamp.is_some(),
+            labels: self.labels.as_ref().map(Labels::new).unwrap_or_default(),
+            requested: annotations
+                .and_then(|all| all.requested.as_ref())
+                .map(Digest::of),
+            handled: None,
+            answered: Versions::default(),
+            phase: Phase::Unseen,
+            observed: false,
+            in_pass: false,
+            is_assembled: false,
+            by_version_only: false,
+            inputs: Box::default(),
+            dependencies: Box::default(),
+            reads: Box::default(),
+            owner: self.owner(),
+            inventory: None,
+            output: None,
+            content: None,
+            build: None,
+            origin: None,
+        }
+    }
+
     fn owner(&self) -> Option<Key> {
         let labels = self.labels.as_ref()?;
         super::all().find_map(|kind| {
             let (namespace, name) = kind.owner_labels?;
             Some(Key::new(kind, labels.get(namespace)?, labels.get(name)?))
         })
-    }
-
-    /// When someone who manages a part of the spec last changed the object, or deleted it.
-    fn edited(&self) -> Option<Time> {
-        let managers = self.managed_fields.iter().flatten();
-        let edits = managers.filter(|manager| manager.fields.spec.is_some());
-        let times = edits
-            .map(|manager| &manager.time)
-            .chain([&self.deletion_timestamp]);
-        times.filter_map(|time| Time::parse(time.as_deref()?)).max()
     }
 }
 

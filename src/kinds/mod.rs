@@ -6,6 +6,7 @@
 mod artifact_generator;
 mod bucket;
 mod conditions;
+mod config_map;
 mod external_artifact;
 mod git_repository;
 mod helm_chart;
@@ -15,16 +16,16 @@ mod inventory;
 mod kustomization;
 mod manifest;
 mod oci_repository;
+pub mod record;
 mod source;
 #[cfg(test)]
 mod tests;
 
-pub use inventory::config_map_digest;
-pub use manifest::{ANNOTATION, Manifest, Seen};
+pub use manifest::{ANNOTATION, Manifest};
 
 use crate::model::{Kind, KindInfo, Object};
 
-static ALL: [&Definition; 9] = [
+static ALL: [&Definition; 10] = [
     &git_repository::DEFINITION,
     &oci_repository::DEFINITION,
     &helm_repository::DEFINITION,
@@ -34,6 +35,7 @@ static ALL: [&Definition; 9] = [
     &external_artifact::DEFINITION,
     &kustomization::DEFINITION,
     &helm_release::DEFINITION,
+    &config_map::DEFINITION,
 ];
 
 pub const GIT_REPOSITORY: Kind = Kind(&git_repository::DEFINITION.info);
@@ -49,8 +51,14 @@ pub fn all() -> impl Iterator<Item = Kind> {
     ALL.iter().map(|definition| Kind(&definition.info))
 }
 
+/// Flux's own, which a reply can name.
+pub fn of_flux() -> impl Iterator<Item = Kind> {
+    all().filter(|kind| kind.managed_by.is_none())
+}
+
+/// One of Flux's own.
 pub fn named(name: &str) -> Option<Kind> {
-    all().find(|kind| kind.name == name)
+    of_flux().find(|kind| kind.name == name)
 }
 
 /// The kind of this name, in any letter case, if the config may list it under a repository.

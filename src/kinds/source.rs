@@ -1,11 +1,12 @@
 //! What the kinds of source-controller share.
 
-use super::{conditions::Ready, manifest::Parts};
+use super::{conditions::Ready, manifest::Parts, record};
 use crate::{
     git::{Location, Medium, Revision},
-    model::{Digest, Follows, KindInfo, Object, Origin, Phase, Retry, Role, Time},
+    model::{Digest, Follows, KindInfo, Object, Origin, Phase, Retry, Role},
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
+use std::sync::Arc;
 
 /// Flux retries these for ever, but a signature in git does not change.
 const REFUSED: [&str; 2] = ["InvalidCommitSignature", "InvalidTagSignature"];
@@ -24,7 +25,17 @@ pub const fn info(
         required: false,
         takes_requests: true,
         owner_labels: None,
+        managed_by: None,
     }
+}
+
+/// The fields that choose what goes into an artifact.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    ignore: Option<IgnoredAny>,
+    include: Option<IgnoredAny>,
+    sparse_checkout: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -37,7 +48,6 @@ struct Status {
 struct Artifact {
     revision: Option<Revision>,
     digest: Option<String>,
-    last_update_time: String,
 }
 
 /// Reads the artifact and the phase.
@@ -46,13 +56,17 @@ pub fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     if let Some(artifact) = parts.status::<Status>()?.artifact {
         object.output = artifact.revision;
         object.content = artifact.digest.map(Digest::of);
-        object.times.revised = Time::parse(&artifact.last_update_time);
-        object.times.rebuilt = object.times.revised;
     }
     let conditions = &parts.conditions;
     // Ready keeps its old value through a pass, until that finds something new.
     let in_pass = conditions.is_progressing();
-    object.repeating = in_pass && object.observed && matches!(conditions.ready(), Ready::True);
+    object.in_pass |= in_pass;
+    let spec: Spec = parts.spec()?;
+    object.is_assembled = spec
+        .ignore
+        .or(spec.include)
+        .or(spec.sparse_checkout)
+        .is_some();
     object.phase = match conditions.ready() {
         _ if in_pass => Phase::Working,
         Ready::Absent => Phase::Unseen,
@@ -69,10 +83,15 @@ pub fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
 
 pub fn origin(parts: &Parts, medium: Medium, url: &str, follows: Follows) -> Box<Origin> {
     let location = Location::parse(url).unwrap_or_default();
-    Box::new(Origin {
+    let mut origin = Box::new(Origin {
         medium,
         location,
         follows,
         uid: parts.uid().parse().unwrap_or_default(),
-    })
+        stored: None,
+    });
+    origin.stored = parts
+        .record()
+        .map(|text| Arc::new(record::decode(text, &origin)));
+    origin
 }

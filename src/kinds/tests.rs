@@ -29,13 +29,12 @@ fn the_charts_role_allows_just_what_the_kinds_need() {
         .zip(lists("resources:"))
         .zip(lists("verbs:"))
     {
-        let group = groups.collect::<String>();
+        let group = groups.collect::<String>().replace('"', "");
         for plural in plurals {
             allowed.extend(verbs.clone().map(|verb| format!("{verb} {plural}.{group}")));
         }
     }
-    let mut needed =
-        BTreeSet::from([r#"create events."""#, r#"list configmaps."""#].map(String::from));
+    let mut needed = BTreeSet::from(["create events.".to_owned()]);
     for kind in all() {
         let verbs = if kind.takes_requests {
             &["list", "watch", "patch"][..]
@@ -52,9 +51,9 @@ fn the_charts_role_allows_just_what_the_kinds_need() {
 }
 
 #[test]
-fn the_engine_the_router_and_the_model_name_no_kind() {
+fn the_judge_the_engine_the_router_and_the_model_name_no_kind() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let mut paths = Vec::from(["engine", "route", "model"].map(|name| source.join(name)));
+    let mut paths = Vec::from(["judge", "engine", "route", "model"].map(|name| source.join(name)));
     while let Some(path) = paths.pop() {
         if path.file_stem().is_some_and(|name| name == "tests") {
             continue;
@@ -64,7 +63,7 @@ fn the_engine_the_router_and_the_model_name_no_kind() {
             continue;
         }
         let text = std::fs::read_to_string(&path).unwrap();
-        for name in all()
+        for name in of_flux()
             .map(|kind| kind.as_str())
             .chain(["use crate::kinds", "kinds::"])
         {
@@ -103,21 +102,52 @@ fn a_release_is_working_while_it_rolls_back() {
 }
 
 #[test]
-fn a_release_that_retries_on_failure_does_so_late() {
+fn each_attempt_of_a_release_that_retries_on_failure_is_costly() {
     let conditions = json!([
         {"type": "Reconciling", "status": "True", "message": "retrying after 5m0s"},
         {"type": "Ready", "status": "False", "reason": "UpgradeFailed", "observedGeneration": 1},
     ]);
     let phase = release(json!({"conditions": conditions, "failures": 1, "upgradeFailures": 1}));
-    assert_eq!(phase.failure().unwrap().retry, Retry::Late);
+    assert_eq!(phase.failure().unwrap().retry, Retry::Costly);
 }
 
 #[test]
 fn an_odd_field_is_named_and_fails_only_its_own_object() {
     let odd = manifest(GIT_REPOSITORY, "odd", json!({"ref": 7}), json!({}));
     let read: Manifest = serde_json::from_str(&odd.to_string()).unwrap();
-    let Seen::Unreadable(_, why) = read.seen else {
-        panic!("it was read")
+    assert_eq!(read.unreadable.unwrap(), "spec.ref has an unexpected type");
+    assert_eq!(
+        read.object.phase.failure().unwrap().why.reason,
+        "Unreadable"
+    );
+}
+
+#[test]
+fn the_counts_of_an_earlier_failure_say_nothing_of_a_values_error() {
+    let conditions = json!([
+        {"type": "Reconciling", "status": "True", "reason": "ProgressingWithRetry"},
+        {"type": "Ready", "status": "False", "reason": "ValuesError", "observedGeneration": 1},
+    ]);
+    let phase = release(json!({"conditions": conditions, "failures": 1, "upgradeFailures": 1}));
+    assert_eq!(phase.failure().unwrap().retry, Retry::Soon);
+    assert_eq!(phase.failure().unwrap().built, None);
+}
+
+#[test]
+fn a_failed_health_check_is_over_only_when_the_history_has_it() {
+    let phase = |message: &str, built_at: &str| {
+        let ready = json!({"type": "Ready", "status": "False", "reason": "HealthCheckFailed", "message": message});
+        let build = json!({"digest": "1", "lastReconciledStatus": "HealthCheckFailed", "metadata": {"revision": built_at}});
+        let status =
+            json!({"conditions": [ready], "lastAttemptedRevision": "new", "history": [build]});
+        object(&with(
+            manifest(KUSTOMIZATION, "web", json!({}), json!({})),
+            json!({"status": status}),
+        ))
+        .phase
     };
-    assert_eq!(why, "spec.ref has an unexpected type");
+    let retry = |message| phase(message, "new").failure().unwrap().retry;
+    assert_eq!(phase("timeout", "old"), Phase::Working);
+    assert_eq!(retry("timeout"), Retry::Costly);
+    assert_eq!(retry("failed early due to stalled resources"), Retry::Late);
 }

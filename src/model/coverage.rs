@@ -53,13 +53,6 @@ impl fmt::Display for Feed {
     }
 }
 
-/// A kind in one namespace.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub kind: Kind,
-    pub namespace: Box<str>,
-}
-
 /// Why we do not see a kind in a namespace.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unwatched {

@@ -2,10 +2,12 @@
 
 use super::Kind;
 use arcstr::ArcStr;
+use siphasher::sip::SipHasher13;
 use std::{
     fmt,
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
-    num::NonZeroU64,
+    hash::{Hash, Hasher},
+    num::{NonZeroU64, ParseIntError},
+    str::FromStr,
 };
 
 /// Names one object; cheap to clone.
@@ -63,13 +65,35 @@ impl fmt::Debug for Key {
     }
 }
 
-/// Stands in for a value that we only ever compare, in a fraction of its space.
+/// Stands in for a value that we only ever compare, in a fraction of its space. It is the same in
+/// every process, so that records and requests can carry it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(NonZeroU64);
 
 impl Digest {
     pub fn of(value: impl Hash) -> Self {
-        Self(NonZeroU64::MIN | BuildHasherDefault::<DefaultHasher>::default().hash_one(value))
+        let mut hasher = SipHasher13::new();
+        value.hash(&mut hasher);
+        Self(NonZeroU64::MIN | hasher.finish())
+    }
+
+    /// Half of it, which is never zero.
+    pub(super) fn half(self) -> u32 {
+        self.0.get() as u32
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl FromStr for Digest {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Ok(Self(NonZeroU64::MIN | u64::from_str_radix(text, 16)?))
     }
 }
 

@@ -18,6 +18,9 @@ pub struct KindInfo {
     pub takes_requests: bool,
     /// The labels, for namespace and name, that it puts on the objects which it manages.
     pub owner_labels: Option<(&'static str, &'static str)>,
+    /// It is not one of Flux's. We watch only the objects that have this kind's labels, and only
+    /// their metadata.
+    pub managed_by: Option<Kind>,
 }
 
 /// In the order of a reply.
@@ -31,6 +34,8 @@ pub enum Role {
     Applier,
     /// Applies manifests and waits for their workloads in one pass, which may take minutes.
     Installer,
+    /// Holds values for others, and has no controller. No reply names it.
+    Values,
 }
 
 impl Role {

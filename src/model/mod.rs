@@ -1,23 +1,26 @@
-//! What we know of the cluster: Flux's objects in one shape, and indexes over them.
+//! What we know of the cluster: Flux's objects in one shape, and the edges between them.
 //!
-//! Nothing here names a kind. [`crate::kinds`] says what each is, and reads it into this shape.
+//! Nothing here names a kind. `kinds/` says what each is, and reads it into this shape.
 
+mod children;
 mod coverage;
+mod edges;
 mod key;
 mod kind;
+mod memory;
 mod object;
 mod patch;
 mod phase;
-mod time;
-mod values;
+mod record;
+mod versions;
 mod view;
 
-pub use coverage::{Coverage, Feed, Place, Unwatched};
+pub use coverage::{Coverage, Feed, Unwatched};
 pub use key::{Digest, Key, is_name};
 pub use kind::{Kind, KindInfo, Role};
-pub use object::{Follows, Input, Inventory, Labels, Object, Origin, Taken, Times};
-pub use patch::PatchError;
+pub use object::{Follows, Input, Inventory, Labels, Object, Origin, Taken, values_name};
+pub use patch::{PatchError, Written};
 pub use phase::{Failure, Phase, Retry};
-pub use time::Time;
-pub use values::ValueEdits;
-pub use view::View;
+pub use record::{Entry, Failed, Record, Revisions, Stored};
+pub use versions::Versions;
+pub use view::{Tick, View};

@@ -1,13 +1,16 @@
 //! One Flux object of any kind, cut down to some hundred bytes.
 
-use super::{Digest, Key, Phase, Place, Time};
+use super::{Digest, Key, Phase, Record, Stored, Versions};
 use crate::git::{Location, Medium, Ref, Revision};
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 use uuid::Uuid;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
     pub key: Key,
+    pub uid: Digest,
+    /// Its `resourceVersion`, which orders the states of one kind's objects.
+    pub version: u64,
     pub generation: i64,
     pub suspended: bool,
     /// Marked for deletion: Flux only cleans up after it now.
@@ -17,18 +20,22 @@ pub struct Object {
     pub requested: Option<Digest>,
     /// The value that Flux last echoed.
     pub handled: Option<Digest>,
+    /// The versions that a pass is known to have read.
+    pub answered: Versions,
     pub phase: Phase,
     /// Flux has brought a pass at this generation to its end.
     pub observed: bool,
-    /// The pass that is running, or blocked, only repeats one that succeeded, as at each interval.
-    pub repeating: bool,
+    /// A pass is running, perhaps still with an earlier generation.
+    pub in_pass: bool,
+    /// Its content can change while its revision stays, as by an include.
+    pub is_assembled: bool,
     /// It makes a new output only when a version inside its input changes.
     pub by_version_only: bool,
     /// The objects whose output it takes.
     pub inputs: Box<[Input]>,
     /// Its `dependsOn`.
     pub dependencies: Box<[Key]>,
-    /// The ConfigMaps and Secrets that it takes values from.
+    /// The ConfigMaps and Secrets that it takes values from, by [`values_name`].
     pub reads: Box<[Digest]>,
     /// The object that manages it.
     pub owner: Option<Key>,
@@ -38,9 +45,10 @@ pub struct Object {
     pub output: Option<Revision>,
     /// Stands for what it last built: an artifact, manifests, or a chart with its values.
     pub content: Option<Digest>,
+    /// Changes after each pass that may have edited what it manages.
+    pub build: Option<Digest>,
     /// For a source that pushes can reach.
     pub origin: Option<Box<Origin>>,
-    pub times: Times,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -79,13 +87,13 @@ impl Taken {
     }
 }
 
-/// As much as we need of the list of what an object manages. The Flux objects among them are
-/// found by their [`Object::owner`], which also finds one that is being removed.
+/// As much as we need of the list of what an object manages. Its children are found by their
+/// [`Object::owner`], which also finds one that is being removed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inventory {
-    /// Where its Flux objects are.
-    pub places: Box<[Place]>,
-    /// Its ConfigMaps and Secrets, as [`Object::reads`] names them.
+    /// Its Flux objects.
+    pub objects: Box<[Key]>,
+    /// Its ConfigMaps and Secrets, by [`values_name`], in order.
     pub values: Box<[Digest]>,
     /// The objects whose status it writes, each with the content that it gave it.
     pub written: Box<[(Key, Digest)]>,
@@ -93,20 +101,9 @@ pub struct Inventory {
     pub remote: bool,
 }
 
-/// When things last happened to an object; `None` if that is not known.
-///
-/// A kind fills in what the cluster says, which is in whole seconds. For a change that we see
-/// happen, the view puts the time at which we saw it.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Times {
-    /// Its spec changed.
-    pub edited: Option<Time>,
-    /// Its output became another revision.
-    pub revised: Option<Time>,
-    /// Its content changed.
-    pub rebuilt: Option<Time>,
-    /// A pass began at or after this time, and is over.
-    pub passed: Option<Time>,
+/// Names a ConfigMap or Secret. An inventory may have thousands.
+pub fn values_name(kind: &str, namespace: &str, name: &str) -> Digest {
+    Digest::of((kind, namespace, name))
 }
 
 /// Where a source fetches from.
@@ -117,6 +114,7 @@ pub struct Origin {
     pub follows: Follows,
     /// Events must carry it, or `kubectl describe` leaves them out.
     pub uid: Uuid,
+    pub stored: Option<Arc<Stored>>,
 }
 
 /// A source's `spec.ref`.
@@ -146,6 +144,41 @@ impl Object {
         self.phase == Phase::Ready
     }
 
+    /// Stands for this very object with this very spec.
+    pub fn spec(&self) -> Digest {
+        Digest::of((self.uid, self.generation))
+    }
+
+    /// A source's record, if it has one that we can use.
+    pub fn record(&self) -> Option<&Record> {
+        match self.origin.as_ref()?.stored.as_deref()? {
+            Stored::Valid(record) => Some(record),
+            Stored::Unusable | Stored::Newer => None,
+        }
+    }
+
+    /// The Flux objects in its inventory, if they are in this cluster.
+    pub fn managed(&self) -> &[Key] {
+        match &self.inventory {
+            Some(inventory) if !inventory.remote => &inventory.objects,
+            _ => &[],
+        }
+    }
+
+    /// The ConfigMaps and Secrets in its inventory.
+    pub fn managed_values(&self) -> &[Digest] {
+        self.inventory
+            .as_ref()
+            .map_or(&[], |inventory| &inventory.values)
+    }
+
+    /// Whether it is a source that includes others.
+    pub fn is_includer(&self) -> bool {
+        self.inputs
+            .iter()
+            .any(|input| input.taken == Taken::OnRequest)
+    }
+
     pub fn input(&self, key: &Key) -> Option<&Input> {
         self.inputs.iter().find(|input| input.key == *key)
     }
@@ -165,6 +198,13 @@ impl Object {
             return self.output.as_ref();
         }
         self.inputs.first()?.taken.revision()
+    }
+}
+
+impl Origin {
+    /// Whether the same pushes reach both.
+    pub fn has_same_aim(&self, other: &Self) -> bool {
+        self.location == other.location && self.follows == other.follows
     }
 }
 

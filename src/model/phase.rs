@@ -1,6 +1,6 @@
 //! What an object's controller says of it, in the same words for every kind.
 
-use super::Time;
+use super::Digest;
 use crate::api::Why;
 use std::sync::Arc;
 
@@ -43,10 +43,11 @@ pub struct Failure {
     /// Flux's own reason and words.
     pub why: Arc<Why>,
     pub retry: Retry,
-    /// Flux's count of the failed attempts, for a kind that keeps one.
-    pub attempts: Option<u32>,
-    /// When Flux wrote it.
-    pub time: Option<Time>,
+    /// What the failed attempt had built: manifests, or a chart with its values. `None` if it did
+    /// not get that far, or Flux does not say.
+    pub built: Option<Digest>,
+    /// It is that of a health check, which the same manifests passed the time before.
+    pub was_healthy: bool,
 }
 
 /// What Flux will do about a failure.
@@ -60,4 +61,6 @@ pub enum Retry {
     Soon,
     /// Try again after an interval, which may be hours.
     Late,
+    /// The same, and each attempt takes minutes or runs hooks, so we do not ask for one lightly.
+    Costly,
 }

@@ -1,6 +1,10 @@
-//! Every watched object, indexed so that following an edge costs the same in a cluster of any size.
+//! Every watched object. `edges.rs` finds the ways between them.
 
-use super::{Coverage, Digest, Failure, Feed, Key, Kind, Object, Phase, Taken, Time, ValueEdits};
+use super::{
+    Coverage, Digest, Failure, Feed, Key, Kind, Object, Taken,
+    edges::{Edge, edges_of},
+    memory::Memory,
+};
 use arcstr::ArcStr;
 use slab::Slab;
 use std::{
@@ -8,200 +12,182 @@ use std::{
     sync::Arc,
 };
 
+/// Orders what the view has been shown.
+pub type Tick = u64;
+
 #[derive(Default)]
 pub struct View {
-    entries: Slab<Entry>,
-    slots: BTreeMap<Key, usize>,
-    /// Each [`Edge`], with the slot of the object that it leads to.
+    slots: Slab<Slot>,
+    places: BTreeMap<Key, usize>,
+    /// Each [`Edge`], with the place of the object that it leads to.
     edges: BTreeSet<(Digest, usize)>,
     /// The hosts of the sources so far, which thousands may share.
     hosts: BTreeSet<ArcStr>,
-    /// Counts the calls of [`View::put`].
-    clock: u64,
+    clock: Tick,
     pub coverage: Coverage,
-    pub value_edits: ValueEdits,
 }
 
-struct Entry {
+struct Slot {
     object: Object,
-    /// The clock when a watch last showed the object.
-    seen: u64,
-    /// The clock when Flux last changed its phase or what it has taken.
-    changed: u64,
-    failing: Option<Box<Failing>>,
-}
-
-/// An object's trouble since it was last Ready. Flux wipes that from the status during each retry.
-pub struct Failing {
-    pub since: Time,
-    /// [`Phase::Failed`] or [`Phase::Blocked`], as it last was.
-    pub phase: Phase,
-    /// When it last entered that phase.
-    pub latest: Time,
-}
-
-impl Failing {
-    pub fn failure(&self) -> Option<&Arc<Failure>> {
-        self.phase.failure()
-    }
-}
-
-/// An object names what it points at. The index answers the reverse question.
-#[derive(Hash)]
-enum Edge<'a> {
-    /// In lower case.
-    AtPath(String),
-    Takes(&'a Key),
-    DependsOn(&'a Key),
-    OwnedBy(&'a Key),
-    Reads(Digest),
+    memory: Memory,
 }
 
 impl View {
     pub fn get(&self, key: &Key) -> Option<&Object> {
-        self.entry(key).map(|entry| &entry.object)
+        self.slot(key).map(|slot| &slot.object)
+    }
+
+    /// Whether it is absent from a watch that covers it.
+    pub fn is_missing(&self, key: &Key) -> bool {
+        self.get(key).is_none() && self.coverage.of(key).is_ok()
     }
 
     /// The objects of a kind, in one namespace or all.
     pub fn list(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = &Object> {
-        self.entries_of(kind, namespace).map(|entry| &entry.object)
+        let places = self.places_of(kind, namespace);
+        places.map(|place| &self.slots[place].object)
     }
 
     /// The sources that pushes can reach.
     pub fn origins(&self) -> impl Iterator<Item = &Object> {
-        let objects = self.entries.iter().map(|(_, entry)| &entry.object);
+        let objects = self.slots.iter().map(|(_, slot)| &slot.object);
         objects.filter(|object| object.origin.is_some())
     }
 
-    /// The sources whose URL has this path, in any letter case.
-    pub fn sources_at(&self, path: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.follow(&Edge::AtPath(path.to_lowercase()))
-    }
-
-    /// The objects that take this one's output.
-    pub fn users(&self, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
-        self.follow(&Edge::Takes(key))
-    }
-
-    pub fn dependents(&self, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
-        self.follow(&Edge::DependsOn(key))
-    }
-
-    /// The objects that this one manages.
-    pub fn children(&self, key: &Key) -> impl Iterator<Item = &Object> + use<'_> {
-        self.follow(&Edge::OwnedBy(key))
-    }
-
-    /// The objects that take values from this ConfigMap or Secret.
-    pub fn consumers_of(&self, values: Digest) -> impl Iterator<Item = &Object> + use<'_> {
-        self.follow(&Edge::Reads(values))
-    }
-
-    /// The hosts that an object's content comes from, by way of its inputs.
-    pub fn hosts_behind<'a>(&'a self, object: &'a Object) -> Vec<&'a str> {
-        let origins = self.origins_behind(object).into_iter();
-        origins
-            .filter_map(|source| Some(&*source.origin.as_ref()?.location.host))
-            .collect()
-    }
-
-    /// The nearest sources that pushes can reach, on each way back from an object.
-    pub fn origins_behind<'a>(&'a self, object: &'a Object) -> Vec<&'a Object> {
-        let mut origins = Vec::new();
-        let mut seen = BTreeSet::new();
-        let mut todo = vec![object];
-        while let Some(object) = todo.pop() {
-            if object.origin.is_some() {
-                origins.push(object);
-            } else if seen.insert(&object.key) {
-                let behind = object
-                    .inputs
-                    .iter()
-                    .map(|input| &input.key)
-                    .chain(object.writer());
-                todo.extend(behind.filter_map(|key| self.get(key)));
-            }
-        }
-        origins
-    }
-
-    pub fn failing(&self, key: &Key) -> Option<&Failing> {
-        self.entry(key)?.failing.as_deref()
-    }
-
-    pub fn clock(&self) -> u64 {
+    pub fn clock(&self) -> Tick {
         self.clock
     }
 
-    /// The clock when Flux last changed an object's phase or what it has taken.
-    pub fn changed(&self, key: &Key) -> u64 {
-        self.entry(key).map_or(0, |entry| entry.changed)
+    /// When Flux last changed an object's phase or what it has taken.
+    pub fn changed(&self, key: &Key) -> Tick {
+        self.memory(key).map_or(self.clock, |memory| memory.changed)
     }
 
-    /// What a feed has not shown since `clock`: after a relist, the objects deleted unseen.
-    pub fn unseen_since(&self, clock: u64, feed: &Feed) -> Vec<Key> {
-        self.entries_of(feed.kind, feed.namespace.as_deref())
-            .filter(|entry| entry.seen <= clock)
-            .map(|entry| entry.object.key.clone())
+    /// An object's last failure since it was Ready.
+    pub fn failure(&self, key: &Key) -> Option<&Arc<Failure>> {
+        self.memory(key)?.failure.as_ref()
+    }
+
+    pub(super) fn is_rebuilt(&self, key: &Key) -> bool {
+        self.memory(key).is_some_and(|memory| memory.is_rebuilt)
+    }
+
+    /// Whether an object's latest pass began before its present spec.
+    pub fn pass_is_outdated(&self, key: &Key) -> bool {
+        self.memory(key)
+            .is_some_and(|memory| memory.pass_is_outdated)
+    }
+
+    /// Takes it as given that a pass has read what the object has been given.
+    pub fn take_as_answered(&mut self, key: &Key) {
+        if let Some(&place) = self.places.get(key) {
+            self.slots[place].object.answered = self.versions(&self.slots[place].object);
+        }
+    }
+
+    /// A feed is listed anew.
+    pub fn begin_relist(&mut self, feed: &Feed) {
+        for place in Vec::from_iter(self.places_of(feed.kind, feed.namespace.as_deref())) {
+            self.slots[place].memory.is_unseen = true;
+        }
+    }
+
+    /// After a relist: the objects that were deleted while we did not watch.
+    pub fn unseen(&self, feed: &Feed) -> Vec<Key> {
+        let places = self.places_of(feed.kind, feed.namespace.as_deref());
+        let unseen = places.filter(|place| self.slots[*place].memory.is_unseen);
+        unseen
+            .map(|place| self.slots[place].object.key.clone())
             .collect()
     }
 
-    /// Stores an object that a watch shows at this time, and returns what it replaces.
-    pub fn put(&mut self, mut object: Object, now: Time) -> Option<Object> {
+    /// Stores an object that a watch shows, and returns what it replaces.
+    pub fn put(&mut self, mut object: Object) -> Option<Object> {
         self.clock += 1;
         self.share_strings(&mut object);
-        let is_first_list = self.coverage.of(&object.key).is_err();
-        let old = self.take(&object.key);
-        if old
-            .as_ref()
-            .is_some_and(|old| !has_same_build(&old.object, &object))
-        {
-            self.value_edits.forget(&object.key);
+        if let Some(old) = self.get(&object.key).filter(|old| old.uid == object.uid) {
+            self.keep_what_was_lost(old, &mut object);
         }
-        let mut entry = Entry {
-            object,
-            seen: self.clock,
-            changed: self.clock,
-            failing: None,
-        };
-        let old = match old {
-            Some(old) => Some(entry.succeed(old, now)),
-            None if is_first_list => {
-                entry.date_by_cluster(now);
-                None
+        let (old, memory) = match self.take(&object.key) {
+            Some(Slot {
+                object: old,
+                mut memory,
+            }) if old.uid == object.uid => {
+                memory.update(&old, &object, self.clock);
+                if object.handled != old.handled && self.may_edit_unnoticed(&object) {
+                    memory.unlisted = self.clock;
+                }
+                (Some(old), memory)
             }
-            None => {
-                entry.date_as_new(now);
-                None
+            other => {
+                let was_there = self.coverage.of(&object.key).is_err();
+                let memory = Memory::new(&object, was_there, self.clock);
+                (other.map(|slot| slot.object), memory)
             }
         };
+        let was_read = |name: &&Digest| old.as_ref().is_some_and(|old| old.reads.contains(name));
+        for name in object.reads.iter().filter(|name| !was_read(name)) {
+            self.index_listers(*name);
+        }
 
-        let slot = self.entries.vacant_key();
+        let place = self.slots.vacant_key();
         self.edges
-            .extend(edges_of(&entry.object).map(|edge| (edge, slot)));
-        self.slots.insert(entry.object.key.clone(), slot);
-        self.entries.insert(entry);
+            .extend(edges_of(&object).map(|edge| (edge, place)));
+        self.places.insert(object.key.clone(), place);
+        self.slots.insert(Slot { object, memory });
+        let values = self.slots[place].object.managed_values().iter();
+        let read = values.filter(|name| self.consumers_of(**name).next().is_some());
+        let edges = Vec::from_iter(read.map(|name| (Edge::Lists(*name).digest(), place)));
+        self.edges.extend(edges);
         old
     }
 
     /// A list comes in the order of the keys, which leaves the trees' nodes half empty.
     pub fn compact(&mut self) {
-        self.slots = BTreeMap::from_iter(std::mem::take(&mut self.slots));
+        self.places = BTreeMap::from_iter(std::mem::take(&mut self.places));
         self.edges = BTreeSet::from_iter(std::mem::take(&mut self.edges));
     }
 
     pub fn remove(&mut self, key: &Key) -> Option<Object> {
-        self.value_edits.forget(key);
-        self.take(key).map(|entry| entry.object)
+        self.clock += 1;
+        self.take(key).map(|slot| slot.object)
     }
 
-    fn take(&mut self, key: &Key) -> Option<Entry> {
-        let slot = self.slots.remove(key)?;
-        let entry = self.entries.try_remove(slot)?;
-        for edge in edges_of(&entry.object) {
-            self.edges.remove(&(edge, slot));
+    fn take(&mut self, key: &Key) -> Option<Slot> {
+        let place = self.places.remove(key)?;
+        let slot = self.slots.try_remove(place)?;
+        let listed = slot.object.managed_values().iter();
+        for edge in edges_of(&slot.object).chain(listed.map(|name| Edge::Lists(*name).digest())) {
+            self.edges.remove(&(edge, place));
         }
-        Some(entry)
+        Some(slot)
+    }
+
+    /// A source loses its artifact for a moment when its controller is replaced, and someone
+    /// else's request erases the echo of ours. Neither gives anything new to anyone.
+    fn keep_what_was_lost(&self, old: &Object, new: &mut Object) {
+        if new.output.is_none() && old.output.is_some() {
+            new.output.clone_from(&old.output);
+            new.content = old.content;
+        }
+        if new.answered != old.answered
+            && (new.answered.is_empty() || !self.has_answered(new))
+            && self.has_answered(old)
+        {
+            new.answered = old.answered;
+        }
+    }
+
+    /// Most values have no consumer, so only those that do are indexed by who lists them.
+    fn index_listers(&mut self, name: Digest) {
+        if self.consumers_of(name).next().is_some() {
+            return;
+        }
+        for (place, slot) in &self.slots {
+            if slot.object.managed_values().binary_search(&name).is_ok() {
+                self.edges.insert((Edge::Lists(name).digest(), place));
+            }
+        }
     }
 
     /// Swaps an object's strings for equal ones that we hold already.
@@ -212,6 +198,7 @@ impl View {
                 None => _ = self.hosts.insert(origin.location.host.clone()),
             }
         }
+        let owner = object.owner.as_ref().and_then(|owner| self.get(owner));
         if let Some(old) = self.get(&object.key) {
             object.key = old.key.clone();
         } else if let Some(input) = self
@@ -224,7 +211,10 @@ impl View {
                 object.output = input.taken.revision().cloned();
             }
         }
-        if let Some(sibling) = object
+        if let Some(owner) = owner {
+            object.key.share_path(&owner.key);
+            object.owner = Some(owner.key.clone());
+        } else if let Some(sibling) = object
             .owner
             .as_ref()
             .and_then(|owner| self.children(owner).next())
@@ -242,100 +232,39 @@ impl View {
             }
             object.key.share_path(&input.key);
         }
+        for child in object.inventory.iter_mut().flat_map(|it| &mut it.objects) {
+            child.share_path(self.get(child).map_or(&object.key, |known| &known.key));
+        }
     }
 
-    fn entry(&self, key: &Key) -> Option<&Entry> {
-        self.entries.get(*self.slots.get(key)?)
+    fn slot(&self, key: &Key) -> Option<&Slot> {
+        self.slots.get(*self.places.get(key)?)
     }
 
-    fn entries_of(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = &Entry> {
+    pub(super) fn memory(&self, key: &Key) -> Option<&Memory> {
+        self.slot(key).map(|slot| &slot.memory)
+    }
+
+    pub(super) fn memory_mut(&mut self, key: &Key) -> Option<&mut Memory> {
+        Some(&mut self.slots.get_mut(*self.places.get(key)?)?.memory)
+    }
+
+    fn places_of(&self, kind: Kind, namespace: Option<&str>) -> impl Iterator<Item = usize> {
         let inside = move |key: &Key| {
             key.kind == kind && namespace.is_none_or(|wanted| wanted == key.namespace())
         };
-        self.slots
+        self.places
             .range(Key::before_all(kind, namespace)..)
             .take_while(move |(key, _)| inside(key))
-            .filter_map(|(_, slot)| self.entries.get(*slot))
+            .map(|(_, place)| *place)
     }
 
-    fn follow(&self, edge: &Edge) -> impl Iterator<Item = &Object> + use<'_> {
-        let edge = Digest::of(edge);
+    pub(super) fn follow(&self, edge: &Edge) -> impl Iterator<Item = &Object> + use<'_> {
+        let edge = edge.digest();
         self.edges
-            .range((edge, 0)..=(edge, usize::MAX))
-            .filter_map(|(_, slot)| self.entries.get(*slot))
-            .map(|entry| &entry.object)
-    }
-}
-
-/// Older controllers tell of no content.
-fn has_same_build(one: &Object, other: &Object) -> bool {
-    one.content == other.content && one.inputs == other.inputs && one.generation == other.generation
-}
-
-fn edges_of(object: &Object) -> impl Iterator<Item = Digest> {
-    let path = object
-        .origin
-        .iter()
-        .map(|origin| Edge::AtPath(origin.location.path.to_lowercase()));
-    path.chain(object.inputs.iter().map(|input| Edge::Takes(&input.key)))
-        .chain(object.dependencies.iter().map(Edge::DependsOn))
-        .chain(object.owner.iter().map(Edge::OwnedBy))
-        .chain(object.reads.iter().copied().map(Edge::Reads))
-        .map(Digest::of)
-}
-
-impl Entry {
-    /// Takes over from the object's previous version: what differs has changed now, and the rest
-    /// keeps its time. Returns that version.
-    fn succeed(&mut self, old: Entry, now: Time) -> Object {
-        let new = &mut self.object;
-        let previous = &old.object;
-        let date = |same: bool, kept: Option<Time>| if same { kept } else { Some(now) };
-        new.times.edited = date(new.generation == previous.generation, previous.times.edited);
-        new.times.revised = date(new.output == previous.output, previous.times.revised);
-        new.times.rebuilt = date(new.content == previous.content, previous.times.rebuilt);
-        new.times.passed = new.times.passed.max(previous.times.passed);
-
-        self.failing = old.failing;
-        if new.phase == previous.phase && new.inputs == previous.inputs {
-            self.changed = old.changed;
-        } else {
-            self.note_failure(now);
-        }
-        old.object
-    }
-
-    /// The object was there before us. A cluster's clock that is ahead of ours must not make it
-    /// look newer than what we see happen next.
-    fn date_by_cluster(&mut self, now: Time) {
-        let times = &mut self.object.times;
-        for time in [&mut times.edited, &mut times.revised, &mut times.rebuilt] {
-            *time = time.map(|time| time.min(now));
-        }
-        let failed = self.object.phase.failure().and_then(|failure| failure.time);
-        self.note_failure(failed.unwrap_or(Time::EARLIEST).min(now));
-    }
-
-    fn date_as_new(&mut self, now: Time) {
-        let object = &mut self.object;
-        object.times.edited = Some(now);
-        object.times.revised = object.output.as_ref().map(|_| now);
-        object.times.rebuilt = object.content.map(|_| now);
-        self.note_failure(now);
-    }
-
-    fn note_failure(&mut self, time: Time) {
-        match &self.object.phase {
-            Phase::Ready => self.failing = None,
-            phase @ (Phase::Failed(_) | Phase::Blocked(_)) => {
-                let since = self.failing.as_ref().map_or(time, |failing| failing.since);
-                self.failing = Some(Box::new(Failing {
-                    since,
-                    phase: phase.clone(),
-                    latest: time,
-                }));
-            }
-            Phase::Unseen | Phase::Working | Phase::CheckingHealth | Phase::Starved(_) => {}
-        }
+            .range((edge, 0)..)
+            .take_while(move |(found, _)| *found == edge)
+            .filter_map(|(_, place)| self.slots.get(*place))
+            .map(|slot| &slot.object)
     }
 }

@@ -114,7 +114,7 @@ impl Report {
     }
 
     /// As the `live` of a dry run.
-    pub fn to_live(&self) -> api::Live {
+    pub fn to_live(&self, revisions: Vec<api::Recent>) -> api::Live {
         api::Live {
             outcome: Word::Known(self.outcome),
             why: self.why.clone(),
@@ -122,6 +122,7 @@ impl Report {
             targets: self.targets.iter().map(Target::to_wire).collect(),
             counts: self.wire_counts(),
             warnings: self.warnings.clone(),
+            revisions,
         }
     }
 

@@ -17,7 +17,7 @@ pub enum News {
     Rollout(RolloutNews),
 }
 
-/// Something has happened to the rollout of one revision of one source.
+/// There is something to say of one revision of one source.
 #[derive(Debug)]
 pub struct RolloutNews {
     /// The history entry that shows it: a push's, or its own.
@@ -27,7 +27,19 @@ pub struct RolloutNews {
     pub source: Key,
     pub location: Location,
     pub revision: Revision,
+    pub place: Place,
     pub step: Step,
+}
+
+/// Which commit the news is about.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Place {
+    /// That of the revision, which the source has now.
+    Present,
+    /// That of the revision, from which the source has moved on.
+    Earlier,
+    /// This one, which the source never had. The revision is the first that contains it.
+    Skipped(Commit),
 }
 
 /// How the source came to have the revision.
@@ -55,8 +67,6 @@ pub enum Step {
     /// `applied`, `superseded`, `failed`, `timeout`, `ignored` or `merged`. It may come again for
     /// the same revision with another outcome, as when Flux mends a failure.
     Ended(Report),
-    /// The rollout was over before this process began. It is no news to the operator.
+    /// The same, of what was so before this process began.
     Found(Report),
-    /// This announced commit is known to lie before the revision, and the source never showed it.
-    Overtook(Commit),
 }

@@ -19,6 +19,7 @@ pub struct Metrics {
     registry: Registry,
     pub requests: IntCounterVec,
     pub patches: IntCounterVec,
+    pub record_writes: IntCounterVec,
     pub merged: IntCounter,
     outcomes: IntCounterVec,
     to_fetched: Histogram,
@@ -66,6 +67,11 @@ impl Metrics {
                 "patches_total",
                 "Attempts to annotate an object.",
                 &["kind", "result"],
+            )?,
+            record_writes: counters(
+                "record_writes_total",
+                "Attempts to write a source's record.",
+                &["result"],
             )?,
             merged: register(
                 &registry,
@@ -131,6 +137,9 @@ impl Metrics {
             for result in ["ok", "forbidden", "error"] {
                 metrics.patches.with_label_values(&[kind.name, result]);
             }
+        }
+        for result in ["ok", "conflict", "error"] {
+            metrics.record_writes.with_label_values(&[result]);
         }
         metrics.introduce(NOBODY);
         Ok(metrics)

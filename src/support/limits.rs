@@ -42,6 +42,8 @@ pub const PATCHES: usize = 8;
 pub const API_CALL: Duration = Duration::from_secs(10);
 /// Lists of an object's children in flight.
 pub const CHILD_LISTS: usize = 4;
+/// Writes of records in flight.
+pub const RECORD_WRITES: usize = 4;
 /// Objects in one page of a list.
 pub const LIST_PAGE: u32 = 50;
 /// Kubernetes Events waiting to be written; more are dropped.
@@ -55,19 +57,27 @@ pub const PUSHES_PER_LANE: usize = 8;
 /// Followed pushes without a waiter in all. Beyond it the oldest is left to its request and to
 /// catch-up.
 pub const PUSHES: usize = 256;
-/// Open rollouts of one source that nobody waits for. One more is merged with the others.
-pub const ROLLOUTS_PER_SOURCE: usize = 8;
-/// Revisions, notices and annotation values remembered for each object, and refs for each push.
+/// Commits that a source has skipped, and whose statuses wait for a later revision's verdict.
+pub const SKIPPED: usize = 256;
+/// A source's record. Kubernetes allows an object's annotations twice as much.
+pub const RECORD: usize = 128 << 10;
+/// Entries in a record. An object that has none cannot be excused.
+pub const ENTRIES: usize = 150;
+/// Notices and annotation values remembered for each object, and refs for each push.
 pub const RECENT: usize = 32;
 
 /// Targets named in a reply or a history entry.
 pub const TARGETS: usize = 100;
+/// Revisions in a reply: those of 32 sources.
+pub const REVISIONS: usize = 1024;
 /// Warnings in a reply.
 pub const WARNINGS: usize = 10;
 /// Finished entries on each of the history's shelves.
 pub const HISTORY: usize = 50;
 /// Characters kept of a message from Flux.
 pub const MESSAGE: usize = 1000;
+/// The same of its reason.
+pub const REASON: usize = 100;
 /// The kernel's send buffer for a waiter, which would otherwise grow to megabytes for one who reads
 /// nothing. Linux doubles it.
 pub const WAITER_SOCKET: usize = 16 << 10;

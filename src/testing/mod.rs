@@ -2,7 +2,7 @@
 
 use crate::{
     git::{Commit, Ref},
-    kinds::{self, GIT_REPOSITORY, KUSTOMIZATION, Manifest, Seen},
+    kinds::{self, GIT_REPOSITORY, KUSTOMIZATION, Manifest},
     model::{Feed, Key, Kind, Object, View},
     webhook::{Push, Update},
 };
@@ -101,13 +101,9 @@ pub fn with(base: Value, patch: Value) -> Value {
 
 /// Reads a manifest as a watch would.
 pub fn object(manifest: &Value) -> Object {
-    match serde_json::from_str::<Manifest>(&manifest.to_string())
-        .unwrap()
-        .seen
-    {
-        Seen::Object(object) => *object,
-        Seen::Unreadable(key, why) => panic!("{key}: {why}"),
-    }
+    let read: Manifest = serde_json::from_str(&manifest.to_string()).unwrap();
+    assert_eq!(read.unreadable, None, "{manifest}");
+    *read.object
 }
 
 /// Every kind in all namespaces.
@@ -118,7 +114,7 @@ pub fn feeds() -> Vec<Feed> {
 pub fn view(manifests: &[Value]) -> View {
     let mut view = View::default();
     for manifest in manifests {
-        view.put(object(manifest), chrono::Utc::now().into());
+        view.put(object(manifest));
     }
     for feed in feeds() {
         view.coverage.set(&feed, Ok(()));

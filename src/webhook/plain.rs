@@ -7,7 +7,6 @@ use super::{
 use crate::{
     api::{OldFailures, Only},
     git::{self, Commit, Location, Medium, Ref},
-    model::Time,
     support::limits,
     webhook::{Push, Update},
 };
@@ -39,8 +38,6 @@ struct Payload {
     commit: Text,
     before: Text,
     refs: Refs<Moved>,
-    #[serde(rename = "committedAt")]
-    committed_at: Text,
     host: Text,
     digest: Text,
     wait: Text,
@@ -112,7 +109,6 @@ fn to_git(notice: &Payload) -> Result<Push, String> {
     };
     Ok(Push {
         host: notice.host.given().map(git::host_name),
-        committed: notice.committed_at.given().map(committed_at).transpose()?,
         ..payload::push("repository", &notice.repository, [], updates)?
     })
 }
@@ -124,10 +120,6 @@ fn update(reference: &Text, before: &Text, commit: &Text) -> Result<Update, Stri
         commit: commit.commit("commit")?,
         unpeeled: false,
     })
-}
-
-fn committed_at(text: &str) -> Result<Time, &'static str> {
-    Time::parse(text).ok_or("`committedAt` must be a time such as 2026-01-31T09:30:00+01:00")
 }
 
 fn to_registry(notice: &Payload) -> Result<Push, String> {

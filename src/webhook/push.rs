@@ -3,7 +3,6 @@
 use crate::{
     api::{OldFailures, Only},
     git::{Commit, Medium, Ref},
-    model::Time,
 };
 use std::time::Duration;
 
@@ -21,8 +20,6 @@ pub struct Push {
     pub host: Option<String>,
     /// Never empty.
     pub updates: Vec<Update>,
-    /// None of the updates' commits was made before this, by the clock of whoever made it.
-    pub committed: Option<Time>,
     pub wait: Option<Duration>,
     pub dry_run: bool,
     /// The sender is known to speak only after the ref has moved.

@@ -4,11 +4,14 @@ use super::findings::{Findings, ok, skipped, warning};
 use crate::{
     cli::setup::Setup,
     k8s::{Cluster, Permission},
-    kinds::Seen,
-    model::{Feed, Unwatched, View},
+    kinds::Manifest,
+    model::{Feed, Role, Unwatched, View},
     route::mapping,
 };
 use std::collections::BTreeSet;
+
+const WITHOUT_VALUES: &str =
+    "an object with valuesFrom is asked whenever the owner of those changes";
 
 /// Returns the objects, if the required kinds could be listed.
 pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Option<View> {
@@ -23,8 +26,6 @@ pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Op
             }
         }
     }
-
-    check_config_maps(cluster, &feeds).await;
 
     let mut view = View::default();
     let mut is_complete = true;
@@ -47,7 +48,11 @@ pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Op
                 continue;
             }
             Err(broken) if broken.unwatched == Some(Unwatched::Forbidden) => {
-                forbidden.push(feed);
+                if feed.kind.role == Role::Values {
+                    warning(&format!("may not list {feed}: {WITHOUT_VALUES}"));
+                } else {
+                    forbidden.push(feed);
+                }
                 continue;
             }
             Err(broken) => _ = problems.insert(broken.message),
@@ -69,25 +74,12 @@ pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Op
     is_complete.then_some(view)
 }
 
-async fn check_config_maps(cluster: &Cluster, feeds: &[Feed]) {
-    let namespaces: BTreeSet<_> = feeds.iter().map(|feed| feed.namespace.as_deref()).collect();
-    for permission in namespaces.into_iter().map(Permission::list_config_maps) {
-        match cluster.allows(&permission).await {
-            Ok(true) => ok(&format!("may {permission}")),
-            Ok(false) => warning(&format!(
-                "may not {permission}: an old failure that holds back an object with valuesFrom may fail a push"
-            )),
-            Err(why) => warning(&why),
+fn store(feed: &Feed, all: Vec<Manifest>, view: &mut View) {
+    for manifest in all {
+        if let Some(why) = manifest.unreadable {
+            warning(&format!("{} cannot be read: {why}", manifest.object.key));
         }
-    }
-}
-
-fn store(feed: &Feed, all: Vec<Seen>, view: &mut View) {
-    for seen in all {
-        match seen {
-            Seen::Object(object) => _ = view.put(*object, chrono::Utc::now().into()),
-            Seen::Unreadable(key, why) => warning(&format!("{key} cannot be read: {why}")),
-        }
+        view.put(*manifest.object);
     }
     view.coverage.set(feed, Ok(()));
 }
@@ -109,6 +101,8 @@ fn report(feed: &Feed, problems: BTreeSet<String>, found: &mut Findings) {
     for problem in problems {
         if feed.kind.required {
             found.in_cluster(&problem);
+        } else if feed.kind.role == Role::Values {
+            warning(&format!("{problem}: {WITHOUT_VALUES}"));
         } else {
             warning(&format!("{feed} cannot be followed fully: {problem}"));
         }

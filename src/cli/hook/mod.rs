@@ -5,7 +5,7 @@ mod refs;
 mod settings;
 
 use super::{
-    Failure, git,
+    Failure,
     output::{self, Detail, Progress, Reader, Stream},
     say,
     sending::{self, Advice, Destination},
@@ -104,9 +104,7 @@ async fn follow(
     wait: Duration,
     options: &Options,
 ) -> Result<(), Failure> {
-    let commits = notice.refs.iter().map(|moved| &*moved.commit);
     let question = Notice {
-        committed_at: git::committed_at(commits.filter(|id| refs::is_object(id))),
         only: options.only.iter().map(Only::to_string).collect(),
         old_failures: options.old_failures,
         ..notice.clone()

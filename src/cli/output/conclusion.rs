@@ -76,7 +76,7 @@ fn plan(reply: &Reply, detail: Detail) -> Vec<Row> {
     rows
 }
 
-/// Where the revision stands that a repository's sources have now.
+/// The answer of `status`.
 pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
     let failures = Failures::new(&live.targets, &live.counts, live.why.as_ref());
     let mut rows = Vec::new();
@@ -95,7 +95,7 @@ pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
         None => repository.to_owned(),
     };
     let standing = match &live.outcome {
-        Word::Known(Outcome::Applied) => "is live".to_owned(),
+        Word::Known(Outcome::Applied | Outcome::Superseded) => "is live".to_owned(),
         Word::Known(Outcome::Accepted) => "is on its way".to_owned(),
         Word::Known(Outcome::Failed) => "has failed".to_owned(),
         other => other.to_string(),

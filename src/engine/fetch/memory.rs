@@ -1,13 +1,9 @@
-//! What outlives a push, for each source that has been pushed to or has moved.
+//! What outlives a push, for each source that has been pushed to.
 
-use super::Lineage;
+use super::{Lineage, PATIENCE};
 use crate::{
-    api::Outcome,
-    engine::{
-        requests::{Group, Requests, backoff},
-        since::Since,
-    },
-    model::{Digest, Key, Object, Phase, Time},
+    engine::requests::{Group, Requests, backoff},
+    model::{Digest, Key, Object, Phase, Retry},
     support::limits,
 };
 use std::{
@@ -25,13 +21,10 @@ pub struct Memories(BTreeMap<Digest, Box<Memory>>);
 #[derive(Default)]
 pub struct Memory {
     pub lineage: Lineage,
-    /// The latest time at which the source is known to have had its present revision. The next
-    /// revision cannot have come before it.
-    pub still_old: Option<Time>,
-    /// What the operator has been told of the present revision.
-    pub announced: Option<Outcome>,
     /// The requests repeated since the last push: all pushes to a source share one backoff.
     pub tries: u32,
+    /// When it first answered with an error, as it was asked to take in what it includes.
+    first_miss: Option<Box<Instant>>,
     recovery: Option<Box<Recovery>>,
 }
 
@@ -54,11 +47,9 @@ impl Memories {
         self.0.remove(&Digest::of(source));
     }
 
-    /// We have begun to watch objects that we did not see while the revisions so far came.
-    pub fn unwitness(&mut self) {
-        for memory in self.0.values_mut() {
-            memory.lineage.unwitness();
-        }
+    pub fn is_recovering(&self, source: &Key) -> bool {
+        self.get(source)
+            .is_some_and(|memory| memory.recovery.is_some())
     }
 
     /// The source has answered, and nobody wants another request.
@@ -66,14 +57,6 @@ impl Memories {
         if let Some(memory) = self.0.get_mut(&Digest::of(&source.key)) {
             memory.rest(source, requests, now);
         }
-    }
-
-    /// When a source came to its present revision.
-    pub fn since(&self, source: &Object) -> Since {
-        let seen = self
-            .get(&source.key)
-            .and_then(|memory| memory.lineage.present);
-        seen.unwrap_or_else(|| Since::found(source))
     }
 }
 
@@ -83,6 +66,20 @@ impl Memory {
         if !requests.is_open(source) {
             requests.ask_again(source, group, backoff(self.tries), now);
             self.tries += 1;
+        }
+    }
+
+    /// The same with an error, though no push waits for it.
+    pub fn refetch(&mut self, source: &Key, retry: Retry, requests: &mut Requests, now: Instant) {
+        if self.recovery.is_some() || retry == Retry::Never {
+            return;
+        }
+        let group = Group::Of(Digest::of(source));
+        let first_miss = **self.first_miss.get_or_insert(Box::new(now));
+        if now < first_miss + PATIENCE {
+            self.ask_again(source, group, requests, now);
+        } else {
+            self.begin_recovery(group, first_miss);
         }
     }
 
@@ -96,6 +93,7 @@ impl Memory {
 
     fn rest(&mut self, source: &Object, requests: &mut Requests, now: Instant) {
         self.tries = 0;
+        self.first_miss = None;
         let is_failing = matches!(source.phase, Phase::Failed(_)) && !source.suspended;
         match &self.recovery {
             Some(recovery) if is_failing && now < recovery.until => {

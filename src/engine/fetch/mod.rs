@@ -6,13 +6,11 @@ mod memory;
 pub use lineage::Lineage;
 pub use memory::Memories;
 
-use super::{
-    requests::{Heard, Ticket},
-    since::Since,
-};
+use super::requests::{Heard, Ticket};
 use crate::{
     api::Why,
     git::{Commit, Ref, Revision},
+    judge::{History, Question},
     model::{Follows, Object, Phase, Retry},
     report::Id,
     route::Expect,
@@ -54,10 +52,10 @@ pub enum Arrival {
     Same,
     /// Probably the same: the notice has only a tag's own id, and the source has not moved.
     Assumed,
-    /// It came after the pushed commit, whose effects began `since` then.
+    /// It came after the pushed commit. The judge's answer to `question` is the verdict on that.
     Later {
         commit: Commit,
-        since: Since,
+        question: Question,
         proof: Proof,
     },
 }
@@ -79,6 +77,7 @@ pub struct Evidence<'a> {
     pub source: &'a Object,
     pub heard: Heard,
     pub lineage: &'a Lineage,
+    pub history: &'a History,
     pub now: Instant,
 }
 
@@ -182,25 +181,26 @@ impl Fetch {
         evidence: &Evidence,
     ) -> Option<Arrival> {
         let lineage = evidence.lineage;
-        let later = |since, proof| {
+        let history = evidence.history;
+        let later = |question, proof| {
             Some(Arrival::Later {
                 commit: commit.clone(),
-                since,
+                question,
                 proof,
             })
         };
-        let overtaken = Since::overtaken(evidence.push.committed, evidence.source);
+        let present = history.present();
         let ref_has_moved = self.waited(evidence) >= REF_MOVE_TIME;
         if lineage.leads(shown, commit) {
             // The notices place it earlier: the webhook is early, or a mirror lags. Only a force
             // push back to it makes it later too, and that looks just like a late notice of an
             // older push. So give the ref time to move, and believe no notice that what the source
             // showed earlier would explain.
-            let went_back = lineage.came_to(commit).is_none()
-                && lineage.leads_after(evidence.id, commit, shown);
+            let went_back =
+                history.find(commit).is_none() && lineage.leads_after(evidence.id, commit, shown);
             return if ref_has_moved && went_back {
                 // The source has shown nothing new, and a mirror that lags would look the same.
-                later(overtaken, Proof::Moved)
+                later(Question::skipped(present), Proof::Moved)
             } else {
                 None
             };
@@ -214,22 +214,23 @@ impl Fetch {
             return None;
         }
 
-        if let Some(since) = lineage.came_to(commit) {
-            return later(since, Proof::Shown);
+        if let Some(own) = history.find(commit) {
+            return later(Question::own(own), Proof::Shown);
         }
-        let at_push = self.at_push.as_ref().and_then(Revision::commit);
-        let left = [
-            before,
-            at_push.as_ref().filter(|at_push| !at_push.is(shown)),
-        ];
-        let moved = left
-            .into_iter()
-            .flatten()
-            .find_map(|old| lineage.moved_on_from(old));
         if lineage.leads(commit, shown) {
-            return later(moved.unwrap_or(overtaken), Proof::Notices);
+            let first = lineage.first_containing(commit, history);
+            return later(Question::skipped(first.unwrap_or(present)), Proof::Notices);
         }
-        later(moved?, Proof::Moved)
+        let after_before = before
+            .and_then(|it| history.find(it))
+            .map(|it| history.after(it));
+        let at_push = self.at_push.as_ref().and_then(Revision::commit);
+        let first = match after_before {
+            Some(after) => history.oldest(after),
+            None if at_push.is_some_and(|at_push| !at_push.is(shown)) => present,
+            None => return None,
+        };
+        later(Question::skipped(first), Proof::Moved)
     }
 
     fn after_miss(&self, evidence: &Evidence) -> Finding {

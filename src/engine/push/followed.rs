@@ -1,4 +1,4 @@
-//! One push: it gets its commit fetched, and then reads the rollouts of its sources.
+//! One push: it gets its commit fetched, and then reads the verdicts of its sources.
 
 use super::{
     lanes::Lane,
@@ -8,18 +8,14 @@ use crate::{
     api::{State, Why},
     engine::{
         Action, Context,
-        announce::Subject,
         fetch::{Arrival, Evidence, Fetch, Finding, PATIENCE, Proof},
         progress::Progress,
-        requests::Group,
-        rollout::{Delivery, Event, Reader, Selection, Verdict},
-        rollouts::{Attached, Rollouts},
+        requests::{Group, Heard},
+        tracking::{Attached, Delivery, Reader, Trackers},
     },
+    judge::{History, Selection, Verdict},
     model::{Digest, Key, Object, Phase, Retry},
-    report::{
-        Id, Target,
-        news::{Audience, Step, Trigger},
-    },
+    report::{Id, Target},
     route::{Expect, Plan},
     support::limits,
     webhook::Push,
@@ -43,7 +39,7 @@ pub struct Followed {
     fetching: usize,
     /// When the last of them had the commit.
     pub(super) fetched: Option<Instant>,
-    /// The latest verdict of each rollout that it reads.
+    /// The latest verdict of each tracker that it reads.
     pub(super) verdicts: BTreeMap<Id, Option<Arc<Verdict>>>,
     /// The objects that the config lists, until their turn has come.
     pub(super) listed: BTreeSet<Key>,
@@ -55,7 +51,7 @@ pub struct Followed {
 /// Someone who waits for the outcome.
 pub struct Waiter {
     pub deadline: Instant,
-    /// Of the sources. Each rollout keeps that of its own targets, for all its waiters.
+    /// Of the sources. Each tracker keeps that of its own targets, for all its waiters.
     progress: Progress,
 }
 
@@ -140,29 +136,37 @@ impl Followed {
         unfetched.map(|(key, _)| key.clone()).collect()
     }
 
-    pub fn rollouts(&self) -> impl Iterator<Item = Id> {
+    pub fn trackers(&self) -> impl Iterator<Item = Id> {
         self.verdicts.keys().copied()
     }
 
     /// Takes a watch event on a source that it is fetching. Returns whether it still is.
     pub fn observe_source(
         &mut self,
-        event: &Event,
-        rollouts: &mut Rollouts,
+        source: &Object,
+        heard: Heard,
+        trackers: &mut Trackers,
         cx: &mut Context,
     ) -> bool {
-        let source = event.object;
         let key = &source.key;
         let Some(Source::Fetching(fetch)) = self.sources.get_mut(key) else {
             return false;
+        };
+        // Only an answer can show a later commit, and so need the history.
+        let none = History::default();
+        let history = if heard.is_answer() {
+            trackers.history(source, cx)
+        } else {
+            &none
         };
         let memory = cx.memories.of(key);
         let finding = fetch.judge(&Evidence {
             id: self.id,
             push: &self.push,
             source,
-            heard: event.heard,
+            heard,
             lineage: &memory.lineage,
+            history,
             now: cx.now,
         });
         match finding {
@@ -183,7 +187,7 @@ impl Followed {
                     cx,
                 );
             }
-            Finding::Fetched(arrival) => self.go_on_from(source, arrival, rollouts, cx),
+            Finding::Fetched(arrival) => self.go_on_from(source, arrival, trackers, cx),
         }
         false
     }
@@ -206,15 +210,18 @@ impl Followed {
         &mut self,
         source: &Object,
         arrival: Arrival,
-        rollouts: &mut Rollouts,
+        trackers: &mut Trackers,
         cx: &mut Context,
     ) {
-        let attached = rollouts.attach(self.reader(), &self.selection, source, &arrival, cx);
-        self.tell_forge_of_skipped_commits(source, &arrival, cx);
+        let question = match &arrival {
+            Arrival::Same | Arrival::Assumed => None,
+            Arrival::Later { question, .. } => Some(*question),
+        };
+        let attached = trackers.attach(self.reader(), &self.selection, source, question, cx);
+        self.tell_forge_of_skipped_commits(source, &arrival, trackers, cx);
         let fetched = Fetched {
             revision: source.output.clone(),
             arrival,
-            rollout: attached.rollout,
             at: cx.now,
         };
         self.end_fetch(&source.key, Source::Fetched(Box::new(fetched)), cx);
@@ -227,33 +234,29 @@ impl Followed {
         };
         for key in self.listed.extract_if(.., uses_it) {
             if !self.listed_are_asked {
-                rollouts.mark_listed(attached.rollout, &key, cx.now);
+                trackers.owe_request(&source.key, &key, cx.now);
             }
         }
         self.begin_reading(attached, cx);
     }
 
-    /// A commit that the source has skipped has no rollout. Its notice may come before the one
-    /// that proves it overtaken, so each push also speaks for the commit that it replaced.
-    fn tell_forge_of_skipped_commits(&self, source: &Object, arrival: &Arrival, cx: &mut Context) {
+    /// The notice of a skipped commit may come before the one that proves it overtaken, so each
+    /// push also speaks for the commit that it replaced.
+    fn tell_forge_of_skipped_commits(
+        &self,
+        source: &Object,
+        arrival: &Arrival,
+        trackers: &mut Trackers,
+        cx: &mut Context,
+    ) {
         let own = match arrival {
             Arrival::Same => None,
-            Arrival::Later {
-                commit,
-                proof: Proof::Shown | Proof::Notices,
-                ..
-            } => Some(commit),
             Arrival::Later {
                 proof: Proof::Moved,
                 ..
             }
             | Arrival::Assumed => return,
-        };
-        if cx.reach.forge_scope(source).is_none() {
-            return;
-        }
-        let Some(subject) = Subject::new(source, Trigger::Notice, Some(self.id), cx) else {
-            return;
+            Arrival::Later { commit, .. } => Some(commit),
         };
         let replaced = self
             .push
@@ -261,30 +264,26 @@ impl Followed {
             .iter()
             .filter_map(|update| update.before.as_ref());
         for commit in replaced.chain(own) {
-            if cx.memories.of(&source.key).lineage.has_skipped(commit) {
-                let overtook = Step::Overtook(commit.clone());
-                cx.actions
-                    .push(Action::News(subject.news(Audience::Forge, overtook)));
-            }
+            trackers.tell_forge_if_skipped(source, commit, self.id, cx);
         }
     }
 
     fn reader(&self) -> Reader {
-        Reader::Push {
-            id: self.id,
+        Reader {
+            push: self.id,
             waits: self.waiter.is_some(),
         }
     }
 
     fn begin_reading(&mut self, attached: Attached, cx: &mut Context) {
-        self.verdicts.insert(attached.rollout, None);
+        self.verdicts.insert(attached.tracker, None);
         if let Some(told) = attached.told {
             self.tell(told, cx);
         }
     }
 
-    pub fn take(&mut self, rollout: Id, delivery: Delivery, cx: &mut Context) {
-        self.verdicts.insert(rollout, Some(delivery.verdict));
+    pub fn take(&mut self, tracker: Id, delivery: Delivery, cx: &mut Context) {
+        self.verdicts.insert(tracker, Some(delivery.verdict));
         self.tell(delivery.news, cx);
     }
 
@@ -294,12 +293,12 @@ impl Followed {
             return;
         };
         let target = source.target(key, self.started, cx.view, cx.requests);
-        if let Some(news) = waiter.progress.news(&target) {
+        if let Some(news) = waiter.progress.news(&Arc::new(target)) {
             self.tell(Arc::new([news]), cx);
         }
     }
 
-    fn tell(&self, targets: Arc<[Target]>, cx: &mut Context) {
+    fn tell(&self, targets: Arc<[Arc<Target>]>, cx: &mut Context) {
         if self.waiter.is_some() && !targets.is_empty() {
             cx.actions.push(Action::Progress {
                 id: self.id,
@@ -310,7 +309,7 @@ impl Followed {
     }
 
     /// Does what is due. Returns when to look again, or `None` if the push has its outcome.
-    pub fn step(&mut self, rollouts: &mut Rollouts, cx: &mut Context) -> Option<Instant> {
+    pub fn step(&mut self, trackers: &mut Trackers, cx: &mut Context) -> Option<Instant> {
         let ends = self.started + limits::FOLLOW;
         let overdue = self.started + PATIENCE;
         if !self.listed_are_asked && cx.now >= overdue {
@@ -320,7 +319,7 @@ impl Followed {
             }
         }
         if !self.is_fetching() {
-            self.turn_to_listed(rollouts, cx);
+            self.turn_to_listed(trackers, cx);
         }
         if cx.now >= ends || (!self.is_fetching() && self.has_every_verdict()) {
             return None;
@@ -333,7 +332,7 @@ impl Followed {
     }
 
     /// The listed objects that no fetched source has brought in: on another, or on one that failed.
-    fn turn_to_listed(&mut self, rollouts: &mut Rollouts, cx: &mut Context) {
+    fn turn_to_listed(&mut self, trackers: &mut Trackers, cx: &mut Context) {
         let view = cx.view;
         let mut to_follow = Vec::new();
         for object in std::mem::take(&mut self.listed)
@@ -355,7 +354,7 @@ impl Followed {
             to_follow.push(object.key.clone());
         }
         if !to_follow.is_empty() {
-            let attached = rollouts.attach_listed(self.reader(), &self.selection, &to_follow, cx);
+            let attached = trackers.attach_listed(self.reader(), &self.selection, &to_follow, cx);
             self.begin_reading(attached, cx);
         }
     }

@@ -1,6 +1,6 @@
 //! All the pushes that we follow.
 //!
-//! Requests belong to objects and rollouts to revisions. A push only reads them, so pushes can be
+//! Requests belong to objects and verdicts to revisions. A push only reads them, so pushes can be
 //! merged under load without losing either.
 
 mod followed;
@@ -12,12 +12,13 @@ use super::{
     Action, Context,
     agenda::Agenda,
     index::Index,
-    rollout::{Delivery, Event, Reader, Selection},
-    rollouts::Rollouts,
+    requests::Heard,
+    tracking::{Delivery, Trackers},
 };
 use crate::{
     api::Outcome,
-    model::Key,
+    judge::Selection,
+    model::{Key, Object},
     report::{Id, Report, Target, news::News},
     route::Plan,
     webhook::Push,
@@ -60,7 +61,7 @@ impl Pushes {
         push: Push,
         selection: Selection,
         plan: Plan,
-        rollouts: &mut Rollouts,
+        trackers: &mut Trackers,
         cx: &mut Context,
     ) {
         let followed = Followed::start(id, push, selection, plan, cx);
@@ -69,28 +70,34 @@ impl Pushes {
         }
         self.open.insert(id, Box::new(followed));
         self.agenda.set(&id, Some(cx.now));
-        self.make_room(id, rollouts, cx);
+        self.make_room(id, trackers, cx);
     }
 
     /// Whoever waited for this push has left. The push goes on.
-    pub fn abandon(&mut self, id: Id, rollouts: &mut Rollouts, cx: &mut Context) {
+    pub fn abandon(&mut self, id: Id, trackers: &mut Trackers, cx: &mut Context) {
         if self
             .open
             .get_mut(&id)
             .and_then(|push| push.waiter.take())
             .is_some()
         {
-            self.make_room(id, rollouts, cx);
+            self.make_room(id, trackers, cx);
         }
     }
 
-    pub fn observe_source(&mut self, event: &Event, rollouts: &mut Rollouts, cx: &mut Context) {
-        let key = &event.object.key;
+    pub fn observe_source(
+        &mut self,
+        source: &Object,
+        heard: Heard,
+        trackers: &mut Trackers,
+        cx: &mut Context,
+    ) {
+        let key = &source.key;
         for id in self.fetching.get(key).collect::<Vec<_>>() {
             let Some(push) = self.open.get_mut(&id) else {
                 continue;
             };
-            if !push.observe_source(event, rollouts, cx) {
+            if !push.observe_source(source, heard, trackers, cx) {
                 self.fetching.remove(key, id);
                 self.agenda.set(&id, Some(cx.now));
             }
@@ -117,18 +124,17 @@ impl Pushes {
         }
     }
 
-    pub fn take(&mut self, rollout: Id, delivery: Delivery, cx: &mut Context) {
-        if let Reader::Push { id, .. } = delivery.reader
-            && let Some(push) = self.open.get_mut(&id)
-        {
-            push.take(rollout, delivery, cx);
+    pub fn take(&mut self, tracker: Id, delivery: Delivery, cx: &mut Context) {
+        let id = delivery.push;
+        if let Some(push) = self.open.get_mut(&id) {
+            push.take(tracker, delivery, cx);
             self.agenda.set(&id, Some(cx.now));
         }
     }
 
-    pub fn poll(&mut self, rollouts: &mut Rollouts, cx: &mut Context) {
+    pub fn poll(&mut self, trackers: &mut Trackers, cx: &mut Context) {
         while let Some(id) = self.agenda.pop(cx.now) {
-            self.step(id, rollouts, cx);
+            self.step(id, trackers, cx);
         }
     }
 
@@ -136,11 +142,11 @@ impl Pushes {
         self.agenda.next()
     }
 
-    fn step(&mut self, id: Id, rollouts: &mut Rollouts, cx: &mut Context) {
+    fn step(&mut self, id: Id, trackers: &mut Trackers, cx: &mut Context) {
         let Some(push) = self.open.get_mut(&id) else {
             return;
         };
-        let Some(next) = push.step(rollouts, cx) else {
+        let Some(next) = push.step(trackers, cx) else {
             let report = push.report(Outcome::Timeout, cx.view, cx.requests, cx.now);
             if push.waiter.is_some() {
                 cx.actions.push(Action::Answer {
@@ -148,7 +154,7 @@ impl Pushes {
                     report: report.clone(),
                 });
             }
-            return self.finish(id, report, rollouts, cx);
+            return self.finish(id, report, trackers, cx);
         };
         self.agenda.set(&id, Some(next));
         let Some(waiter) = &push.waiter else { return };
@@ -160,14 +166,14 @@ impl Pushes {
         match early_answer {
             Some(report) => {
                 cx.actions.push(Action::Answer { id, report });
-                self.abandon(id, rollouts, cx);
+                self.abandon(id, trackers, cx);
             }
             None => self.agenda.set(&id, Some(next.min(waiter.deadline))),
         }
     }
 
     /// If nobody waits for this push, counts it against its lane, which may have to give one up.
-    fn make_room(&mut self, id: Id, rollouts: &mut Rollouts, cx: &mut Context) {
+    fn make_room(&mut self, id: Id, trackers: &mut Trackers, cx: &mut Context) {
         let Some(new) = self.open.get(&id).filter(|push| push.waiter.is_none()) else {
             return;
         };
@@ -189,18 +195,18 @@ impl Pushes {
         }
         let mut report = push.report(Outcome::Accepted, cx.view, cx.requests, cx.now);
         report.outcome = Outcome::Merged;
-        self.finish(id, report.because(None), rollouts, cx);
+        self.finish(id, report.because(None), trackers, cx);
     }
 
-    fn finish(&mut self, id: Id, report: Report, rollouts: &mut Rollouts, cx: &mut Context) {
+    fn finish(&mut self, id: Id, report: Report, trackers: &mut Trackers, cx: &mut Context) {
         let Some(push) = self.open.remove(&id) else {
             return;
         };
         for source in push.fetching() {
             self.fetching.remove(source, id);
         }
-        for rollout in push.rollouts() {
-            rollouts.detach(rollout, id);
+        for tracker in push.trackers() {
+            trackers.detach(tracker, id);
         }
         self.lanes.leave(id);
         self.agenda.set(&id, None);

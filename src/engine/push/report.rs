@@ -8,9 +8,8 @@ use crate::{
         fetch::{Arrival, Proof},
         outcome::Findings,
         requests::Requests,
-        rollout::Verdict,
     },
-    git::{Commit, Revision},
+    judge::Verdict,
     model::{Key, View},
     report::{Report, Target},
 };
@@ -25,7 +24,7 @@ impl Followed {
                 .all(|verdict| verdict.outcome.is_some())
     }
 
-    /// Once `only` has found all that it names, the rollouts in which it found nothing do not
+    /// Once `only` has found all that it names, the sources in which it found nothing do not
     /// count.
     fn deciding_verdicts(&self) -> Vec<&Verdict> {
         let verdicts = self
@@ -98,7 +97,7 @@ impl Followed {
         };
         let mut report = findings.report(self.id, &self.push.repository, open);
         if report.outcome.is_success() {
-            self.qualify(&mut report);
+            self.warn_if_unproven(&mut report);
         }
         if !self.is_fetching() {
             report.fetched_ms = self.fetched.map(|fetched| millis(fetched - self.started));
@@ -106,46 +105,29 @@ impl Followed {
         report.between(self.started, now)
     }
 
-    /// A rollout's success is that of its own revision, which may not be the pushed commit.
-    fn qualify(&self, report: &mut Report) {
+    /// The verdict is on a revision that we only take to contain the pushed commit.
+    fn warn_if_unproven(&self, report: &mut Report) {
         for source in self.sources.values() {
             let Source::Fetched(fetched) = source else {
                 continue;
             };
-            match &fetched.arrival {
-                Arrival::Same => {}
+            let message = match &fetched.arrival {
                 Arrival::Assumed => {
-                    let message =
-                        "the notice has only the tag's own id, and the source did not move";
-                    report.warn(Why::new("Unproven", message));
+                    "the notice has only the tag's own id, and the source did not move".into()
                 }
-                Arrival::Later { commit, proof, .. } => {
-                    let verdict = self.verdicts.get(&fetched.rollout).and_then(Option::as_ref);
-                    let applied = verdict.and_then(|verdict| verdict.revision.as_ref());
-                    supersede(report, applied, commit, *proof);
+                Arrival::Later {
+                    commit,
+                    proof: Proof::Moved,
+                    ..
+                } => {
+                    format!(
+                        "the ref has moved, and nothing shows that it was ever at {}",
+                        commit.short()
+                    )
                 }
-            }
+                Arrival::Same | Arrival::Later { .. } => continue,
+            };
+            report.warn(Why::new("Unproven", message));
         }
-    }
-}
-
-/// The source had moved past `commit` when the push came to read a rollout, which has seen
-/// the revision `applied` through.
-fn supersede(report: &mut Report, applied: Option<&Revision>, commit: &Commit, proof: Proof) {
-    if applied
-        .and_then(Revision::commit)
-        .is_some_and(|applied| applied.is(commit))
-    {
-        // The commit's own rollout was still open, and has seen it applied.
-        return;
-    }
-    report.outcome = Outcome::Superseded;
-    if let Some(applied) = applied {
-        report.revision = Some(applied.clone());
-    }
-    if proof == Proof::Moved {
-        let commit = commit.short();
-        let message = format!("the ref has moved, and nothing shows that it was ever at {commit}");
-        report.warn(Why::new("Unproven", message));
     }
 }

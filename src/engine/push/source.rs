@@ -8,7 +8,7 @@ use crate::{
     },
     git::Revision,
     model::{Key, View},
-    report::{Id, Span, Target},
+    report::{Span, Target},
 };
 use std::{sync::Arc, time::Instant};
 
@@ -22,8 +22,6 @@ pub enum Source {
 pub struct Fetched {
     pub revision: Option<Revision>,
     pub arrival: Arrival,
-    /// The one that speaks for the commit.
-    pub rollout: Id,
     pub at: Instant,
 }
 
@@ -57,7 +55,7 @@ fn why_unfetched(key: &Key, fetch: &Fetch, view: &View, requests: &Requests) -> 
     if !fetch.has_missed() {
         return None;
     }
-    if let Some(failure) = view.failing(key).and_then(|failing| failing.failure()) {
+    if let Some(failure) = view.failure(key) {
         return Some(failure.why.clone());
     }
     let server = view.get(key)?.origin.as_ref()?.medium.server();

@@ -6,7 +6,7 @@
 
 use crate::{
     engine::recent::Recent,
-    model::{Digest, Object, Time},
+    model::{Digest, Object},
 };
 
 /// Orders the wishes for a request. A patch covers every ticket issued before it is sent.
@@ -28,7 +28,6 @@ pub struct Echo {
 struct Sent {
     value: Digest,
     ticket: Ticket,
-    time: Time,
 }
 
 /// What one watch event says of our requests to its object.
@@ -36,8 +35,6 @@ struct Sent {
 pub struct Heard {
     /// Every ticket up to this one is handled, and this very event shows the end of that pass.
     handled: Option<Ticket>,
-    /// The event shows a patch that we sent at this time, so it is of the object as it was later.
-    pub newer_than: Option<Time>,
     /// The slot lost our request before a pass took it.
     pub(super) lost: bool,
 }
@@ -53,11 +50,10 @@ impl Heard {
 }
 
 impl Echo {
-    pub fn send(&mut self, value: &str, ticket: Ticket, time: Time) {
+    pub fn send(&mut self, value: &str, ticket: Ticket) {
         self.sent.push(Sent {
             value: Digest::of(value),
             ticket,
-            time,
         });
     }
 
@@ -73,7 +69,6 @@ impl Echo {
                     self.replaced = old_requested;
                 }
                 self.shown = self.shown.max(ours.ticket);
-                heard.newer_than = Some(ours.time);
             }
             // An empty slot is never echoed, and the echo of a value that the slot has had before
             // may be that of an earlier pass. Either way our open request will get no answer.

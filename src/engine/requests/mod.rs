@@ -9,7 +9,7 @@ pub use queue::Group;
 
 use super::{agenda::Agenda, clock::Clock};
 use crate::{
-    model::{Feed, Key, Object, PatchError, View},
+    model::{Feed, Key, Object, PatchError, Versions, View},
     support::{limits, throttle::Throttle},
 };
 use chrono::{DateTime, SecondsFormat, Utc};
@@ -258,7 +258,11 @@ impl Requests {
     }
 
     /// The next patch to send: its object and the annotation's value.
-    pub fn poll(&mut self, now: Instant) -> Option<(Key, String)> {
+    pub fn poll(
+        &mut self,
+        now: Instant,
+        versions: impl Fn(&Key) -> Versions,
+    ) -> Option<(Key, String)> {
         while let Some(key) = self.agenda.pop(now) {
             self.enqueue(key, now);
         }
@@ -274,10 +278,9 @@ impl Requests {
                 .clock
                 .wall(now)
                 .max(self.last_value + Duration::from_nanos(1));
-            let value = self.last_value.to_rfc3339_opts(SecondsFormat::Nanos, true);
-            request
-                .echo
-                .send(&value, request.ticket, self.clock.time(now));
+            let time = self.last_value.to_rfc3339_opts(SecondsFormat::Nanos, true);
+            let value = format!("{time}{}", versions(&key));
+            request.echo.send(&value, request.ticket);
             request.due = Due::No;
             request.in_flight = true;
             self.in_flight += 1;

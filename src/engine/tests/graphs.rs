@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::{
-    model::{Time, Unwatched},
+    model::Unwatched,
     testing::{feeds, manifest},
 };
 
@@ -143,23 +143,22 @@ fn a_consumer_of_values_is_excused_only_for_the_failure_that_it_had() {
 
 #[test]
 fn a_consumer_that_an_old_failure_holds_back_decides_unless_its_values_are_known_to_be_old() {
-    for (edited, answer) in [
-        (Some("2027-01-15T08:00:09Z"), "applied"),
-        (Some("2027-01-15T08:00:10Z"), "failed BuildFailed"),
-        (None, "failed BuildFailed"),
+    for (kind, is_edited, answer) in [
+        ("ConfigMap", false, "applied"),
+        ("ConfigMap", true, "failed BuildFailed"),
+        ("Secret", false, "failed BuildFailed"),
     ] {
-        let after_db = json!({"spec": {"dependsOn": [{"name": "db"}]}});
+        let from = json!([{"kind": kind, "name": "settings"}]);
+        let spec = json!({"dependsOn": [{"name": "db"}], "postBuild": {"substituteFrom": from}});
         let objects = [
             source("app"),
             source("lib"),
-            managing("config", &["settings__ConfigMap"]),
+            managing("config", &[&format!("settings__{kind}")]),
+            config_map("settings", "config"),
             kustomization("db", "lib"),
-            with(reading_settings("web", "lib"), after_db),
+            with(kustomization("web", "lib"), json!({"spec": spec})),
         ];
-        let mut rig = Rig::new("", &objects);
-        let settings = kinds::config_map_digest("default", "settings");
-        let edit = edited.and_then(Time::parse).map(|time| (settings, time));
-        rig.value_edits.extend(edit);
+        let mut rig = Rig::settled("", &objects);
         let refuse = |rig: &mut Rig, asked: &Key| match asked.name() {
             "db" => rig.fail("db", "BuildFailed"),
             _ => rig.fail("web", "DependencyNotReady"),
@@ -168,14 +167,17 @@ fn a_consumer_that_an_old_failure_holds_back_decides_unless_its_values_are_known
         rig.until(10_500);
         let id = rig.wait(main("a", "b"));
         rig.fetch("app", "b");
+        if is_edited {
+            rig.put(config_map("settings", "config"));
+        }
         rig.apply("config", "b");
         rig.keep_answering(30_000, refuse);
-        assert_eq!(rig.answer(id), answer, "{edited:?}");
-        assert_eq!(rig::describe(&rig.live("app")), answer);
+        assert_eq!(rig.answer(id), answer, "{kind} {is_edited}");
+        assert_eq!(rig.status("b"), answer);
 
         rig.restart();
         rig.keep_answering(60_000, refuse);
-        assert_eq!(rig::describe(&rig.live("app")), answer);
+        assert_eq!(rig.status("b"), answer);
     }
 }
 
@@ -193,29 +195,31 @@ fn a_commits_own_removal_may_end_after_the_next_commit_is_fetched() {
 }
 
 #[test]
-fn old_dates_spare_no_consumer_that_can_answer() {
-    let after_db = json!({"spec": {"dependsOn": [{"name": "db"}]}});
+fn only_the_consumers_of_a_config_map_that_has_changed_are_asked() {
+    let from = json!([{"kind": "ConfigMap", "name": "other"}]);
+    let spared = json!({"spec": {"postBuild": {"substituteFrom": from}}});
     let objects = [
         source("app"),
         source("lib"),
-        managing("config", &["settings__ConfigMap"]),
-        with(reading_settings("held", "lib"), after_db),
+        managing("config", &["settings__ConfigMap", "other__ConfigMap"]),
+        config_map("settings", "config"),
+        config_map("other", "config"),
+        with(kustomization("spared", "lib"), spared),
         reading_settings("web", "lib"),
     ];
-    let mut rig = Rig::new("", &objects);
-    rig.value_edits.insert(
-        kinds::config_map_digest("default", "settings"),
-        Time::EARLIEST,
-    );
+    let mut rig = Rig::settled("", &objects);
     // A source that fails to refresh its artifact holds no Kustomization back.
     rig.end_pass(GIT, "lib", "GitOperationFailed", json!({}));
     rig.until(10_000);
     let id = rig.wait(main("a", "b"));
     rig.fetch("app", "b");
+    rig.put(config_map("settings", "config"));
     rig.apply("config", "b");
     assert_eq!(rig.answer(id), "open");
-    assert!(rig.asked("web").contains(&10_000));
-    assert!(!rig.asked("held").contains(&10_000));
+    assert_eq!(
+        [rig.asked("web"), rig.asked("spared")],
+        [vec![10_000], vec![]]
+    );
     rig.apply("web", "a");
     assert_eq!(rig.answer(id), "applied");
 }
@@ -341,19 +345,11 @@ fn a_kind_that_is_watched_late_still_shows_what_the_commit_broke() {
     }
 }
 
-/// Commit `b` is made at 20 s, and `c` is fetched at 30 s while no bridge runs.
+/// Commits `b` and `c` are fetched while no bridge runs.
 #[test]
-fn an_overtaken_commit_answers_for_what_was_edited_after_it_was_made() {
-    let at = |seconds: u8| format!("2027-01-15T08:00:{seconds}Z");
-    for (edited, committed, answer) in [
-        (10, Some(20), "superseded"),
-        (20, Some(20), "failed HealthCheckFailed"),
-        (10, None, "failed HealthCheckFailed"),
-        (20, Some(40), "failed HealthCheckFailed"),
-    ] {
-        let edit = json!({"time": at(edited), "fieldsV1": {"f:spec": {}}});
-        let leaf = json!({"metadata": {"managedFields": [edit]}});
-        let leaf = owned_by("apps", with(kustomization("leaf", "lib"), leaf));
+fn an_overtaken_commit_answers_for_each_failure_that_the_record_lacks() {
+    for (fails_before, answer) in [(true, "superseded"), (false, "failed HealthCheckFailed")] {
+        let leaf = owned_by("apps", kustomization("leaf", "lib"));
         let mut rig = Rig::new(
             "",
             &[
@@ -363,20 +359,20 @@ fn an_overtaken_commit_answers_for_what_was_edited_after_it_was_made() {
                 leaf,
             ],
         );
-        rig.until(u64::from(edited) * 1000);
-        rig.fail("leaf", "HealthCheckFailed");
+        if fails_before {
+            rig.fail("leaf", "HealthCheckFailed");
+        }
         rig.until(30_000);
+        rig.stop();
+        rig.fail("leaf", "HealthCheckFailed");
         rig.fetch("app", "c");
         rig.apply("apps", "c");
         rig.restart();
 
-        let id = rig.wait(Push {
-            committed: committed.and_then(|seconds| Time::parse(&at(seconds))),
-            ..main("a", "b")
-        });
+        let id = rig.wait(main("a", "b"));
         rig.notice(main("b", "c"));
         rig.keep_fetching("c", 40_000);
-        assert_eq!(rig.answer(id), answer, "{edited} {committed:?}");
+        assert_eq!(rig.answer(id), answer);
     }
 }
 

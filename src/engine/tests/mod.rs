@@ -3,9 +3,11 @@
 mod choices;
 mod graphs;
 mod kustomizations;
+mod record;
 mod releases;
 mod requests;
 mod rig;
+mod scenarios;
 mod simulation;
 mod sources;
 mod traces;
@@ -64,4 +66,13 @@ fn owned_by(owner: &str, manifest: Value) -> Value {
         "kustomize.toolkit.fluxcd.io/name": owner,
     });
     with(manifest, json!({"metadata": {"labels": labels}}))
+}
+
+/// As its watch shows it. Each `put` gives it a new version.
+fn config_map(name: &str, owner: &str) -> Value {
+    let metadata = json!({"namespace": "default", "name": name});
+    owned_by(
+        owner,
+        json!({"kind": "PartialObjectMetadata", "metadata": metadata}),
+    )
 }

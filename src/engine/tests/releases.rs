@@ -49,8 +49,8 @@ impl Replay {
         let (before, after): (Vec<&Value>, Vec<&Value>) =
             lines.iter().partition(|line| line["ms"] == -1);
         for line in before {
-            let (key, manifest) = replay.manifest(line);
-            replay.rig.objects.insert(key, manifest);
+            let (_, manifest) = replay.manifest(line);
+            replay.rig.store(manifest);
         }
         replay.rig.restart();
         replay.rig.landing = false;
@@ -62,31 +62,31 @@ impl Replay {
     fn play(&mut self, lines: &[&Value], (lagging, lag): (&str, u64)) {
         let mut cluster = self.rig.objects.clone();
         let mut steps = Vec::new();
-        for line in lines {
+        // The gaps leave room for the writes of a record.
+        for (version, line) in (1000_u64..).step_by(1000).zip(lines) {
             let ms = line["ms"].as_u64().unwrap();
-            steps.push((ms, Step::Happens, *line));
-            steps.push((
-                if line["kind"] == lagging {
-                    ms + lag
-                } else {
-                    ms
-                },
-                Step::IsShown,
-                *line,
-            ));
+            let lag = if line["kind"] == lagging { lag } else { 0 };
+            steps.push((ms, Step::Happens, *line, version));
+            steps.push((ms + lag, Step::IsShown, *line, version));
         }
         steps.sort_by_key(|(ms, ..)| *ms);
-        for (ms, step, line) in steps {
+        let mut latest = 0;
+        for (ms, step, line, version) in steps {
             self.rig.until(ms);
-            let (key, manifest) = self.manifest(line);
+            let (key, mut manifest) = self.manifest(line);
+            manifest["metadata"]["resourceVersion"] = version.to_string().into();
+            latest = latest.max(version);
             match (step, line["deleted"] == true) {
                 (Step::Happens, true) => _ = cluster.remove(&key),
                 (Step::Happens, false) => _ = cluster.insert(key, manifest),
                 (Step::IsShown, true) => self.rig.delete(&key),
-                (Step::IsShown, false) => self.rig.put(manifest),
+                (Step::IsShown, false) => {
+                    self.rig.version = version - 1;
+                    self.rig.put_beside_record(manifest);
+                }
             }
             while let Some(query) = self.rig.queries.pop() {
-                let listing = rig::listing(&query, cluster.values());
+                let listing = rig::listing(&query, cluster.values(), latest);
                 self.rig
                     .engine
                     .children_listed(&query, listing, self.rig.now());

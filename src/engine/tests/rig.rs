@@ -4,8 +4,8 @@ use super::*;
 use crate::{
     config::Config,
     engine::{Action, ChildrenQuery, Engine, Listing},
-    kinds::ANNOTATION,
-    model::{Digest, Time},
+    kinds::{ANNOTATION, record},
+    model::{Object, Written},
     report::{
         Ids,
         news::{Audience, News, RolloutNews, Step},
@@ -25,8 +25,13 @@ pub struct Rig {
     pub ms: u64,
     /// As the API server has them.
     pub objects: BTreeMap<Key, Value>,
-    /// What it says of ConfigMaps.
-    pub value_edits: BTreeMap<Digest, Time>,
+    /// The API server's last `resourceVersion`.
+    pub version: u64,
+    /// What it says to a write of a record. `None` leaves that to the test, in `writes`.
+    pub written: Option<Written>,
+    pub writes: Vec<Write>,
+    /// When each write of a record was sent.
+    pub write_times: Vec<u64>,
     /// Every patch so far.
     pub patches: Vec<Patch>,
     /// Whether calls to the API server are answered, and show in the watch, at once.
@@ -47,12 +52,48 @@ pub struct Patch {
     pub value: String,
 }
 
+pub struct Write {
+    pub source: Key,
+    pub version: u64,
+    pub text: String,
+}
+
+impl Write {
+    /// What it does to the source, unless that has changed.
+    pub fn patch(&self, source: &Value) -> Option<Value> {
+        let annotations = json!({record::ANNOTATION: self.text});
+        (object(source).version == self.version)
+            .then(|| json!({"metadata": {"annotations": annotations}}))
+    }
+}
+
 impl Rig {
     /// A bridge that has just started with these objects.
     pub fn new(config: &str, objects: &[Value]) -> Self {
         let mut rig = Self::unstarted(config, DateTime::from_timestamp(1_800_000_000, 0).unwrap());
         rig.start(&feeds(), objects);
         rig
+    }
+
+    /// The same, once the requests of its first start are answered and forgotten.
+    pub fn settled(config: &str, objects: &[Value]) -> Self {
+        let mut rig = Self::new(config, objects);
+        rig.keep_answering(0, Self::echo);
+        rig.patches.clear();
+        rig.rollouts.clear();
+        rig
+    }
+
+    /// Ends a pass with the result that the object shows.
+    pub fn echo(&mut self, key: &Key) {
+        let echo = &self.objects[key]["metadata"]["annotations"][ANNOTATION];
+        let patch = json!({"status": {"lastHandledReconcileAt": echo}});
+        self.put(with(self.objects[key].clone(), patch));
+    }
+
+    /// Until the next start, no process sees anything.
+    pub fn stop(&mut self) {
+        self.engine = Engine::new(&[], Ids::after(0), self.now(), self.time());
     }
 
     pub fn unstarted(config: &str, wall: DateTime<Utc>) -> Self {
@@ -64,7 +105,10 @@ impl Rig {
             wall,
             ms: 0,
             objects: BTreeMap::new(),
-            value_edits: BTreeMap::new(),
+            version: 0,
+            written: Some(Written::Done),
+            writes: Vec::new(),
+            write_times: Vec::new(),
             patches: Vec::new(),
             landing: true,
             queries: Vec::new(),
@@ -87,7 +131,11 @@ impl Rig {
             self.engine.listing(feed);
         }
         for manifest in objects {
-            self.put(manifest.clone());
+            if manifest["metadata"]["resourceVersion"].is_null() {
+                self.put(manifest.clone());
+            } else {
+                self.engine.put(object(manifest), now);
+            }
         }
         for feed in feeds {
             self.engine.listed(feed, now);
@@ -120,10 +168,32 @@ impl Rig {
     }
 
     pub fn put(&mut self, manifest: Value) {
-        let object = object(&manifest);
-        self.objects.insert(object.key.clone(), manifest);
+        let object = self.store(manifest);
         self.engine.put(object, self.now());
         self.poll();
+    }
+
+    /// Changes an object in the API server, and not yet in the watch.
+    pub fn store(&mut self, mut manifest: Value) -> Object {
+        self.version += 1;
+        manifest["metadata"]["resourceVersion"] = self.version.to_string().into();
+        let object = object(&manifest);
+        self.objects.insert(object.key.clone(), manifest);
+        object
+    }
+
+    /// The text of a source's record.
+    pub fn record(&self, source: &str) -> Value {
+        self.objects[&key(GIT, source)]["metadata"]["annotations"][record::ANNOTATION].clone()
+    }
+
+    /// Takes an object from a trace, which knows of no record.
+    pub fn put_beside_record(&mut self, mut manifest: Value) {
+        if let Some(old) = self.objects.get(&object(&manifest).key) {
+            let record = old["metadata"]["annotations"][record::ANNOTATION].clone();
+            manifest["metadata"]["annotations"][record::ANNOTATION] = record;
+        }
+        self.put(manifest);
     }
 
     pub fn edit(&mut self, kind: Kind, name: &str, patch: Value) {
@@ -168,7 +238,15 @@ impl Rig {
 
     /// What `fluxhook status` is told of a repository.
     pub fn live(&self, repository: &str) -> Report {
-        let push = Push::any(repository);
+        self.live_for(Push::any(repository))
+    }
+
+    /// The same of one commit of `app`, in short.
+    pub fn status(&self, commit: &str) -> String {
+        describe(&self.live_for(main("", commit)))
+    }
+
+    pub fn live_for(&self, push: Push) -> Report {
         let scope = self.config.scope("s").unwrap();
         let plan = route::route(&push, &scope, &self.config, self.engine.view()).unwrap();
         self.engine.live(&push, &scope, &plan, self.now())
@@ -185,6 +263,20 @@ impl Rig {
                         value: value.clone(),
                     });
                     calls.push((key, value));
+                }
+                Action::WriteRecord {
+                    source,
+                    version,
+                    record,
+                } => {
+                    let origin = self.engine.view().get(&source).unwrap().origin.as_ref();
+                    let text = record::encode(&record, origin.unwrap());
+                    self.write_times.push(self.ms);
+                    self.writes.push(Write {
+                        source,
+                        version,
+                        text,
+                    });
                 }
                 Action::ListChildren(query) => self.queries.push(query),
                 Action::Progress { targets, .. } => {
@@ -209,12 +301,31 @@ impl Rig {
             }
             self.answer_queries();
         }
+        while let Some(written) = self.written.clone()
+            && let Some(write) = self.writes.pop()
+        {
+            self.answer_write(&write, written);
+        }
+    }
+
+    pub fn answer_write(&mut self, write: &Write, mut written: Written) {
+        let source = self.objects[&write.source].clone();
+        match write.patch(&source) {
+            Some(patch) if written == Written::Done => {
+                let object = self.store(with(source, patch));
+                self.engine.put(object, self.now());
+            }
+            Some(_) => {}
+            None => written = Written::Conflict,
+        }
+        self.engine
+            .record_written(&write.source, &written, self.now());
+        self.poll();
     }
 
     pub fn answer_queries(&mut self) {
         while let Some(query) = self.queries.pop() {
-            let mut listing = listing(&query, self.objects.values());
-            listing.value_edits.clone_from(&self.value_edits);
+            let listing = listing(&query, self.objects.values(), self.version);
             self.engine.children_listed(&query, listing, self.now());
             self.poll();
         }
@@ -269,20 +380,13 @@ impl Rig {
     ) {
         let (reason, message) = why;
         let metadata = self.objects[&key(kind, name)]["metadata"].clone();
-        let mut condition = json!({
+        let condition = json!({
         "type": "Ready",
         "status": if reason.is_empty() { "True" } else { "False" },
         "reason": reason,
         "message": message,
         "observedGeneration": metadata["generation"],
         });
-        let before = &self.objects[&key(kind, name)]["status"]["conditions"][0];
-        let is_same = with(before.clone(), json!({"lastTransitionTime": null})) == condition;
-        condition["lastTransitionTime"] = if is_same {
-            before["lastTransitionTime"].clone()
-        } else {
-            self.stamp().into()
-        };
         self.edit(kind, name, json!({"status": {"conditions": [condition]}}));
         status["lastHandledReconcileAt"] = metadata["annotations"][ANNOTATION].clone();
         if reason.is_empty() {
@@ -298,10 +402,13 @@ impl Rig {
         } else {
             revision(found)
         };
-        let mut artifact = json!({"revision": found});
-        if self.objects[&key(GIT, name)]["status"]["artifact"]["revision"] != found {
-            artifact["lastUpdateTime"] = self.stamp().into();
-        }
+        let artifact = json!({"revision": found});
+        self.end_pass(GIT, name, "", json!({"artifact": artifact}));
+    }
+
+    /// The same, where an include has changed the artifact's content.
+    pub fn assemble(&mut self, name: &str, found: &str, digest: &str) {
+        let artifact = json!({"revision": revision(found), "digest": digest});
         self.end_pass(GIT, name, "", json!({"artifact": artifact}));
     }
 
@@ -339,7 +446,7 @@ impl Rig {
 
     /// A push of `b` that source `app` has fetched at once, with a waiter.
     pub fn fetched(config: &str, others: &[Value]) -> (Self, Id) {
-        let mut rig = Self::new(config, &[&[source("app")], others].concat());
+        let mut rig = Self::settled(config, &[&[source("app")], others].concat());
         let id = rig.wait(main("a", "b"));
         rig.fetch("app", "b");
         (rig, id)
@@ -432,15 +539,21 @@ pub fn describe(report: &Report) -> String {
 }
 
 /// The API server's answer to a list of children.
-pub fn listing<'a>(query: &ChildrenQuery, objects: impl Iterator<Item = &'a Value>) -> Listing {
+pub fn listing<'a>(
+    query: &ChildrenQuery,
+    objects: impl Iterator<Item = &'a Value>,
+    version: u64,
+) -> Listing {
     let objects = objects
         .map(object)
         .filter(|object| object.owner.as_ref() == Some(&query.owner));
     let listed = objects.filter(|object| query.feeds.iter().any(|feed| feed.has(&object.key)));
     Listing {
-        children: listed
-            .map(|object| (object.key, object.generation))
+        children: listed.map(|object| (object.key, object.version)).collect(),
+        versions: query
+            .feeds
+            .iter()
+            .map(|feed| (feed.clone(), version))
             .collect(),
-        value_edits: BTreeMap::new(),
     }
 }

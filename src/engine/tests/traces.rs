@@ -57,11 +57,15 @@ fn replay(name: &str, notices: &[(u64, Push)]) -> Rig {
             spec,
             json!({"url": format!("http://git.test/{}.git", key.name())}),
         );
-        let status = with(
+        let mut status = with(
             line["status"].clone(),
             json!({"lastHandledReconcileAt": ours(&line["status"]["lastHandledReconcileAt"])}),
         );
-        rig.put(
+        // The traces keep no digests. That of the source which includes changes with its pass.
+        if name == "include" && key.name() == "app" {
+            status["artifact"]["digest"] = status["lastHandledReconcileAt"].to_string().into();
+        }
+        rig.put_beside_record(
             json!({"kind": line["kind"], "metadata": metadata, "spec": spec, "status": status}),
         );
     }

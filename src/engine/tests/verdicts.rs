@@ -1,7 +1,11 @@
 //! Cases in which it is easy to give the wrong verdict, or none.
 
 use super::*;
-use crate::{report::news::Step, testing::feeds};
+use crate::{
+    model::Revisions,
+    report::news::{Place, Step},
+    testing::feeds,
+};
 
 fn semver(tag: &str, commit: &str) -> Rig {
     let status = json!({"artifact": {"revision": format!("{tag}@sha1:{}", sha(commit))}});
@@ -373,7 +377,7 @@ fn revisions_that_come_faster_than_they_end_are_merged() {
     for n in 1..100 {
         rig.pause(2000);
         rig.fetch("app", &format!("{n:04}"));
-        assert!(rig.engine.open_rollouts() <= limits::ROLLOUTS_PER_SOURCE);
+        assert!(rig.engine.open_rollouts() <= Revisions::MOST);
     }
     rig.apply("k", "0099");
     let ended = rig
@@ -425,10 +429,9 @@ fn a_forge_hears_of_a_skipped_commit_in_whichever_order_the_notices_come() {
             rig.notice(main("b", "c"));
             rig.keep_fetching("c", 10_000);
         }
-        let overtook =
-            |step: &Step| matches!(step, Step::Overtook(commit) if commit.as_str() == sha("b"));
+        let skipped = Place::Skipped(crate::git::Commit::parse(&sha("b")).unwrap());
         assert!(
-            rig.rollouts.iter().any(|news| overtook(&news.step)),
+            rig.rollouts.iter().any(|news| news.place == skipped),
             "{later_comes_first}"
         );
     }

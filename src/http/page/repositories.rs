@@ -6,7 +6,7 @@ use crate::{
     bridge::{Lifecycle, State},
     git::Revision,
     kinds,
-    model::{Key, Object, Phase, View},
+    model::{Key, Object, View},
     route::{
         self, Repository,
         mapping::{self, Row},
@@ -95,8 +95,7 @@ fn revisions<'a>(sources: &[&'a Object]) -> impl Iterator<Item = &'a Revision> {
 fn failures_by_source(view: &View) -> BTreeMap<&Key, Failures<'_>> {
     let mut by_source: BTreeMap<&Key, Failures> = BTreeMap::new();
     for object in kinds::all().flat_map(|kind| view.list(kind, None)) {
-        let phase = view.failing(&object.key).map(|failing| &failing.phase);
-        let Some(Phase::Failed(failure)) = phase else {
+        let Some(failure) = view.failure(&object.key) else {
             continue;
         };
         if object.suspended {

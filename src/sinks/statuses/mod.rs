@@ -23,10 +23,10 @@ use crate::{
     config::{Config, statuses::Statuses},
     git::Commit,
     model::Key,
-    report::news::{RolloutNews, Step},
+    report::news::{Place, RolloutNews, Step},
 };
 use job::Job;
-use ledger::{Event, Ledger};
+use ledger::{About, Event, Ledger, Question};
 use metrics::{Attempt, Metrics};
 use outlet::Outlet;
 use parking_lot::Mutex;
@@ -52,6 +52,7 @@ pub struct CommitStatuses {
     /// Taken before an outlet's locks, never after.
     books: Mutex<Books>,
     reconfigured: Notify,
+    has_questions: Notify,
     metrics: Metrics,
 }
 
@@ -79,6 +80,7 @@ impl CommitStatuses {
             tokens_dir,
             books: Mutex::default(),
             reconfigured: Notify::new(),
+            has_questions: Notify::new(),
             metrics: Metrics::new()?,
         }))
     }
@@ -113,7 +115,10 @@ impl CommitStatuses {
             return;
         };
         let verdict = |report| {
-            let verdict = verdict::of(report, news.id)?;
+            let mut verdict = verdict::of(report, news.id)?;
+            if matches!(news.place, Place::Skipped(_)) {
+                verdict = verdict.inherited_from(&news.revision);
+            }
             // Another entry, which allows details, may be the one that writes this commit's status.
             if forge.details {
                 Some(verdict)
@@ -125,14 +130,22 @@ impl CommitStatuses {
             Step::Started => Some(Event::Started(news.id)),
             Step::Ended(report) => verdict(report).map(Event::Ended),
             Step::Found(report) => verdict(report).map(Event::Found),
-            Step::Overtook(commit) if is_whole(commit) => Some(Event::Overtook(commit.clone())),
-            Step::Overtook(_) => None,
         };
-        let Some(event) = event else {
-            return;
-        };
-        let now = Instant::now();
-        self.update(|ledger| ledger.take(&news.source, &news.location, &news.revision, event, now));
+        let is_cut_short = matches!(&news.place, Place::Skipped(commit) if !is_whole(commit));
+        if let Some(event) = event.filter(|_| !is_cut_short) {
+            let about = About {
+                source: &news.source,
+                revision: &news.revision,
+                place: &news.place,
+            };
+            self.update(|ledger| ledger.take(&news.location, about, event, Instant::now()));
+        }
+    }
+
+    /// Waits until there are commits whose verdict the ledger wants.
+    pub async fn questions(&self) -> Vec<Question> {
+        self.has_questions.notified().await;
+        self.books.lock().ledger.take_questions()
     }
 
     /// An object has been deleted. If it was a source, no status waits for it any more.
@@ -197,6 +210,9 @@ impl CommitStatuses {
     fn update(&self, change: impl FnOnce(&mut Ledger) -> Vec<Job>) {
         let mut books = self.books.lock();
         let jobs = change(&mut books.ledger);
+        if books.ledger.has_questions() {
+            self.has_questions.notify_one();
+        }
         self.enqueue(&books, jobs);
     }
 

@@ -39,6 +39,8 @@ pub struct Status {
     pub warnings: BTreeSet<String>,
     /// Names and errors from the cluster.
     pub details: Vec<String>,
+    /// It is a failure that may be older than the commit, so it replaces no other verdict.
+    pub is_presumed: bool,
     /// The history entry to link to.
     pub id: Option<Id>,
 }
@@ -75,6 +77,7 @@ impl Status {
             elapsed_ms: None,
             warnings: BTreeSet::new(),
             details: Vec::new(),
+            is_presumed: false,
             id: None,
         }
     }
@@ -83,15 +86,6 @@ impl Status {
         Self {
             id,
             ..Self::new(State::Pending, "Flux is deploying this commit")
-        }
-    }
-
-    /// For a commit that `revision` replaced, of whose rollout nothing is known.
-    pub fn superseded(revision: &Revision) -> Self {
-        let summary = format!("{SUPERSEDED}{}", revision.short());
-        Self {
-            basis: Basis::Inherited,
-            ..Self::new(State::NotDeployed, summary)
         }
     }
 
@@ -189,6 +183,7 @@ impl Status {
             return true;
         }
         match (self.basis, shown.basis()) {
+            _ if self.is_presumed => false,
             (Basis::Inherited, Basis::Own) => false,
             (Basis::Own, Basis::Inherited) => true,
             _ if self.state != shown.state => true,

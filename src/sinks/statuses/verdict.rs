@@ -29,6 +29,10 @@ pub fn of(report: &Report, id: Id) -> Option<Status> {
         _ => return None,
     };
     status.id = Some(id);
+    status.is_presumed = report
+        .warnings
+        .iter()
+        .any(|why| why.reason == "FoundFailing");
     status.elapsed_ms = report.elapsed_ms;
     if status.state == State::Success {
         let reasons = report.warnings.iter().map(|why| why.reason.to_string());

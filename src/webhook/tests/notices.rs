@@ -64,10 +64,6 @@ fn a_malformed_notice_is_told_the_field_but_never_quoted() {
         ),
         (r#"{"repository":""}"#, "`repository` is missing"),
         (
-            r#"{"repository":"a","committedAt":"SECRET"}"#,
-            "`committedAt` must be a time",
-        ),
-        (
             r#"{"repository":"SECRET\u001b[2J"}"#,
             "`repository` must be a string of one line",
         ),

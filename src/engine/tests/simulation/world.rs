@@ -180,7 +180,7 @@ impl<'r> World<'r> {
             );
         }
         for query in queries {
-            let listing = rig::listing(&query, self.objects.values());
+            let listing = rig::listing(&query, self.objects.values(), 0);
             self.within(
                 30,
                 Event::Listed {

@@ -1,7 +1,4 @@
-use super::{
-    repository::{OVERTAKEN, PATIENCE},
-    *,
-};
+use super::{repository::PATIENCE, *};
 use crate::{
     kinds::GIT_REPOSITORY,
     sinks::statuses::{
@@ -19,6 +16,8 @@ struct World {
     now: Instant,
     url: &'static str,
     shown: BTreeMap<String, Shown>,
+    /// The commit that each source is at.
+    present: BTreeMap<String, usize>,
     writes: usize,
     sweeps: usize,
 }
@@ -30,6 +29,10 @@ fn key(source: &str) -> Key {
 /// Commit 1 is `0000001000…`.
 fn commit(number: usize) -> Commit {
     Commit::parse(&format!("{number:07}{}", "0".repeat(33))).unwrap()
+}
+
+fn revision(branch: &str, number: usize) -> Revision {
+    Revision::from(&*format!("{branch}@sha1:{}", commit(number).as_str()))
 }
 
 fn applied() -> Status {
@@ -47,6 +50,7 @@ impl World {
             now: Instant::now(),
             url: "https://git.test/team/app",
             shown: BTreeMap::new(),
+            present: BTreeMap::new(),
             writes: 0,
             sweeps: 0,
         }
@@ -61,13 +65,40 @@ impl World {
     }
 
     fn tell_on(&mut self, branch: &str, source: &str, number: usize, event: Event) {
-        let revision = format!("{branch}@sha1:{}", commit(number).as_str());
-        let revision = Revision::from(revision.as_str());
+        let present = self.present.entry(source.to_owned()).or_default();
+        *present = number.max(*present);
+        let place = if *present == number {
+            Place::Present
+        } else {
+            Place::Earlier
+        };
+        self.tell_of(branch, source, number, &place, event);
+    }
+
+    fn tell_of(&mut self, branch: &str, source: &str, number: usize, place: &Place, event: Event) {
         let location = Location::parse(self.url).unwrap();
-        let jobs = self
-            .ledger
-            .take(&key(source), &location, &revision, event, self.now);
+        let about = About {
+            source: &key(source),
+            revision: &revision(branch, number),
+            place,
+        };
+        let jobs = self.ledger.take(&location, about, event, self.now);
         self.perform(jobs);
+    }
+
+    /// Answers the ledger's questions: the source has skipped each of those commits.
+    fn answer(&mut self, verdict: &Status) {
+        for question in self.ledger.take_questions() {
+            let source = question.source.name();
+            let event = Event::Ended(verdict.inherited_from(&question.before));
+            self.tell_of(
+                "main",
+                source,
+                self.present[source],
+                &Place::Skipped(question.commit),
+                event,
+            );
+        }
     }
 
     fn tell(&mut self, source: &str, number: usize, event: Event) {
@@ -154,25 +185,29 @@ fn a_rerun_changes_the_status_only_if_it_has_something_new_to_say() {
 }
 
 #[test]
-fn overtaken_and_skipped_commits_share_the_fate_of_what_replaced_them() {
+fn an_overtaken_commit_stays_pending_until_it_has_a_verdict_of_its_own() {
     let mut world = World::new();
     world.start("a", 1);
-    world.start("a", 2);
-    world.start("a", 4);
-    world.tell("a", 4, Event::Overtook(commit(3)));
+    world.roll_out("a", 2, applied());
     assert_eq!(world.shows(1), PENDING);
-    assert_eq!(world.shows(3), "nothing");
+    world.end("a", 1, failed());
+    assert_eq!(
+        [world.shows(1), world.shows(2)],
+        ["Failure: failed", "Success: applied"]
+    );
+}
 
-    world.end("a", 4, failed());
-    for number in 1..=3 {
-        let expected = "Failure: superseded by main@0000004, which failed";
-        assert_eq!(world.shows(number), expected);
-    }
-    world.end("a", 4, applied());
-    for number in 1..=3 {
-        let expected = "Success: superseded by main@0000004, which was applied";
-        assert_eq!(world.shows(number), expected);
-    }
+#[test]
+fn a_source_that_goes_past_a_commit_of_another_is_asked_for_its_verdict() {
+    let mut world = World::with_two_sources();
+    world.roll_out("a", 2, applied());
+    world.start("b", 3);
+    assert_eq!(world.shows(2), PENDING);
+    world.answer(&failed());
+    assert_eq!(
+        world.shows(2),
+        "Failure: superseded by main@0000003, which failed"
+    );
 }
 
 #[test]
@@ -180,8 +215,38 @@ fn a_failed_commit_stays_failed_when_a_later_one_is_applied() {
     let mut world = World::new();
     world.roll_out("a", 1, failed());
     world.roll_out("a", 2, applied());
-    world.tell("a", 2, Event::Overtook(commit(1)));
+    world.end("a", 1, applied().inherited_from(&revision("main", 2)));
     assert_eq!(world.shows(1), "Failure: failed");
+}
+
+#[test]
+fn an_earlier_commit_that_one_source_mends_stays_failed_for_the_other() {
+    let mut world = World::with_two_sources();
+    for (number, verdict) in [(2, failed()), (3, applied())] {
+        world.roll_out("a", number, verdict.clone());
+        world.roll_out("b", number, verdict);
+    }
+    world.end("a", 2, applied());
+    assert_eq!(world.shows(2), "Failure: failed");
+    world.end("b", 2, applied());
+    assert_eq!(world.shows(2), "Success: applied");
+}
+
+#[test]
+fn a_failure_that_may_be_older_than_the_commit_replaces_only_pending() {
+    let presumed = || Status {
+        is_presumed: true,
+        ..failed()
+    };
+    let mut world = World::new();
+    world.roll_out("a", 1, applied());
+    world.ledger = Ledger::default();
+    world.roll_out("a", 1, presumed());
+    world.roll_out("a", 2, presumed());
+    assert_eq!(
+        [world.shows(1), world.shows(2)],
+        ["Success: applied", "Failure: failed"]
+    );
 }
 
 #[test]
@@ -239,7 +304,7 @@ fn a_deleted_source_leaves_nothing_pending_and_nothing_in_memory() {
     world.start("a", 3);
     world.start("a", 4);
     world.forget("a");
-    assert_eq!(world.shows(3), "NotDeployed: superseded by main@0000004");
+    assert!(world.shows(3).starts_with("NotDeployed: not deployed"));
     assert!(world.shows(4).starts_with("NotDeployed: not deployed"));
     assert!(world.ledger.repositories.is_empty());
 }
@@ -281,19 +346,9 @@ fn a_commit_left_pending_shares_the_verdict_of_all_the_sources_that_passed_it() 
     let jobs = world.ledger.close_leftover(&key("a"), &commit(1));
     world.perform(jobs);
     assert_eq!(world.shows(1), PENDING);
-    world.end("b", 2, failed());
+    world.answer(&failed());
     let expected = "Failure: superseded by main@0000002, which failed";
     assert_eq!(world.shows(1), expected);
-}
-
-#[test]
-fn endless_overtaking_closes_the_oldest_commits() {
-    let mut world = World::new();
-    for number in 1..=OVERTAKEN + 2 {
-        world.start("a", number);
-    }
-    assert!(world.shows(1).starts_with("NotDeployed: superseded by"));
-    assert_eq!(world.shows(2), PENDING);
 }
 
 #[test]
@@ -312,15 +367,13 @@ fn whatever_happens_no_commit_stays_pending_and_the_last_has_the_worst_verdict()
             match rng.usize(..10) {
                 0..=2 => tip += 1,
                 3..=5 if at[index] != tip => {
-                    at[index] = tip;
                     world.start(source, tip);
+                    world.end(source, at[index], applied());
+                    at[index] = tip;
                 }
                 6 => world.end(source, at[index], applied()),
                 7 => world.end(source, at[index], failed()),
-                8 => {
-                    let skipped = commit(rng.usize(..at[index]));
-                    world.tell(source, at[index], Event::Overtook(skipped));
-                }
+                8 => world.answer(&applied()),
                 _ => world.wait_out_patience(),
             }
         }
@@ -334,7 +387,9 @@ fn whatever_happens_no_commit_stays_pending_and_the_last_has_the_worst_verdict()
                 applied()
             };
             world.roll_out(source, tip, verdict);
+            world.end(source, at[index], applied());
         }
+        world.answer(&applied());
         for number in 0..tip {
             assert_ne!(world.shows(number), PENDING, "commit {number} of {tip}");
         }

@@ -145,7 +145,8 @@ fn a_new_token_is_tried_at_once() {
 
 #[test]
 fn a_skipped_commit_that_the_forge_lacks_and_a_forbidden_sweep_are_no_lasting_problem() {
-    let superseded = Arc::new(Status::superseded(&"main@sha1:abcdef1".into()));
+    let skipped = Status::new(State::NotDeployed, "Superseded");
+    let superseded = Arc::new(skipped.inherited_from(&"main@sha1:abcdef1".into()));
     for (task, cause) in [
         (Task::Write(superseded, Occasion::First), Cause::NotFound),
         (Task::Sweep, Cause::Forbidden),

@@ -1,0 +1,68 @@
+//! Taking up what an earlier process has left, from the sources' records.
+
+use super::Engine;
+use crate::{
+    judge::{Facts, Judge},
+    model::Key,
+};
+use std::{collections::BTreeSet, time::Instant};
+
+impl Engine {
+    /// The view is whole, or there is a forge that has yet to hear of the present revisions.
+    pub fn start(&mut self, now: Instant) {
+        if !self.has_started {
+            self.has_started = true;
+            self.base.view.compact();
+            self.trust_the_records(now);
+        }
+        let sources = Vec::from_iter(self.view().origins().map(|source| source.key.clone()));
+        for source in &sources {
+            self.trackers.resume(source, &mut self.base.context(now));
+        }
+    }
+
+    /// Someone else's request may have erased the echo of ours. Where a record has everything
+    /// closed, that echo was there. Where it does not, Flux was at work while we made our first
+    /// lists, so those may not be in step.
+    fn trust_the_records(&mut self, now: Instant) {
+        let view = &self.base.view;
+        let facts = Facts {
+            view,
+            scopes: &[],
+            now,
+        };
+        let mut at_rest: BTreeSet<Key> = BTreeSet::new();
+        let mut at_work: BTreeSet<Key> = BTreeSet::new();
+        let mut unproven: BTreeSet<Key> = BTreeSet::new();
+        for source in view.origins() {
+            let Some(record) = source.record() else {
+                continue;
+            };
+            let judge = Judge::resume(source, view, now);
+            let below = if judge.has_news() {
+                &mut at_work
+            } else {
+                &mut at_rest
+            };
+            below.extend(judge.survey(facts).below().cloned());
+            for (key, entry) in &record.entries {
+                let has_tried = entry.failed.as_ref().is_some_and(|failed| failed.is_final)
+                    && view.get(key).is_some_and(|it| {
+                        view.fingerprint(it) == entry.fingerprint && !it.is_ready()
+                    });
+                if !has_tried {
+                    unproven.insert(key.clone());
+                }
+            }
+        }
+        for key in at_rest
+            .difference(&at_work)
+            .filter(|key| !unproven.contains(key))
+        {
+            self.base.view.take_as_answered(key);
+        }
+        for key in &at_work {
+            self.base.view.set_unlisted(key);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What the judge keeps of one object that is not live.
+
+use super::{History, proof::Proof, state::State};
+use crate::model::{Digest, Entry, Failure, Key, Object, Revisions, View};
+use std::{sync::Arc, time::Instant};
+
+pub struct Holding {
+    /// Those that it holds back. It may hold none.
+    pub revisions: Revisions,
+    /// Those, and the ones that whatever waits for it holds.
+    pub needed_for: Revisions,
+    /// Those that it held when it was given something newer.
+    pub overtaken: Revisions,
+    pub fingerprint: Digest,
+    /// Since when it has not been live with this fingerprint.
+    pub since: Instant,
+    /// It has been failing, so whatever waited for it may fare better once it is live.
+    pub was_failing: bool,
+    /// It had failed for good, when it was last seen at work.
+    pub has_failed: bool,
+    /// It is gone, and the view has what became of its children.
+    pub is_listed: bool,
+    pub proof: Proof,
+    passed: Option<Passed>,
+}
+
+/// A user of the source was Ready on an earlier revision. Under steady pushes that lasts only a
+/// moment.
+struct Passed {
+    /// That revision, and those before it.
+    revisions: Revisions,
+    /// All else that it had been given.
+    given: Digest,
+}
+
+impl Holding {
+    pub fn new(fingerprint: Digest, now: Instant) -> Self {
+        Self {
+            revisions: Revisions::NONE,
+            needed_for: Revisions::NONE,
+            overtaken: Revisions::NONE,
+            fingerprint,
+            since: now,
+            was_failing: false,
+            has_failed: false,
+            is_listed: false,
+            proof: Proof::new(now),
+            passed: None,
+        }
+    }
+
+    /// As another process has left it. `failure`: what Flux says now.
+    pub fn recorded(entry: &Entry, failure: Option<&Arc<Failure>>, now: Instant) -> Self {
+        let mut holding = Self::new(entry.fingerprint, now);
+        if let Some(failed) = &entry.failed {
+            holding.was_failing = true;
+            holding.has_failed = failed.is_final;
+            holding.proof.take_recorded(failed, failure);
+        }
+        holding
+    }
+
+    /// It has been given something new, so nothing that it did before is evidence.
+    pub fn renew(&mut self, fingerprint: Digest, now: Instant) {
+        if fingerprint != self.fingerprint {
+            self.fingerprint = fingerprint;
+            self.overtaken |= self.revisions;
+            self.since = now;
+            self.has_failed = false;
+            self.proof.start_over(now);
+        }
+    }
+
+    pub fn forget(&mut self, old: Revisions) {
+        self.revisions = self.revisions - old;
+        self.needed_for = self.needed_for - old;
+        self.overtaken = self.overtaken - old;
+        if let Some(passed) = &mut self.passed {
+            passed.revisions = passed.revisions - old;
+        }
+    }
+
+    /// Notes it if the object would be live, were the source still at the revision that it took.
+    pub fn note_pass(&mut self, object: &Object, source: &Key, history: &History, view: &View) {
+        if let [input] = &object.inputs[..]
+            && input.key == *source
+            && object.is_ready()
+            && view.has_answered(object)
+            && let Some(taken) = input
+                .taken
+                .revision()
+                .and_then(|it| history.find_revision(it))
+        {
+            self.passed = Some(Passed {
+                revisions: history.all() - history.after(taken),
+                given: given(object, view),
+            });
+        }
+    }
+
+    /// The earlier revisions that it is through with, but for the list of its children.
+    pub fn passed(&self, object: &Object, history: &History, view: &View) -> Revisions {
+        match &self.passed {
+            Some(passed)
+                if !passed.revisions.meets(history.present())
+                    && passed.given == given(object, view) =>
+            {
+                passed.revisions
+            }
+            _ => Revisions::NONE,
+        }
+    }
+
+    /// Whether it passes its revisions on. A failure that lasts does not, or it would be blamed for
+    /// all later trouble below it.
+    pub fn offers(&self, state: State) -> Revisions {
+        let is_idle = matches!(
+            state,
+            State::Failing | State::Waiting | State::Suspended | State::Gone
+        );
+        if self.has_failed && is_idle {
+            Revisions::NONE
+        } else {
+            self.revisions
+        }
+    }
+}
+
+fn given(object: &Object, view: &View) -> Digest {
+    Digest::of((object.spec(), view.versions(object).untold()))
+}

@@ -1,0 +1,139 @@
+//! Which objects count for one who asks. A selection changes nothing for anyone else.
+
+use super::graph::{Edge, Graph, Id, Link, Node, Place, flow};
+use crate::{
+    api::{OldFailures, Only},
+    config::Scope,
+    model::{Key, Role, View},
+};
+use std::sync::Arc;
+
+/// What someone may see, and has chosen to count.
+#[derive(Clone, Default, PartialEq)]
+pub struct Selection {
+    pub scope: Arc<Scope>,
+    pub only: Arc<[Only]>,
+    pub old_failures: OldFailures,
+}
+
+/// A selection, in one graph. The first three are for each node.
+pub(super) struct Selected {
+    pub in_scope: Vec<bool>,
+    /// In scope, and taken by `only` if that is given.
+    pub is_chosen: Vec<bool>,
+    pub is_named: Vec<bool>,
+    /// For each entry of `only`: whether it names an object.
+    pub matched: Vec<bool>,
+}
+
+impl Selection {
+    pub(super) fn names(&self, key: &Key) -> bool {
+        self.only.iter().any(|only| names(only, key))
+    }
+
+    /// `only` takes the objects that it names, their ancestors and their descendants.
+    pub(super) fn select(&self, graph: &Graph) -> Selected {
+        let in_scope = in_scope(&self.scope, graph);
+        let is_below = |id: Id| in_scope[id] && graph.nodes[id].place != Place::Awaited;
+        let mut selected = Selected {
+            is_chosen: graph.ids().map(is_below).collect(),
+            is_named: vec![false; graph.nodes.len()],
+            matched: vec![false; self.only.len()],
+            in_scope,
+        };
+        if self.only.is_empty() {
+            return selected;
+        }
+        for id in graph.ids().filter(|id| selected.is_chosen[*id]) {
+            for (entry, only) in self.only.iter().enumerate() {
+                if names(only, &graph.nodes[id].key) {
+                    selected.matched[entry] = true;
+                    selected.is_named[id] = true;
+                }
+            }
+        }
+        let inside = graph
+            .paths()
+            .filter(|edge| selected.in_scope[edge.from] && selected.in_scope[edge.to]);
+        let mut ancestors = selected.is_named.clone();
+        flow(
+            &mut ancestors,
+            inside.clone().rev().map(|edge| (edge.to, edge.from)),
+        );
+        let mut descendants = selected.is_named.clone();
+        flow(&mut descendants, inside.map(|edge| (edge.from, edge.to)));
+        selected.is_chosen = graph
+            .ids()
+            .map(|id| ancestors[id] || descendants[id])
+            .collect();
+        selected
+    }
+}
+
+fn names(only: &Only, key: &Key) -> bool {
+    key.kind.role != Role::Values && only.matches(key.kind.name, key.namespace(), key.name())
+}
+
+pub(super) fn in_any_scope(scopes: &[Arc<Scope>], graph: &Graph) -> Vec<bool> {
+    let mut in_any = vec![false; graph.nodes.len()];
+    for scope in scopes {
+        for (in_any, in_this) in in_any.iter_mut().zip(in_scope(scope, graph)) {
+            *in_any |= in_this;
+        }
+        if !in_any.contains(&false) {
+            break;
+        }
+    }
+    in_any
+}
+
+/// For each node: whether a path inside the scope leads there.
+fn in_scope(scope: &Scope, graph: &Graph) -> Vec<bool> {
+    if scope.hosts.is_none() && scope.repositories.is_none() && scope.namespaces.is_none() {
+        return vec![true; graph.nodes.len()];
+    }
+    let starts = |node: &Node| match node.place {
+        Place::Root => true,
+        Place::Below => false,
+        Place::Loose => covers(scope, node, graph.view),
+        Place::Awaited => false,
+    };
+    let mut reached = Vec::from_iter(graph.nodes.iter().map(starts));
+    let admitted = Vec::from_iter(graph.paths().filter(|edge| admits(scope, edge, graph)));
+    flow(
+        &mut reached,
+        admitted.iter().map(|edge| (edge.from, edge.to)),
+    );
+    // What another waits for may be seen if the key could have pushed to it.
+    for (_, awaited) in &graph.waits {
+        reached[*awaited] |= could_push_to(scope, &graph.nodes[*awaited], graph.view);
+    }
+    reached
+}
+
+fn admits(scope: &Scope, edge: &Edge, graph: &Graph) -> bool {
+    let node = &graph.nodes[edge.to];
+    match node.object {
+        // It takes its content from elsewhere, so the way here does not speak for its host.
+        _ if edge.link == Link::Consumer => covers(scope, node, graph.view),
+        Some(object) if edge.link == Link::User && object.is_includer() => {
+            scope.discovers(object, graph.view)
+        }
+        _ => scope.has_namespace(node.key.namespace()),
+    }
+}
+
+fn covers(scope: &Scope, node: &Node, view: &View) -> bool {
+    match node.object {
+        Some(object) => scope.covers(object, view),
+        None => scope.has_namespace(node.key.namespace()),
+    }
+}
+
+fn could_push_to(scope: &Scope, node: &Node, view: &View) -> bool {
+    let mut sources = node
+        .object
+        .into_iter()
+        .flat_map(|it| view.origins_behind(it));
+    covers(scope, node, view) && sources.all(|source| scope.discovers(source, view))
+}

@@ -1,0 +1,339 @@
+//! One step: which revisions each object holds.
+//!
+//! A revision travels down with the work, and stops where something is not live. That is all the
+//! attribution there is.
+
+use super::{
+    Calls, Judge, Survey, Top,
+    graph::{Id, Link, Node, Place, flow},
+    holding::Holding,
+    state::{State, has_tried},
+};
+use crate::model::{Digest, Entry, Key, Object, Phase, Retry, Revisions, Tick};
+
+/// What a step has seen turn live.
+#[derive(Default)]
+struct Progress {
+    /// What those objects held, and when the last of them turned live.
+    revisions: Revisions,
+    time: Tick,
+    /// The ones that had been failing.
+    mended: Vec<Key>,
+}
+
+/// What becomes of an object's revisions.
+enum Turn {
+    /// It is not live, so it holds what it is offered, unless its entry excuses it.
+    Hold,
+    /// It had failed, and someone has suspended or deleted it. That mends nothing.
+    Keep,
+    LetGo,
+}
+
+impl Judge {
+    pub(super) fn step_holdings(&mut self, survey: &Survey, calls: &dyn Calls) {
+        let graph = &survey.graph;
+        if let (Top::Source(_), Some(record)) =
+            (&self.top, graph.nodes[0].object.and_then(Object::record))
+        {
+            self.history.take_superseded(record);
+        }
+        let mut offered = self.spread(survey, true);
+        let mut before = std::mem::take(&mut self.holdings);
+        let mut progress = Progress::default();
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let old = before.remove(&node.key);
+            let held = old.as_ref().map_or(Revisions::NONE, |old| old.revisions);
+            offered[id] = (offered[id] | held) - self.history.abandoned;
+            let offered = offered[id];
+            let holding = match self.turn(id, old.as_ref(), offered, survey) {
+                Turn::Hold => Some(self.hold(id, old, offered, survey)),
+                Turn::Keep => old,
+                Turn::LetGo => {
+                    self.let_go(node, old, offered, &mut progress, survey);
+                    None
+                }
+            };
+            self.holdings
+                .extend(holding.map(|holding| (node.key.clone(), holding)));
+        }
+        self.take_progress(&progress, survey);
+        let is_expected = calls.is_asked(&graph.nodes[0].key);
+        self.timeline
+            .step(survey, &offered, &self.holdings, is_expected);
+
+        self.fresh = Revisions::NONE;
+        let offers = self.spread(survey, false).into_iter().zip(&graph.nodes);
+        let offers = offers.filter(|(offer, _)| !offer.is_empty());
+        self.offers = offers
+            .map(|(offer, node)| (node.key.clone(), offer))
+            .collect();
+    }
+
+    /// For each node: what anything above it holds. Before a step, the revisions that have just
+    /// come are added, and what was on offer after the last one.
+    fn spread(&self, survey: &Survey, is_before_step: bool) -> Vec<Revisions> {
+        let graph = &survey.graph;
+        let mut offers = vec![Revisions::NONE; graph.nodes.len()];
+        let mut passed_on = offers.clone();
+        for (id, node) in graph.nodes.iter().enumerate() {
+            if is_before_step {
+                offers[id] |= self.offers.get(&node.key).copied().unwrap_or_default();
+            }
+            if node.place == Place::Root && Some(id) != graph.source {
+                offers[id] |= self.fresh;
+            }
+            let Some(holding) = self.holdings.get(&node.key) else {
+                continue;
+            };
+            passed_on[id] = holding.offers(node.state);
+            // Its owner will have to create it again.
+            let owner = node
+                .object
+                .and_then(|object| graph.view.wanted_back(object));
+            if let Some(owner) = owner.and_then(|owner| graph.find(&owner.key)) {
+                offers[owner] |= passed_on[id];
+            }
+        }
+        for id in graph.ids() {
+            passed_on[id] |= if Some(id) == graph.source {
+                self.fresh
+            } else {
+                offers[id]
+            };
+        }
+        flow(
+            &mut passed_on,
+            graph.paths().map(|edge| (edge.from, edge.to)),
+        );
+        for edge in &graph.edges {
+            offers[edge.to] |= passed_on[edge.from];
+        }
+        offers
+    }
+
+    fn turn(&self, id: Id, old: Option<&Holding>, offered: Revisions, survey: &Survey) -> Turn {
+        let node = &survey.graph.nodes[id];
+        let failed = old.filter(|old| old.has_failed && !old.revisions.is_empty());
+        let later = failed.map(|old| self.history.after(old.revisions));
+        let is_on_offer = !offered.is_empty() && !survey.only_looks();
+        let hold_if = |is_so: bool| if is_so { Turn::Hold } else { Turn::LetGo };
+        match node.state {
+            State::Live => Turn::LetGo,
+            State::Unlisted => hold_if(is_on_offer),
+            // An object may be in an inventory that Flux is told to leave alone.
+            State::Incomplete => {
+                let was_asked = old.is_some_and(|old| old.proof.answers() > 0);
+                hold_if(is_on_offer && survey.may_ask[id] && !was_asked)
+            }
+            State::Due => hold_if(survey.may_ask[id] || !node.object.is_some_and(Object::is_ready)),
+            State::Suspended if failed.is_some() => Turn::Keep,
+            State::Suspended => Turn::LetGo,
+            // What we do not watch is waived.
+            State::Gone if survey.facts.view.coverage.of(&node.key).is_err() => Turn::LetGo,
+            State::Gone if later.is_some_and(|it| it.is_empty() || is_listed(node, survey)) => {
+                Turn::Keep
+            }
+            State::Gone => {
+                let is_listed = old.is_some_and(|old| old.is_listed) || node.object.is_some();
+                hold_if(is_on_offer && !is_listed && survey.needs_list(&node.key))
+            }
+            _ if node.object.is_some_and(|it| it.leaving)
+                && later.is_some_and(|it| !it.meets(offered)) =>
+            {
+                Turn::Keep
+            }
+            _ => Turn::Hold,
+        }
+    }
+
+    fn hold(
+        &mut self,
+        id: Id,
+        old: Option<Holding>,
+        offered: Revisions,
+        survey: &Survey,
+    ) -> Holding {
+        let node = &survey.graph.nodes[id];
+        let (view, now) = (survey.facts.view, survey.facts.now);
+        let Some(object) = node.object else {
+            let mut holding = old.unwrap_or_else(|| Holding::new(Digest::of(()), now));
+            holding.revisions = offered;
+            holding.has_failed = false;
+            holding.proof.dismiss();
+            return holding;
+        };
+        let fingerprint = view.fingerprint(object);
+        let mut holding = old.unwrap_or_else(|| Holding::new(fingerprint, now));
+        holding.renew(fingerprint, now);
+        if object.is_ready() {
+            holding.proof.dismiss();
+        }
+
+        let entry = survey.entries.get(&node.key);
+        let mut held = match entry {
+            // The source merely fetches again, or fails to. It has the revision all the same.
+            _ if Some(id) == survey.graph.source && has_fetched_as_specified(object) => {
+                Revisions::NONE
+            }
+            Some(entry) if entry.fingerprint == fingerprint => entry.holds,
+            Some(entry) if fails_as_before(node, entry, survey) => {
+                if let Some(failed) = entry
+                    .failed
+                    .as_ref()
+                    .filter(|_| !holding.proof.is_final() && !holding.proof.is_void())
+                {
+                    holding.proof.take_recorded(failed, object.phase.failure());
+                }
+                entry.holds
+            }
+            _ => offered & blame_of_health_check(id, survey).unwrap_or(offered),
+        } - self.history.abandoned;
+        if let (Top::Source(source), true) = (&self.top, node.is_user) {
+            holding.note_pass(object, source, &self.history, view);
+            if State::when_ready(object, view) == State::Live {
+                held = held - holding.passed(object, &self.history, view);
+            }
+        }
+        self.note_skipped(
+            node,
+            Some(&holding),
+            (holding.revisions | self.fresh) - held,
+        );
+        holding.revisions = held;
+        holding
+    }
+
+    fn let_go(
+        &mut self,
+        node: &Node,
+        old: Option<Holding>,
+        offered: Revisions,
+        progress: &mut Progress,
+        survey: &Survey,
+    ) {
+        let view = survey.facts.view;
+        let Some(mut old) = old else {
+            if node.state != State::Suspended {
+                self.note_skipped(node, None, self.fresh);
+            }
+            return;
+        };
+        if node.state == State::Suspended {
+            return;
+        }
+        if node
+            .object
+            .is_none_or(|object| view.fingerprint(object) != old.fingerprint)
+        {
+            old.overtaken |= old.revisions;
+        }
+        // It may have been deleted before any later revision was offered to it.
+        let later = if node.object.is_none() && old.has_failed {
+            self.history.present()
+        } else {
+            Revisions::NONE
+        };
+        if !old.revisions.is_empty() || node.is_user {
+            self.note_skipped(node, Some(&old), offered | later);
+        }
+        if !old.revisions.is_empty() {
+            progress.revisions |= old.revisions;
+            progress.time = progress.time.max(view.changed(&node.key));
+        }
+        if old.was_failing {
+            progress.mended.push(node.key.clone());
+        }
+    }
+
+    /// An object that lets go of several revisions at once has skipped the earlier ones, if it was
+    /// given something newer while it held them. A user of the source always was.
+    fn note_skipped(&mut self, node: &Node, holding: Option<&Holding>, let_go: Revisions) {
+        let overtaken = match holding {
+            Some(holding) if node.is_user => holding.revisions | self.fresh,
+            Some(holding) => holding.overtaken,
+            None if node.is_user => self.fresh,
+            None => Revisions::NONE,
+        };
+        self.history.superseded |= (let_go - self.history.newest(let_go)) & overtaken;
+    }
+
+    /// A failure needs a new proof when another holder of its revisions has turned live, or
+    /// something that it may have failed for.
+    fn take_progress(&mut self, progress: &Progress, survey: &Survey) {
+        let (view, now) = (survey.facts.view, survey.facts.now);
+        if !progress.revisions.is_empty() {
+            self.busy_at = now;
+        }
+        let mended = progress.mended.iter();
+        let owners: Vec<&Key> = mended
+            .filter_map(|key| view.get(key)?.owner.as_ref())
+            .collect();
+        for (key, holding) in &mut self.holdings {
+            let Some(object) = view.get(key).filter(|object| !object.suspended) else {
+                continue;
+            };
+            let is_needed =
+                |other: &Key| object.input(other).is_some() || object.dependencies.contains(other);
+            if owners.contains(&key) || progress.mended.iter().any(is_needed) {
+                holding.proof.overtake(view.clock(), now);
+            } else if (holding.revisions | holding.needed_for).meets(progress.revisions) {
+                holding.proof.overtake(progress.time, now);
+            }
+        }
+    }
+}
+
+/// Whether an owner's inventory still has an object that is gone.
+fn is_listed(node: &Node, survey: &Survey) -> bool {
+    let mut owners = survey.graph.nodes.iter().filter_map(|owner| owner.object);
+    owners.any(|owner| owner.managed().contains(&node.key))
+}
+
+/// Whether the source has had a good fetch with its present spec.
+fn has_fetched_as_specified(source: &Object) -> bool {
+    let has_stalled = matches!(&source.phase, Phase::Failed(it) if it.retry == Retry::Never);
+    source.observed && !has_stalled
+}
+
+/// Whether it has tried its new inputs, built the same thing, and failed for the same reason.
+pub(super) fn fails_as_before(node: &Node, entry: &Entry, survey: &Survey) -> bool {
+    let (Some(object), Some(before)) = (node.object, &entry.failed) else {
+        return false;
+    };
+    let Phase::Failed(failure) = &object.phase else {
+        return false;
+    };
+    node.state == State::Failing
+        && has_tried(object, survey.facts.view)
+        && before.spec == object.spec()
+        && before.reason == failure.why.reason
+        && before.built.is_some()
+        && before.built == failure.built
+}
+
+/// If manifests that were healthy fail their health check beside children that have failed, the
+/// failure is those children's. Returns what they hold.
+fn blame_of_health_check(id: Id, survey: &Survey) -> Option<Revisions> {
+    let graph = &survey.graph;
+    let owner = graph.nodes[id].object?;
+    let was_healthy = owner
+        .phase
+        .failure()
+        .is_some_and(|failure| failure.was_healthy);
+    if !was_healthy || graph.nodes[id].state != State::Failing || !has_tried(owner, graph.view) {
+        return None;
+    }
+    let children = graph
+        .edges
+        .iter()
+        .filter(|edge| edge.from == id && edge.link == Link::Child);
+    let holds = children.filter_map(|edge| {
+        let child = &graph.nodes[edge.to];
+        let entry = survey.entries.get(&child.key)?;
+        let is_as_recorded = entry.fingerprint == graph.view.fingerprint(child.object?);
+        (is_as_recorded && entry.failed.is_some() && child.state != State::Live)
+            .then_some(entry.holds)
+    });
+    holds.reduce(|all, held| all | held)
+}

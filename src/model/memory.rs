@@ -1,0 +1,65 @@
+//! What we remember of an object, because its present state no longer shows it.
+
+use super::{Failure, Object, Phase, Tick};
+use std::sync::Arc;
+
+pub(super) struct Memory {
+    /// When Flux last changed its phase or what it has taken.
+    pub changed: Tick,
+    /// Its last failure since it was Ready. Flux wipes that from the status during each retry.
+    pub failure: Option<Arc<Failure>>,
+    /// Since when the view may lack what it has done to its children. Zero if it does not.
+    pub unlisted: Tick,
+    /// Its content has changed while its revision stayed, or may have.
+    pub is_rebuilt: bool,
+    /// Its latest pass began before its present spec. Flux marks the result with the new generation
+    /// all the same.
+    pub pass_is_outdated: bool,
+    /// A relist is running, and has not shown it yet.
+    pub is_unseen: bool,
+}
+
+impl Memory {
+    /// `was_there`: it comes with its kind's first list.
+    pub fn new(object: &Object, was_there: bool, now: Tick) -> Self {
+        let mut memory = Self {
+            changed: now,
+            failure: None,
+            unlisted: if was_there { 0 } else { now },
+            is_rebuilt: was_there && object.is_assembled,
+            pass_is_outdated: false,
+            is_unseen: false,
+        };
+        memory.note_phase(object);
+        memory
+    }
+
+    /// The same object has gone from `old` to `new`.
+    pub fn update(&mut self, old: &Object, new: &Object, now: Tick) {
+        self.is_unseen = false;
+        if new.phase != old.phase || new.inputs != old.inputs {
+            self.changed = now;
+        }
+        if new.build != old.build {
+            self.unlisted = now;
+        }
+        if new.output != old.output {
+            self.is_rebuilt = false;
+        } else if new.content != old.content {
+            self.is_rebuilt = true;
+        }
+        if new.in_pass && !old.in_pass {
+            self.pass_is_outdated = false;
+        }
+        self.note_phase(new);
+    }
+
+    fn note_phase(&mut self, object: &Object) {
+        match &object.phase {
+            Phase::Ready => self.failure = None,
+            Phase::Failed(failure) => self.failure = Some(failure.clone()),
+            Phase::Unseen if object.in_pass => self.pass_is_outdated = true,
+            _ => {}
+        }
+    }
+}

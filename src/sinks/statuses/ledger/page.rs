@@ -1,0 +1,164 @@
+//! One commit: how far each source has come with it, and the one status that this makes.
+
+use crate::{
+    git::{Commit, Revision},
+    model::Key,
+    report::Id,
+    sinks::statuses::status::{Occasion, State, Status},
+};
+use std::{sync::Arc, time::Instant};
+
+/// The warning on a success that one of the repository's sources has no part in.
+const NOT_FETCHED: &str = "NotFetched";
+
+pub struct Page {
+    pub commit: Commit,
+    pub first_source: Key,
+    parts: Vec<Part>,
+    /// Whether a part has changed since `wanted` was worked out.
+    is_stale: bool,
+    wanted: Option<Arc<Status>>,
+    next_occasion: Occasion,
+}
+
+/// One source's share in a commit's status.
+#[derive(Clone)]
+pub struct Part {
+    pub source: Key,
+    /// The source's present revision, for as long as that is this commit.
+    pub at: Option<Revision>,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    /// The source follows the same ref as one that has the commit, and should fetch it soon.
+    Expected {
+        until: Instant,
+    },
+    /// It was expected, and has not fetched the commit in time.
+    Overdue,
+    Rolling(Option<Id>),
+    /// The source has gone past the commit, and we have asked for its verdict.
+    Asked,
+    Ended(Arc<Status>),
+}
+
+impl Page {
+    pub fn new(commit: Commit, first_source: Key) -> Self {
+        Self {
+            commit,
+            first_source,
+            parts: Vec::with_capacity(1),
+            is_stale: false,
+            wanted: None,
+            next_occasion: Occasion::First,
+        }
+    }
+
+    pub fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
+    pub fn part(&self, source: &Key) -> Option<&Part> {
+        self.parts.iter().find(|part| part.source == *source)
+    }
+
+    /// Adds a source's part, or replaces it.
+    pub fn put(&mut self, new: Part) {
+        self.is_stale = true;
+        match self.parts.iter_mut().find(|part| part.source == new.source) {
+            Some(part) => *part = new,
+            None => self.parts.push(new),
+        }
+    }
+
+    pub fn remove(&mut self, source: &Key) {
+        self.is_stale = true;
+        self.parts.retain(|part| part.source != *source);
+    }
+
+    /// Gives each part the stage that `next` has for it, if any.
+    pub fn advance(&mut self, next: impl Fn(&Part) -> Option<Stage>) {
+        for part in &mut self.parts {
+            if let Some(stage) = next(part) {
+                part.stage = stage;
+                self.is_stale = true;
+            }
+        }
+    }
+
+    /// Whether some source is at this commit now.
+    pub fn is_present(&self) -> bool {
+        self.parts.iter().any(|part| part.at.is_some())
+    }
+
+    /// Whether a source has yet to give its verdict.
+    pub fn is_open(&self) -> bool {
+        let is_open = |part: &Part| {
+            matches!(
+                part.stage,
+                Stage::Expected { .. } | Stage::Rolling(_) | Stage::Asked
+            )
+        };
+        self.parts.iter().any(is_open)
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.wanted
+            .as_ref()
+            .is_some_and(|status| status.state == State::Failure)
+    }
+
+    /// The commit's status, if it has changed since this was last asked.
+    pub fn news(&mut self) -> Option<(Arc<Status>, Occasion)> {
+        if !std::mem::take(&mut self.is_stale) {
+            return None;
+        }
+        let status = self.status()?;
+        if let Some(wanted) = &self.wanted {
+            let is_still_pending = wanted.state == State::Pending && status.state == State::Pending;
+            if is_still_pending || **wanted == status {
+                return None;
+            }
+        }
+        let occasion = self.next_occasion;
+        if status.state != State::Pending {
+            self.next_occasion = Occasion::Revised;
+        } else if occasion == Occasion::First {
+            self.next_occasion = Occasion::Closing;
+        }
+        let status = Arc::new(status);
+        self.wanted = Some(status.clone());
+        Some((status, occasion))
+    }
+
+    fn status(&self) -> Option<Status> {
+        let mut verdicts: Vec<&Status> = Vec::new();
+        let mut overdue: Vec<&Key> = Vec::new();
+        let mut pending = None;
+        let mut is_waiting = false;
+        for part in &self.parts {
+            match &part.stage {
+                Stage::Ended(verdict) => verdicts.push(verdict),
+                Stage::Rolling(id) => pending = Some(Status::pending(*id)),
+                Stage::Expected { .. } | Stage::Asked => is_waiting = true,
+                Stage::Overdue => overdue.push(&part.source),
+            }
+        }
+        // A commit that every source skipped is not worth a `pending`.
+        if is_waiting && !verdicts.is_empty() {
+            pending.get_or_insert_with(|| Status::pending(None));
+        }
+        verdicts.extend(&pending);
+
+        let mut status = Status::combine(&verdicts)?;
+        if status.state == State::Success {
+            for source in overdue {
+                status.warnings.insert(NOT_FETCHED.to_owned());
+                status.add_detail(&format!("{source} has not fetched it"));
+            }
+        }
+        Some(status)
+    }
+}
