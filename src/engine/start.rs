@@ -35,16 +35,17 @@ impl Engine {
         let mut at_work: BTreeSet<Key> = BTreeSet::new();
         let mut unproven: BTreeSet<Key> = BTreeSet::new();
         for source in view.origins() {
+            let judge = Judge::resume(source, view, now);
+            let survey = judge.survey(facts);
             let Some(record) = source.record() else {
+                unproven.extend(survey.below().cloned());
                 continue;
             };
-            let judge = Judge::resume(source, view, now);
-            let below = if judge.has_news() {
-                &mut at_work
+            if judge.has_news() {
+                at_work.extend(survey.below().cloned());
             } else {
-                &mut at_rest
-            };
-            below.extend(judge.survey(facts).below().cloned());
+                at_rest.extend(survey.below().cloned());
+            }
             for (key, entry) in &record.entries {
                 let has_tried = entry.failed.as_ref().is_some_and(|failed| failed.is_final)
                     && view.get(key).is_some_and(|it| {

@@ -128,7 +128,7 @@ impl Judgement<'_> {
         let is_sure = self.has_failed[id]
             || matching.is_some()
             || (holding.revisions.is_empty() && matches!(object.phase, Phase::Failed(_)))
-            || stored.is_some_and(|stored| fails_as_before(node, stored, self.survey));
+            || stored.is_some_and(|stored| fails_as_before(node, holding, stored, self.survey));
         // No edge may be left that leads a new process to one that is leaving.
         let lingers = holding.since + LINGER <= self.survey.facts.now
             || holding.revisions.meets(decided)
@@ -137,7 +137,7 @@ impl Judgement<'_> {
         let failed = match (self.is_failing[id], earlier) {
             // Its new attempt may yet build the same thing.
             (_, Some(_)) if !is_sure && !(lingers && holding.revisions.is_empty()) => {
-                return stored.cloned();
+                return stored.map(|stored| without_other_build(stored, object));
             }
             _ if !is_sure && !lingers => return None,
             (true, _) => Some(self.failure_for(id, object, earlier, decided)),
@@ -182,6 +182,16 @@ impl Judgement<'_> {
         failed.is_final = was_final || self.is_final(id, decided);
         failed
     }
+}
+
+/// An entry excuses the same build no more once its object has failed on another.
+fn without_other_build(entry: &Entry, object: &Object) -> Entry {
+    let mut entry = entry.clone();
+    let built = object.phase.failure().and_then(|failure| failure.built);
+    if let (Some(failed), Some(built)) = (&mut entry.failed, built) {
+        failed.built = failed.built.filter(|before| *before == built);
+    }
+    entry
 }
 
 fn describe(object: &Object, since: Revisions) -> Failed {

@@ -18,6 +18,8 @@ pub struct Holding {
     pub was_failing: bool,
     /// It had failed for good, when it was last seen at work.
     pub has_failed: bool,
+    /// It was being removed, so its end gives it nothing new.
+    pub was_leaving: bool,
     /// It is gone, and the view has what became of its children.
     pub is_listed: bool,
     pub proof: Proof,
@@ -43,6 +45,7 @@ impl Holding {
             since: now,
             was_failing: false,
             has_failed: false,
+            was_leaving: false,
             is_listed: false,
             proof: Proof::new(now),
             passed: None,
@@ -68,6 +71,13 @@ impl Holding {
             self.since = now;
             self.has_failed = false;
             self.proof.start_over(now);
+        }
+    }
+
+    pub fn failed(self) -> Self {
+        Self {
+            has_failed: true,
+            ..self
         }
     }
 

@@ -84,6 +84,16 @@ pub struct Event<'a> {
     pub is_answer: bool,
 }
 
+impl Event<'_> {
+    /// Whether the object was made, resumed or pointed here, and has yet to take the revision.
+    fn makes_a_user_of(&self, source: &Key, view: &View) -> bool {
+        let is_user = |object: &Object| !object.suspended && object.input(source).is_some();
+        is_user(self.object)
+            && !self.old.is_some_and(is_user)
+            && !state::has_taken_inputs(self.object, view)
+    }
+}
+
 impl Judge {
     /// Goes on from a source's record. It offers the open revisions, and the present one if the
     /// record lacks it.
@@ -239,7 +249,7 @@ impl Judge {
         }
         if let Some(present) = source.output.as_ref().filter(|_| self.is_behind(source)) {
             if let Some(earlier) = self.history.find_revision(present) {
-                self.abandon(self.history.after(earlier));
+                self.abandon(earlier | self.history.after(earlier));
             }
             forgotten.extend(self.make_room());
             let revision = self.history.push(present.clone());
@@ -298,6 +308,11 @@ impl Judge {
             && event.is_answer
         {
             unanswered.remove(key);
+        }
+        if let Top::Source(source) = &self.top
+            && event.makes_a_user_of(source, view)
+        {
+            *self.offers.entry(key.clone()).or_default() |= self.history.present();
         }
         if is_expected || self.cares_for(key) {
             self.timeline.note(event.old, Some(event.object));

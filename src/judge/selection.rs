@@ -24,6 +24,8 @@ pub(super) struct Selected {
     pub is_named: Vec<bool>,
     /// For each entry of `only`: whether it names an object.
     pub matched: Vec<bool>,
+    /// Some entry names nothing, or only what is being removed and may come back elsewhere.
+    pub lacks_a_match: bool,
 }
 
 impl Selection {
@@ -39,18 +41,22 @@ impl Selection {
             is_chosen: graph.ids().map(is_below).collect(),
             is_named: vec![false; graph.nodes.len()],
             matched: vec![false; self.only.len()],
+            lacks_a_match: false,
             in_scope,
         };
         if self.only.is_empty() {
             return selected;
         }
-        for id in graph.ids().filter(|id| selected.is_chosen[*id]) {
-            for (entry, only) in self.only.iter().enumerate() {
-                if names(only, &graph.nodes[id].key) {
+        for (entry, only) in self.only.iter().enumerate() {
+            let mut stays = false;
+            for (id, node) in graph.nodes.iter().enumerate() {
+                if selected.is_chosen[id] && names(only, &node.key) {
                     selected.matched[entry] = true;
                     selected.is_named[id] = true;
+                    stays |= node.object.is_some_and(|object| !object.leaving);
                 }
             }
+            selected.lacks_a_match |= !stays;
         }
         let inside = graph
             .paths()

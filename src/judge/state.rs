@@ -13,6 +13,7 @@ pub enum State {
     /// In a pass, queued for one, or between the retries that Flux counts. A pass that only repeats
     /// is no exception: it may be the retry of a failure.
     Working,
+    /// It has applied all that it has been given, and waits for that to be healthy.
     CheckingHealth,
     /// It has been given something that Flux takes only on request, or does not say that it took.
     Due,
@@ -37,8 +38,8 @@ impl State {
             Phase::Failed(_) if object.leaving => Self::Failing,
             _ if object.leaving => Self::Working,
             _ if object.suspended => Self::Suspended,
-            Phase::Unseen | Phase::Working => Self::Working,
-            Phase::CheckingHealth => Self::CheckingHealth,
+            Phase::CheckingHealth if has_tried(object, view) => Self::CheckingHealth,
+            Phase::Unseen | Phase::Working | Phase::CheckingHealth => Self::Working,
             Phase::Blocked(_) => Self::Waiting,
             Phase::Starved(_) if unready_inputs(object, view).next().is_some() => Self::Waiting,
             Phase::Starved(_) => Self::Behind,

@@ -48,7 +48,7 @@ impl Judge {
             let offered = offered[id];
             let holding = match self.turn(id, old.as_ref(), offered, survey) {
                 Turn::Hold => Some(self.hold(id, old, offered, survey)),
-                Turn::Keep => old,
+                Turn::Keep => old.map(Holding::failed),
                 Turn::LetGo => {
                     self.let_go(node, old, offered, &mut progress, survey);
                     None
@@ -114,7 +114,7 @@ impl Judge {
 
     fn turn(&self, id: Id, old: Option<&Holding>, offered: Revisions, survey: &Survey) -> Turn {
         let node = &survey.graph.nodes[id];
-        let failed = old.filter(|old| old.has_failed && !old.revisions.is_empty());
+        let failed = old.filter(|old| self.has_failed_on_record(node, old, survey));
         let later = failed.map(|old| self.history.after(old.revisions));
         let is_on_offer = !offered.is_empty() && !survey.only_looks();
         let hold_if = |is_so: bool| if is_so { Turn::Hold } else { Turn::LetGo };
@@ -147,6 +147,17 @@ impl Judge {
         }
     }
 
+    /// Replicas prove a failure at different times, so the record decides if there is one.
+    fn has_failed_on_record(&self, node: &Node, holding: &Holding, survey: &Survey) -> bool {
+        let entry = survey.entries.get(&node.key);
+        let entry = entry.filter(|entry| entry.fingerprint == holding.fingerprint);
+        let has_failed = match entry.and_then(|entry| entry.failed.as_ref()) {
+            Some(failed) => failed.is_final || holding.has_failed,
+            None => holding.has_failed && self.record(survey.facts.view).is_none(),
+        };
+        has_failed && !holding.revisions.is_empty()
+    }
+
     fn hold(
         &mut self,
         id: Id,
@@ -166,6 +177,7 @@ impl Judge {
         let fingerprint = view.fingerprint(object);
         let mut holding = old.unwrap_or_else(|| Holding::new(fingerprint, now));
         holding.renew(fingerprint, now);
+        holding.was_leaving = object.leaving;
         if object.is_ready() {
             holding.proof.dismiss();
         }
@@ -177,7 +189,7 @@ impl Judge {
                 Revisions::NONE
             }
             Some(entry) if entry.fingerprint == fingerprint => entry.holds,
-            Some(entry) if fails_as_before(node, entry, survey) => {
+            Some(entry) if fails_as_before(node, &holding, entry, survey) => {
                 if let Some(failed) = entry
                     .failed
                     .as_ref()
@@ -222,10 +234,11 @@ impl Judge {
         if node.state == State::Suspended {
             return;
         }
-        if node
-            .object
-            .is_none_or(|object| view.fingerprint(object) != old.fingerprint)
-        {
+        let was_given_more = match node.object {
+            Some(object) => view.fingerprint(object) != old.fingerprint,
+            None => !old.was_leaving,
+        };
+        if was_given_more {
             old.overtaken |= old.revisions;
         }
         // It may have been deleted before any later revision was offered to it.
@@ -297,14 +310,23 @@ fn has_fetched_as_specified(source: &Object) -> bool {
 }
 
 /// Whether it has tried its new inputs, built the same thing, and failed for the same reason.
-pub(super) fn fails_as_before(node: &Node, entry: &Entry, survey: &Survey) -> bool {
+pub(super) fn fails_as_before(
+    node: &Node,
+    holding: &Holding,
+    entry: &Entry,
+    survey: &Survey,
+) -> bool {
     let (Some(object), Some(before)) = (node.object, &entry.failed) else {
         return false;
     };
     let Phase::Failed(failure) = &object.phase else {
         return false;
     };
+    // One commit may have edited it, and the next undone that. A user of the source is given
+    // every commit, so of that we cannot tell.
+    let may_be_undone = !node.is_user && !(holding.overtaken - entry.holds).is_empty();
     node.state == State::Failing
+        && !may_be_undone
         && has_tried(object, survey.facts.view)
         && before.spec == object.spec()
         && before.reason == failure.why.reason

@@ -126,19 +126,14 @@ impl Timeline {
     fn credit_changes(&mut self, graph: &Graph, offered: &[Revisions]) {
         let Self { marks, notes } = self;
         notes.retain(|key, note| {
-            let by = match graph.find(key) {
+            let by = match (graph.find(key), &note.owner) {
+                (None, _) if key.kind.role == Role::Values => return false,
                 // Only an owner's edit is a revision's doing.
-                Some(id) if note.is_edit && note.owner.is_some() => offered[id],
-                Some(id) if graph.nodes[id].is_user && graph.nodes[id].object.is_some() => {
-                    offered[id]
+                (_, Some(owner)) if note.is_edit => {
+                    graph.find(owner).map_or(Revisions::NONE, |id| offered[id])
                 }
-                Some(_) => Revisions::NONE,
-                None if key.kind.role == Role::Values => return false,
-                // It was deleted between two steps.
-                None => {
-                    let owner = note.owner.as_ref().and_then(|owner| graph.find(owner));
-                    owner.map_or(Revisions::NONE, |owner| offered[owner])
-                }
+                (Some(id), _) if graph.nodes[id].is_user => offered[id],
+                _ => Revisions::NONE,
             };
             !credit(marks, key, by)
         });

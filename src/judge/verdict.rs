@@ -188,7 +188,7 @@ impl<'a> Case<'a> {
         // What is still being applied may yet create a match.
         let is_applying =
             node.key.kind.role != Role::Installer && node.state != State::CheckingHealth;
-        let may_find_more = self.selected.matched.contains(&false)
+        let may_find_more = self.selected.lacks_a_match
             || (is_applying && self.selection.only.iter().any(Only::has_wildcard));
         if may_find_more && self.selected.in_scope[id] && holds.meets(self.revision) {
             Part::Hidden
@@ -265,9 +265,12 @@ impl<'a> Case<'a> {
             .ids()
             .filter(is_awaited)
             .filter(|id| !self.has_failed(*id));
-        if self.counting().any(|id| self.has_failed(id)) {
-            // A health check is not waited out beside a failure, which may be what it waits for.
-            let is_over = open.all(|id| graph.nodes[id].state == State::CheckingHealth);
+        let mut failed = self.counting().filter(|id| self.has_failed(*id)).peekable();
+        if failed.peek().is_some() {
+            // A health check is not waited out beside the revision's own failure, which may be what
+            // it waits for. An older failure may yet be mended by what is being checked.
+            let is_own = failed.any(|id| self.judgement.holds(id).meets(self.revision));
+            let is_over = open.all(|id| is_own && graph.nodes[id].state == State::CheckingHealth);
             is_over.then_some(Outcome::Failed)
         } else if open.next().is_some() {
             None

@@ -236,6 +236,10 @@ fn retry(is_action: bool, conditions: &Conditions, spec: &Spec, status: &Status)
     if reconciling.message.starts_with("retrying after") {
         return Retry::Costly;
     }
+    // Conditions are written first; the counts follow.
+    if status.failures == 0 {
+        return Retry::Limited;
+    }
     let (stored, retries) = if status.upgrade_failures > 0 {
         (status.upgrade_failures, spec.upgrade.remediation.retries)
     } else {

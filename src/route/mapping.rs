@@ -93,7 +93,7 @@ fn describe(target: &Target, view: &View) -> String {
     }
 }
 
-/// `1 HelmChart, 2 Kustomizations`
+/// How many of each kind take the source, in words.
 fn count_users(source: &Key, view: &View) -> String {
     let mut users: BTreeMap<&str, usize> = BTreeMap::new();
     for user in view.users(source) {
@@ -115,7 +115,7 @@ pub fn counted(count: usize, noun: &str) -> String {
     }
 }
 
-/// Many watches in few words: `Bucket, HelmChart in apps, infra`.
+/// Many watches in few words: `KIND, KIND in apps, infra`.
 pub fn name_feeds<'a>(feeds: impl IntoIterator<Item = &'a Feed>) -> String {
     let mut kinds_in: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for feed in feeds {

@@ -11,7 +11,7 @@ use crate::{
     usage::{self, mebibytes},
     waiter::{Verdict, Waiter},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::{
     sync::Arc,
     thread,
@@ -21,6 +21,7 @@ use std::{
 /// Other repositories. They take turns, so that the debounce delays none of their pushes.
 const NEIGHBOURS: usize = 15;
 const DEAF_WAITERS: usize = 100;
+const CHOOSY_WAITERS: usize = 100;
 
 pub struct Wide {
     script: Arc<Script>,
@@ -63,6 +64,7 @@ impl Wide {
         rows.push(self.cpu_of_a_push());
         rows.extend(self.neighbours());
         rows.extend(self.deaf_waiters());
+        rows.push(self.choosy_waiters());
         rows
     }
 
@@ -151,6 +153,29 @@ impl Wide {
             Row::new(work, "ms", Target::AboveOwn(100.0, "alone".into(), alone)).with_ours(during),
             Row::new("… the slowest of them", "ms", Target::None).with_ours(slowest),
         ]
+    }
+
+    /// No two have the same selection, so none shares its verdict.
+    fn choosy_waiters(&mut self) -> Row {
+        let bridge = self.bridge(&["large"]);
+        let push = self.script.push(&mut self.large);
+        let mut readers = Vec::new();
+        for app in self.large.apps.iter().take(CHOOSY_WAITERS) {
+            let mut notice = push.notice.clone();
+            notice["only"] = json!(["large/*", app.name]);
+            let waiter = Waiter::start(&bridge, &notice);
+            readers.push(thread::spawn(|| waiter.verdict().expect_applied()));
+        }
+        self.script.apply(&push, Changes::All);
+        for reader in readers {
+            reader.join().unwrap();
+        }
+        let work = format!(
+            "that push with {CHOOSY_WAITERS} waiters, each with an `only` of its own: peak \
+             resident memory"
+        );
+        let peak = mebibytes(&bridge.process, "VmHWM");
+        Row::new(work, "MiB", Target::AtMost(24.0)).with_ours([peak])
     }
 
     fn deaf_waiters(&mut self) -> Vec<Row> {

@@ -27,11 +27,8 @@ fn notice(repo: &Repo, args: &[&str], variables: &[(&str, &str)]) -> Value {
 #[test]
 fn with_no_flags_it_sends_the_path_the_branch_and_the_commit_and_no_credentials() {
     let repo = checkout();
-    let seconds = repo.git(&["show", "--no-patch", "--format=%ct"]);
-    let committed = chrono::DateTime::from_timestamp(seconds.parse().unwrap(), 0);
     let expected = json!({
         "repository": "team/app", "ref": "refs/heads/main", "commit": repo.head(), "dryRun": false,
-        "committedAt": committed,
     });
     assert_eq!(notice(&repo, &[], &[]), expected);
     assert_eq!(notice(&repo, &["--ref=", "--commit="], &[]), expected);

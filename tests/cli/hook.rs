@@ -101,7 +101,6 @@ fn push_options_reach_the_bridge() {
     let (_, notices) = push(&options, &[ends("applied")]);
     assert_eq!(notices[0]["only"], json!(["web"]));
     assert_eq!(notices[0]["oldFailures"], "warn");
-    assert!(notices[0]["committedAt"].is_string(), "{notices:?}");
 }
 
 #[test]

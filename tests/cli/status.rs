@@ -6,31 +6,68 @@ use crate::{
 };
 use serde_json::{Value, json};
 
+/// The bridge knows the commit, and this is the verdict on it.
 fn live(outcome: &str, revision: &str) -> Value {
     let mut reply = reply("dry-run");
-    reply["live"] = json!({"outcome": outcome, "revision": revision, "targets": [], "counts": {}});
+    let mut source = reply["targets"][0].clone();
+    source["state"] = "fetched".into();
+    source["revision"] = revision.into();
+    reply["live"] = json!({
+        "outcome": outcome, "revision": revision, "targets": [source], "counts": {},
+        "revisions": [recent(outcome, revision)],
+    });
     reply
 }
 
-fn status(repo: &Repo, reply: &Value, args: &[&str]) -> Ran {
-    let mut status = StandIn::start([whole(200, reply)]).command("status");
+fn recent(outcome: &str, revision: &str) -> Value {
+    json!({"source": "GitRepository infra/app", "revision": revision, "outcome": outcome})
+}
+
+/// The source has had these revisions, and never the commit.
+fn not_seen(revisions: &[(&str, &str)]) -> Value {
+    let mut reply = live("ignored", revisions[revisions.len() - 1].1);
+    reply["live"]["reason"] = "CommitNotSeen".into();
+    reply["live"]["message"] = "it is not known to have fetched that".into();
+    let revisions = revisions
+        .iter()
+        .map(|(outcome, name)| recent(outcome, name));
+    reply["live"]["revisions"] = revisions.collect();
+    reply
+}
+
+fn status(repo: &Repo, replies: &[&Value], args: &[&str]) -> Ran {
+    let replies = Vec::from_iter(replies.iter().map(|reply| whole(200, reply)));
+    let mut status = StandIn::start(replies).command("status");
     run(status.current_dir(&*repo.dir).args(args))
 }
 
 #[test]
-fn a_commit_is_live_if_it_or_a_descendant_is_applied() {
+fn a_commit_that_flux_skipped_has_the_verdict_of_the_first_revision_that_contains_it() {
     let repo = GitServer::start().create("app");
-    repo.commit(&[]);
-    let second = format!("main@sha1:{}", repo.commit(&[]));
-    repo.commit(&[]);
-    let applied = live("applied", &second);
-    status(&repo, &applied, &["--commit=HEAD~2"]).expect(0, &["is live"]);
-    status(&repo, &applied, &["--commit=HEAD~1"]).expect(0, &["is live"]);
-    status(&repo, &applied, &[]).expect(1, &["does not contain it"]);
-    status(&repo, &live("accepted", &second), &["--commit=HEAD~1"]).expect(1, &["on its way"]);
-    status(&repo, &live("failed", &second), &[]).expect(1, &["does not contain it"]);
-    let unfetched = live("applied", &format!("main@sha1:{}", "a".repeat(40)));
-    status(&repo, &unfetched, &[]).expect(1, &["cannot tell whether main@aaaaaaa contains"]);
+    let commits = [(); 5].map(|()| repo.commit(&[]));
+    let [second, fourth] = [1, 3].map(|place| format!("main@sha1:{}", commits[place]));
+    let unplaced = not_seen(&[("failed", &second), ("applied", &fourth)]);
+
+    let bridge = StandIn::start([whole(200, &unplaced), whole(200, &live("failed", &second))]);
+    let mut first = bridge.command("status");
+    run(first.current_dir(&*repo.dir).arg("--commit=HEAD~4")).expect(1, &["has failed"]);
+    assert_eq!(bridge.notices()[1]["commit"], commits[1]);
+
+    let third = ["--commit=HEAD~2"];
+    status(&repo, &[&unplaced, &live("applied", &fourth)], &third).expect(0, &["is live"]);
+    status(&repo, &[&unplaced, &live("accepted", &fourth)], &third).expect(1, &["on its way"]);
+    status(&repo, &[&unplaced], &[]).expect(1, &["does not contain it"]);
+    let unfetched = not_seen(&[("applied", &format!("main@sha1:{}", "a".repeat(40)))]);
+    status(&repo, &[&unfetched], &[]).expect(1, &["cannot tell whether main@aaaaaaa contains"]);
+}
+
+#[test]
+fn a_success_of_a_bridge_that_lists_no_revisions_proves_nothing_of_the_commit() {
+    let repo = GitServer::start().create("app");
+    let mut reply = live("applied", &format!("main@sha1:{}", repo.commit(&[])));
+    status(&repo, &[&reply], &[]).expect(0, &["is live"]);
+    reply["live"]["revisions"] = json!([]);
+    status(&repo, &[&reply], &[]).expect(1, &["upgrade it"]);
 }
 
 #[test]
@@ -38,11 +75,8 @@ fn each_source_of_the_repository_must_have_the_commit() {
     let repo = GitServer::start().create("app");
     let behind = format!("next@sha1:{}", repo.commit(&[]));
     let mut reply = live("applied", &format!("main@sha1:{}", repo.commit(&[])));
-    let mut source = reply["targets"][0].clone();
-    source["state"] = "fetched".into();
-    source["revision"] = behind.into();
-    reply["live"]["targets"] = json!([source]);
-    status(&repo, &reply, &[]).expect(1, &["is not live: next@"]);
+    reply["live"]["targets"][0]["revision"] = behind.into();
+    status(&repo, &[&reply], &[]).expect(1, &["is not live: next@"]);
 }
 
 #[test]
@@ -51,6 +85,6 @@ fn a_digest_is_live_only_if_it_is_the_one() {
     let [ours, other] = ["a", "b"].map(|digit| format!("sha256:{}", digit.repeat(64)));
     let applied = live("applied", &format!("latest@{ours}"));
     let args = |digest| ["--repository=oci://registry.test/app", "--digest", digest];
-    status(&repo, &applied, &args(&ours)).expect(0, &["latest@aaaaaaa is live"]);
-    status(&repo, &applied, &args(&other)).expect(1, &["bbbbbbb is not live"]);
+    status(&repo, &[&applied], &args(&ours)).expect(0, &["latest@aaaaaaa is live"]);
+    status(&repo, &[&applied], &args(&other)).expect(1, &["bbbbbbb is not live"]);
 }

@@ -1,5 +1,6 @@
 //! A commit is followed through releases, charts and other sources, on the real helm-controller.
 
+mod blame;
 mod charts;
 mod failures;
 mod installer;

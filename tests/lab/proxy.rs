@@ -30,8 +30,13 @@ pub struct Call {
 }
 
 impl Call {
+    /// Whether it asks Flux for a pass.
     pub fn is_patch(&self) -> bool {
-        self.method == "PATCH"
+        self.method == "PATCH" && !self.writes_record()
+    }
+
+    pub fn writes_record(&self) -> bool {
+        self.body.contains("fluxhook/record")
     }
 
     pub fn is_watch(&self) -> bool {

@@ -58,7 +58,7 @@ fn many(count: usize, make: impl Fn(&str) -> Target) -> Vec<Target> {
 fn reply(outcome: &str, mut targets: Vec<Target>) -> Reply {
     let mut reply: Reply = serde_json::from_value(json!({
         "id": "1", "outcome": outcome, "repository": "app", "revision": REVISION,
-        "elapsedMs": 1200, "targets": [],
+        "elapsedMs": 1200, "targets": [], "counts": {},
     }))
     .unwrap();
     if outcome == "failed" {

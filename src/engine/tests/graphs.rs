@@ -6,25 +6,12 @@ use crate::{
     testing::{feeds, manifest},
 };
 
-/// A Kustomization on `app` that manages these objects.
-fn managing(name: &str, ids: &[&str]) -> Value {
-    let entries = Vec::from_iter(ids.iter().map(|id| json!({"id": format!("default_{id}")})));
-    with(
-        kustomization(name, "app"),
-        json!({"status": {"inventory": {"entries": entries}}}),
-    )
-}
-
 fn reading_settings(name: &str, source: &str) -> Value {
     let from = json!([{"kind": "ConfigMap", "name": "settings"}]);
     with(
         kustomization(name, source),
         json!({"spec": {"postBuild": {"substituteFrom": from}}}),
     )
-}
-
-fn generation(number: u8) -> Value {
-    json!({"metadata": {"generation": number}})
 }
 
 #[test]
@@ -119,24 +106,21 @@ fn a_commit_that_breaks_its_own_source_has_failed() {
 fn a_consumer_of_values_is_excused_only_for_the_failure_that_it_had() {
     for (reason, answer) in [
         ("PruneFailed", "applied"),
+        ("ReconciliationFailed", "failed ReconciliationFailed"),
         ("BuildFailed", "failed BuildFailed"),
     ] {
         let config = managing("config", &["settings__ConfigMap"]);
-        let mut rig = Rig::new(
-            "",
-            &[
-                source("app"),
-                source("lib"),
-                config,
-                reading_settings("web", "lib"),
-            ],
-        );
-        rig.fail("web", "PruneFailed");
+        let web = reading_settings("web", "lib");
+        let mut rig = Rig::settled("", &[source("app"), source("lib"), config, web]);
+        let fail = |rig: &mut Rig, reason| {
+            rig.end_pass(KUSTOMIZATION, "web", reason, built("same", "a", reason));
+        };
+        fail(&mut rig, "PruneFailed");
         rig.until(10_000);
         let id = rig.wait(main("a", "b"));
         rig.fetch("app", "b");
         rig.apply("config", "b");
-        rig.keep_answering(20_000, |rig, _| rig.fail("web", reason));
+        rig.keep_answering(20_000, |rig, _| fail(rig, reason));
         assert_eq!(rig.answer(id), answer);
     }
 }
@@ -252,9 +236,10 @@ fn a_consumer_that_turns_ready_beside_a_failure_is_not_asked_for_ever() {
     ];
     let (mut rig, id) = Rig::fetched("", &objects);
     rig.begin("bad", "b");
-    rig.fail("bad", "HealthCheckFailed");
     rig.apply("config", "b");
     rig.check_health("web", "a");
+    rig.fail("bad", "HealthCheckFailed");
+    rig.pause(1000);
     assert_eq!(rig.answer(id), "failed HealthCheckFailed");
     rig.apply("web", "a");
     rig.pause(60_000);
@@ -302,7 +287,7 @@ fn a_relist_does_not_repeat_the_request_that_an_object_is_working_on() {
     assert_eq!(rig.asked("web").len(), 1);
 }
 
-/// The role grows after the commit, whose edit the cluster dates to the same second.
+/// The role grows after the commit.
 #[test]
 fn a_kind_that_is_watched_late_still_shows_what_the_commit_broke() {
     let kind = kinds::named("HelmRelease").unwrap();
@@ -316,14 +301,13 @@ fn a_kind_that_is_watched_late_still_shows_what_the_commit_broke() {
         rig.until(10_300);
         rig.fetch("app", "b");
         rig.apply("apps", "b");
-        let edit = json!({"time": rig.stamp(), "fieldsV1": {"f:spec": {}}});
         let conditions = json!([
             {"type": "Stalled", "status": "True"},
-            {"type": "Ready", "status": "False", "reason": "UpgradeFailed", "lastTransitionTime": rig.stamp()},
+            {"type": "Ready", "status": "False", "reason": "UpgradeFailed"},
         ]);
         let broken = with(
             manifest(kind, "web", json!({}), json!({})),
-            json!({"metadata": {"managedFields": [edit]}, "status": {"conditions": conditions}}),
+            json!({"status": {"conditions": conditions}}),
         );
         if is_over_by_then {
             rig.apply("slow", "b");
@@ -340,6 +324,7 @@ fn a_kind_that_is_watched_late_still_shows_what_the_commit_broke() {
             rig.fetch("app", "b");
         }
         rig.apply("slow", "b");
+        rig.keep_answering(20_000, Rig::echo);
         assert_eq!(rig.answer(id), "failed UpgradeFailed");
         assert!(!rig.answers[&id].1.targets[0].failed_before);
     }

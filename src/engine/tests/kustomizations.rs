@@ -239,7 +239,8 @@ fn a_failure_is_asked_about_again_if_something_changed_meanwhile() {
     rig.until(1000);
     rig.fail("user", "ReconciliationFailed");
     rig.apply("crds", "b");
-    assert_eq!(rig.asked("user"), vec![1000, 1000]);
+    rig.until(5000);
+    assert_eq!(rig.asked("user"), vec![1000, 2000]);
     assert_eq!(rig.answer(id), "open");
     rig.apply("user", "b");
     assert_eq!(rig.answer(id), "applied");

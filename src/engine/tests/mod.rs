@@ -76,3 +76,24 @@ fn config_map(name: &str, owner: &str) -> Value {
         json!({"kind": "PartialObjectMetadata", "metadata": metadata}),
     )
 }
+
+/// A Kustomization on `app` that manages these objects.
+fn managing(name: &str, ids: &[&str]) -> Value {
+    let entries = Vec::from_iter(ids.iter().map(|id| json!({"id": format!("default_{id}")})));
+    with(
+        kustomization(name, "app"),
+        json!({"status": {"inventory": {"entries": entries}}}),
+    )
+}
+
+fn generation(number: u8) -> Value {
+    json!({"metadata": {"generation": number}})
+}
+
+/// The part of a Kustomization's status that says what its last pass built, and how that ended.
+fn built(digest: &str, commit: &str, reason: &str) -> Value {
+    let metadata = json!({"revision": revision(commit)});
+    json!({"history": [{"digest": digest, "lastReconciledStatus": reason, "metadata": metadata}]})
+}
+
+const SUCCEEDED: &str = "ReconciliationSucceeded";

@@ -1,7 +1,11 @@
 //! Releases and generators, in replays of what the real controllers did.
 
 use super::*;
-use crate::kinds::ANNOTATION;
+use crate::{
+    kinds::ANNOTATION,
+    model::Written,
+    testing::{manifest, object},
+};
 use std::collections::BTreeMap;
 
 /// The kinds whose watch lags in turn, after none does.
@@ -50,10 +54,23 @@ impl Replay {
             lines.iter().partition(|line| line["ms"] == -1);
         for line in before {
             let (_, manifest) = replay.manifest(line);
+            for child in left_out(&manifest, &lines) {
+                // No trace has ConfigMaps. Where one changes, its owner's build must tell.
+                if name != "helm/values-from-changed" || child["spec"].is_object() {
+                    replay.rig.store(child);
+                }
+            }
             replay.rig.store(manifest);
         }
+        // An earlier process has recorded what was failing before.
+        replay.rig.restart();
+        replay.rig.keep_answering(10_000, Rig::echo);
+        let objects = std::mem::take(&mut replay.rig.objects);
+        replay.rig = Rig::unstarted("", wall);
+        replay.rig.objects = objects;
         replay.rig.restart();
         replay.rig.landing = false;
+        replay.rig.written = None;
         replay.push = replay.rig.wait(notice);
         replay.play(&after, lag);
         replay
@@ -92,7 +109,17 @@ impl Replay {
                     .children_listed(&query, listing, self.rig.now());
                 self.rig.poll();
             }
+            while let Some(write) = self.rig.writes.pop() {
+                let is_behind = write.version < object(&cluster[&write.source]).version;
+                let result = if is_behind {
+                    Written::Conflict
+                } else {
+                    Written::Done
+                };
+                self.rig.answer_write(&write, result);
+            }
         }
+        self.rig.written = Some(Written::Done);
         self.rig.pause(10);
     }
 
@@ -158,6 +185,25 @@ impl Replay {
             .map(|target| target.key.to_string())
             .collect()
     }
+}
+
+/// The children of which a trace has no line, as they did not change.
+fn left_out(owner: &Value, lines: &[Value]) -> Vec<Value> {
+    let entries = owner["status"]["inventory"]["entries"].as_array();
+    let owner = owner["metadata"]["name"].as_str().unwrap();
+    let mut children = Vec::new();
+    for entry in entries.into_iter().flatten() {
+        let id = Vec::from_iter(entry["id"].as_str().unwrap().split('_'));
+        let (name, kind) = (id[1], id[3]);
+        let is_its = |line: &Value| line["kind"] == kind && line["name"] == name;
+        if kind == "ConfigMap" {
+            children.push(config_map(name, owner));
+        } else if let Some(kind) = kinds::named(kind).filter(|_| !lines.iter().any(is_its)) {
+            let spec = json!({"url": "oci://registry.test/other"});
+            children.push(owned_by(owner, manifest(kind, name, spec, json!({}))));
+        }
+    }
+    children
 }
 
 /// Ends a pass with the result that the object shows.
@@ -276,9 +322,13 @@ fn a_broken_release_fails_in_helms_words_however_the_watches_lag() {
 
 #[test]
 fn a_release_with_retries_left_has_not_failed() {
-    let replay = Replay::of("helm/rolled-back", IN_STEP);
-    assert!(replay.answered_at() >= 19_885);
-    assert!(replay.rig.asked("web").is_empty());
+    let mut replay = Replay::of("helm/rolled-back", IN_STEP);
+    assert_eq!(replay.answer(), "open");
+    replay.answer_requests();
+    assert_eq!(replay.answer(), "failed UpgradeFailed");
+    // Its one request is for the proof, once it has stalled.
+    let asked = replay.rig.asked("web");
+    assert!(matches!(asked[..], [ms] if ms >= 19_885), "{asked:?}");
 }
 
 #[test]

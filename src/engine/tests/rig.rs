@@ -78,10 +78,14 @@ impl Rig {
     /// The same, once the requests of its first start are answered and forgotten.
     pub fn settled(config: &str, objects: &[Value]) -> Self {
         let mut rig = Self::new(config, objects);
-        rig.keep_answering(0, Self::echo);
-        rig.patches.clear();
-        rig.rollouts.clear();
+        rig.settle();
         rig
+    }
+
+    pub fn settle(&mut self) {
+        self.keep_answering(self.ms, Self::echo);
+        self.patches.clear();
+        self.rollouts.clear();
     }
 
     /// Ends a pass with the result that the object shows.

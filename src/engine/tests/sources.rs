@@ -73,7 +73,7 @@ fn superseded_needs_evidence() {
     // then, and the answer.
     for (shown, announced, push, found, answer) in [
         (&[][..], None, main("a", "b"), "c", "superseded"),
-        (&["b", "c"], None, main("", "b"), "c", "superseded"),
+        (&["b", "c"], None, main("", "b"), "c", "applied"),
         (&["c"], None, main("a", "b"), "c", "superseded"),
         (
             &["c"],
@@ -204,7 +204,7 @@ fn a_tag_that_moves_back_is_not_superseded_by_where_it_was() {
 
 #[test]
 fn a_failing_includer_gets_the_same_backoff_and_is_asked_until_it_recovers() {
-    let mut rig = Rig::new(
+    let mut rig = Rig::settled(
         "",
         &[
             source("lib"),
@@ -217,7 +217,9 @@ fn a_failing_includer_gets_the_same_backoff_and_is_asked_until_it_recovers() {
     let id = rig.wait(push("lib", "main", "a", "b"));
     rig.fetch("lib", "b");
     rig.keep_fetching("", 100_000);
-    assert_eq!(&rig.asked("app")[11..], &[31_300, 61_300, 91_300][..]);
+    // Two of them are for the proof.
+    let last = [31_300, 31_300, 33_300, 63_300, 93_300];
+    assert_eq!(rig.asked("app")[11..], last);
     assert_eq!(&*rig.answer(id), "failed GitOperationFailed");
 }
 
@@ -243,12 +245,12 @@ fn includes_are_asked_in_turn_and_cycles_end() {
         including("top", "mid"),
         including("foreign", "app"),
     ];
-    let mut rig = Rig::new("senders: {s: {repositories: [app, mid, top]}}", &objects);
+    let mut rig = Rig::settled("senders: {s: {repositories: [app, mid, top]}}", &objects);
     let id = rig.wait(main("a", "b"));
     for (ms, name, found) in [(10, "app", "b"), (20, "mid", "a"), (30, "top", "a")] {
         rig.until(ms);
         assert_eq!(rig.answer(id), "open");
-        rig.fetch(name, found);
+        rig.assemble(name, found, "with b");
     }
     assert_eq!(
         ["app", "mid", "top", "foreign"].map(|name| rig.asked(name)),

@@ -65,8 +65,12 @@ fn a_kustomization_that_is_pointed_elsewhere_has_not_applied_the_commit() {
     rig.edit(
         KUSTOMIZATION,
         "k",
-        json!({"spec": {"sourceRef": {"name": "other"}}}),
+        with(
+            generation(2),
+            json!({"spec": {"sourceRef": {"name": "other"}}}),
+        ),
     );
+    rig.apply("k", "a");
     assert_eq!(rig.answer(id), "ignored SourceChanged");
 }
 
@@ -237,6 +241,8 @@ fn a_refused_signature_or_a_stalled_source_fails_at_once_and_is_not_asked_again(
             json!({"status": {"conditions": conditions, "lastHandledReconcileAt": echo}}),
         );
         assert_eq!(rig.answer(id), answer);
+        rig.pause(10_000);
+        assert_eq!(rig.asked("app"), [0]);
         assert_eq!(rig.deadline(), None);
     }
 }
@@ -380,6 +386,7 @@ fn revisions_that_come_faster_than_they_end_are_merged() {
         assert!(rig.engine.open_rollouts() <= Revisions::MOST);
     }
     rig.apply("k", "0099");
+    rig.pause(250);
     let ended = rig
         .rollouts
         .iter()

@@ -100,6 +100,12 @@ impl Announcements {
     ) {
         let mut new = Announcement::new(Question::own(history.present()), id, cx.now);
         self.0.retain(|old| old.question != new.question);
+        // A forge knows a commit that comes back only as one.
+        for old in self.0.iter_mut().filter(|old| old.skipped.is_none()) {
+            if history.name(old.question.revision) == history.name(history.present()) {
+                old.forge = Said::All;
+            }
+        }
         new.trigger = trigger;
         new.about = Some(voice.about.clone());
         let forge = voice.forge.as_ref().map(|_| Audience::Forge);

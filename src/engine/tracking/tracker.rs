@@ -148,9 +148,15 @@ impl Tracker {
             scopes: &scopes,
             now,
         });
+        let was_held = self.judge.held();
         let (wishes, next) = self.judge.step(&survey, &cx.seen());
         self.outsiders = survey.outsiders().cloned().collect();
         let mut next = vec![next, self.carry_out(wishes, cx)];
+        let present = self.judge.history().present();
+        // As when a user of the source is resumed.
+        if (self.judge.held() - was_held).meets(present) {
+            self.announcements.resume(present, cx);
+        }
 
         let judgement = Judgement::new(&self.judge, &survey);
         let source = self.source.as_ref().and_then(|key| view.get(key));

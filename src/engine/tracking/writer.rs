@@ -29,8 +29,6 @@ pub struct Writer {
     wanted_since: Option<Instant>,
     /// The writes that have failed in a row, conflicts aside.
     failures: u32,
-    /// The record has a later format.
-    is_foreign: bool,
 }
 
 impl Writer {
@@ -48,10 +46,10 @@ impl Writer {
 
     /// Whether what we want recorded will be soon.
     pub fn is_worth_waiting_for(&self, now: Instant) -> bool {
-        let is_overdue = self
-            .wanted_since
-            .is_some_and(|since| since + PATIENCE <= now);
-        !self.is_foreign && self.failures == 0 && !is_overdue
+        self.failures == 0
+            && self
+                .wanted_since
+                .is_some_and(|since| now < since + PATIENCE)
     }
 
     /// Writes if that is wanted and allowed. Returns when to look again.
@@ -67,7 +65,6 @@ impl Writer {
             .origin
             .as_ref()
             .and_then(|origin| origin.stored.as_deref());
-        self.is_foreign = stored == Some(&Stored::Newer);
         let is_wanted = match stored {
             None => !is_blank(&record),
             Some(Stored::Unusable) => true,

@@ -150,7 +150,7 @@ fn a_missing_crd_is_named_once_and_an_unreadable_object_hides_no_other() {
     // One meets it in a watch, the other in a list.
     for bridge in [bridge, scene.bridge()] {
         bridge.until_logged(
-            "ignoring an object that cannot be read: spec.ref has an unexpected type",
+            "an object cannot be read, and counts as failing: spec.ref has an unexpected type",
         );
         until("the good source to be seen", || {
             reach(&bridge, "app") == ["app pending"]

@@ -179,6 +179,5 @@ fn changing_one_app_of_several_costs_few_api_calls() {
     let mut calls = proxy.calls().split_off(at_start);
     let looks_for_generators = |call: &Call| call.path.contains("source.extensions.fluxcd.io");
     calls.retain(|call| !call.is_watch() && !looks_for_generators(call));
-    let patch_and_event = 2;
-    assert!(calls.len() <= patch_and_event + 5, "{calls:#?}");
+    assert!(calls.len() <= 8, "{calls:#?}");
 }

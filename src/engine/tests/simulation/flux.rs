@@ -2,11 +2,19 @@
 //! Nothing is ever retried, so only our waking gets `b` through.
 
 use super::{
-    script::Commit,
+    script::{Commit, Values},
     world::{Event, World},
 };
-use crate::{engine::tests::*, kinds::ANNOTATION, testing::manifest};
+use crate::{
+    engine::tests::*,
+    kinds::ANNOTATION,
+    model::Phase,
+    testing::{manifest, object},
+};
 use std::collections::{BTreeMap, BTreeSet};
+
+/// How long a health check waits.
+const TIMEOUT: u64 = 20_000;
 
 #[derive(Default)]
 pub struct Flux {
@@ -16,6 +24,8 @@ pub struct Flux {
     pub artifacts: BTreeMap<Key, Content>,
     /// Everything that each Kustomization has really applied.
     pub applied: Vec<(Key, Content)>,
+    /// What the ConfigMap or Secret has, once a commit has changed it.
+    values: Option<String>,
     /// All the values that the release has really had, and those that have stalled it.
     pub released: Vec<String>,
     pub stalled: Vec<String>,
@@ -34,6 +44,8 @@ pub enum Write {
     Apply(Content),
     /// A source's artifact is stored, with the status that says so.
     Store(Content, Value),
+    /// A look at the release, in a health check that began at this time and ends with this status.
+    Poll(u64, Pass, Value),
     End,
 }
 
@@ -41,25 +53,37 @@ pub fn release() -> Key {
     key(kinds::named("HelmRelease").unwrap(), "web")
 }
 
-pub fn manifests() -> Vec<Value> {
+pub fn manifests(values: Values) -> Vec<Value> {
     let twin = with(source("app"), json!({"metadata": {"name": "twin"}}));
-    let inventory = json!({"entries": [{"id": "default_web_helm.toolkit.fluxcd.io_HelmRelease"}]});
-    let web = manifest(release().kind, "web", json!({"values": "first"}), json!({}));
-    let all = [
-        source("lib"),
-        including("app", "lib"),
-        twin,
+    let (spec, holder) = match values {
+        Values::Inline => (json!({"values": "first"}), "values__Service"),
+        Values::ConfigMap => (values_from("ConfigMap"), "values__ConfigMap"),
+        Values::Secret => (values_from("Secret"), "values__Secret"),
+    };
+    let status = json!({"lastAttemptedConfigDigest": "first"});
+    let web = manifest(release().kind, "web", spec, status);
+    let a = managing("a", &["web_helm.toolkit.fluxcd.io_HelmRelease", holder]);
+    let mut all = vec![
         with(
-            kustomization("a", "app"),
-            json!({"status": {"inventory": inventory}}),
+            source("lib"),
+            json!({"status": {"artifact": {"digest": "a "}}}),
         ),
+        with(
+            including("app", "lib"),
+            json!({"status": {"artifact": {"digest": "a a"}}}),
+        ),
+        with(twin, json!({"status": {"artifact": {"digest": "a "}}})),
+        with(a, json!({"status": built("first", "a", SUCCEEDED)})),
         depending("b", "a"),
         kustomization("c", "twin"),
         owned_by("a", web),
     ];
-    let managers = json!([{"time": "2020-01-01T00:00:00Z", "fieldsV1": {"f:spec": {}}}]);
-    all.map(|manifest| with(manifest, json!({"metadata": {"managedFields": managers}})))
-        .into()
+    all.extend((values == Values::ConfigMap).then(|| config_map("values", "a")));
+    all
+}
+
+fn values_from(kind: &str) -> Value {
+    json!({"valuesFrom": [{"kind": kind, "name": "values"}]})
 }
 
 impl Flux {
@@ -87,7 +111,6 @@ impl World<'_> {
         self.flux.running.insert(key.clone());
         let pass = Pass {
             generation: object["metadata"]["generation"].clone(),
-            time: self.stamp(),
         };
         let echo = json!({"lastHandledReconcileAt": object["metadata"]["annotations"][ANNOTATION]});
         let mut writes = match key.kind {
@@ -96,12 +119,28 @@ impl World<'_> {
             kind if kind == KUSTOMIZATION => self.kustomize(key, &object, &pass, echo),
             _ => self.upgrade(&object, &pass, echo),
         };
-        writes.push(Write::End);
+        if !matches!(writes.last(), Some(Write::Poll(..))) {
+            writes.push(Write::End);
+        }
+        self.schedule(key, writes);
+    }
+
+    fn schedule(&mut self, key: &Key, writes: Vec<Write>) {
         let slow_step = self.rng.usize(..24);
         let mut ms = self.ms;
         for (step, write) in writes.into_iter().enumerate() {
             ms += self.rng.u64(1..if step == slow_step { 3000 } else { 60 });
             self.at(ms, Event::Write(key.clone(), write));
+        }
+    }
+
+    /// It keeps its own copy, so it shows the loss only if it is between passes.
+    pub fn lose_artifact(&mut self, source: &Key) {
+        if !self.flux.running.contains(source) {
+            let conditions = json!([{"type": "Ready", "status": "Unknown"}]);
+            let status = json!({"artifact": null, "conditions": conditions});
+            self.store(source, json!({"status": status}));
+            self.enqueue(source);
         }
     }
 
@@ -128,6 +167,14 @@ impl World<'_> {
     fn kustomize(&self, own: &Key, object: &Value, pass: &Pass, echo: Value) -> Vec<Write> {
         let source = key(GIT, object["spec"]["sourceRef"]["name"].as_str().unwrap());
         let revision = &self.objects[&source]["status"]["artifact"]["revision"];
+        if revision.is_null() {
+            let mut starved = pass.condition("Ready", "False", "ArtifactFailed");
+            starved["message"] = "Source artifact not found, retrying in 30s".into();
+            return vec![
+                Write::Status(json!({"conditions": [starved]})),
+                Write::Status(echo),
+            ];
+        }
         let dependency = crate::testing::object(&self.objects[&key(KUSTOMIZATION, "a")]);
         let is_met = dependency.is_ready() && json!(dependency.revision()) == *revision;
         if own.name() == "b" && !is_met {
@@ -145,24 +192,41 @@ impl World<'_> {
             writes.extend([pass.ready("False", "BuildFailed"), Write::Status(echo)]);
             return writes;
         }
-        let history = json!([{"digest": content.commit.values}]);
-        let status = json!({
-            "lastAppliedRevision": revision,
-            "observedGeneration": pass.generation,
-            "history": history,
-        });
-        writes.extend([
-            Write::Apply(content),
-            pass.ready("True", ""),
-            Write::Status(with(status, echo)),
-        ]);
+        let metadata = json!({"revision": revision});
+        let build = json!({"digest": content.commit.values, "metadata": metadata});
+        let status = with(json!({"history": [build]}), echo);
+        writes.push(Write::Apply(content));
+        if own.name() == "a" && self.script.checks_health {
+            let checking = ["Ready", "Healthy"].map(|name| pass.condition(name, "Unknown", ""));
+            writes.push(Write::Status(json!({"conditions": checking})));
+            writes.push(Write::Poll(self.ms, pass.clone(), status));
+        } else {
+            writes.extend(pass.end(SUCCEEDED, status, &object["status"]));
+        }
         writes
     }
 
+    /// A stalled release fails the check early, even one that this very pass has mended.
+    fn poll_health(&mut self, own: &Key, began: u64, pass: Pass, status: Value) {
+        let release = object(&self.objects[&release()]);
+        let result = match release.phase {
+            Phase::Ready => SUCCEEDED,
+            Phase::Failed(_) => "failed early",
+            _ if self.ms > began + TIMEOUT => "timeout",
+            _ => {
+                let again = Event::Write(own.clone(), Write::Poll(began, pass, status));
+                return self.within(2000, again);
+            }
+        };
+        let mut writes = pass.end(result, status, &self.objects[own]["status"]);
+        writes.push(Write::End);
+        self.schedule(own, writes);
+    }
+
     fn upgrade(&mut self, object: &Value, pass: &Pass, echo: Value) -> Vec<Write> {
-        let values = object["spec"]["values"].as_str().unwrap();
+        let values = &self.given_values(object);
         let end = if values.starts_with("bad") {
-            self.flux.stalled.push(values.into());
+            self.flux.stalled.push(values.clone());
             let stalled = pass.condition("Stalled", "True", "RetriesExceeded");
             let ready = pass.condition("Ready", "False", "UpgradeFailed");
             Write::Status(json!({"conditions": [stalled, ready]}))
@@ -170,11 +234,35 @@ impl World<'_> {
             pass.ready("True", values)
         };
         let status = json!({"observedGeneration": pass.generation});
+        let attempt = json!({"lastAttemptedConfigDigest": values});
         vec![
             pass.ready("Unknown", ""),
+            Write::Status(attempt),
             end,
             Write::Status(with(status, echo)),
         ]
+    }
+
+    fn given_values(&self, release: &Value) -> String {
+        let inline = release["spec"]["values"].as_str();
+        inline
+            .or(self.flux.values.as_deref())
+            .unwrap_or("first")
+            .into()
+    }
+
+    fn give_values(&mut self, values: &str) {
+        if self.given_values(&self.objects[&release()]) == values {
+            return;
+        }
+        self.flux.values = Some(values.into());
+        match self.script.values {
+            Values::Inline => self.edit_spec(&release(), json!({"values": values})),
+            Values::ConfigMap => {
+                self.store(&object(&config_map("values", "a")).key, json!({}));
+            }
+            Values::Secret => {}
+        }
     }
 
     pub fn write(&mut self, own: &Key, write: Write) {
@@ -192,18 +280,15 @@ impl World<'_> {
                 self.store(own, json!({"status": status}));
             }
             Write::Apply(content) => {
-                let values = &content.commit.values;
-                if own.name() == "a" && self.objects[&release()]["spec"]["values"] != **values {
-                    self.edit_spec(&release(), json!({"values": values}));
+                if own.name() == "a" {
+                    self.give_values(&content.commit.values);
                 }
                 self.flux.applied.push((own.clone(), content));
             }
-            Write::Store(content, mut status) => {
-                let old = self.objects[own]["status"]["artifact"].clone();
+            Write::Poll(began, pass, status) => self.poll_health(own, began, pass, status),
+            Write::Store(content, status) => {
+                let old = &self.objects[own]["status"]["artifact"];
                 let is_new = old["revision"] != status["artifact"]["revision"];
-                if is_new || old["digest"] != status["artifact"]["digest"] {
-                    status["artifact"]["lastUpdateTime"] = self.stamp().into();
-                }
                 self.flux.artifacts.insert(own.clone(), content);
                 self.store(own, json!({"status": status}));
                 let uses_it = |object: &Value| object["spec"]["sourceRef"]["name"] == own.name();
@@ -225,12 +310,39 @@ impl World<'_> {
     }
 }
 
-struct Pass {
+#[derive(Clone)]
+pub struct Pass {
     generation: Value,
-    time: String,
 }
 
 impl Pass {
+    /// The last two writes of a Kustomization's pass that has applied its manifests. `result` is
+    /// success, or the health check's words.
+    fn end(&self, result: &str, mut status: Value, before: &Value) -> Vec<Write> {
+        let mut ready = self.condition("Ready", "True", SUCCEEDED);
+        if result == SUCCEEDED {
+            status["lastAppliedRevision"] = status["history"][0]["metadata"]["revision"].clone();
+            status["observedGeneration"] = self.generation.clone();
+        } else {
+            ready = self.condition("Ready", "False", "HealthCheckFailed");
+            ready["message"] = result.into();
+        }
+        let mut build = status["history"][0].take();
+        build["lastReconciledStatus"] = ready["reason"].clone();
+        let is_other = |old: &&Value| {
+            ["digest", "lastReconciledStatus"]
+                .iter()
+                .any(|field| old[field] != build[field])
+        };
+        let earlier = before["history"].as_array().into_iter().flatten();
+        let history = Vec::from_iter([&build].into_iter().chain(earlier.filter(is_other)));
+        status["history"] = json!(history);
+        vec![
+            Write::Status(json!({"conditions": [ready]})),
+            Write::Status(status),
+        ]
+    }
+
     fn ready(&self, status: &str, reason: &str) -> Write {
         Write::Status(json!({"conditions": [self.condition("Ready", status, reason)]}))
     }
@@ -241,7 +353,6 @@ impl Pass {
             "status": status,
             "reason": reason,
             "observedGeneration": self.generation,
-            "lastTransitionTime": self.time,
         })
     }
 }

@@ -2,13 +2,15 @@
 //! that fails, watches that are not in step, and an operator who meddles.
 //!
 //! ```text
-//! lib ─ included by ─ app ─┬─ a ─ manages ─ web, a release
+//! lib ─ included by ─ app ─┬─ a ─ manages ─┬─ web, a release
+//!                          │               └─ values, which web may read
 //!                          └─ b, which depends on a
 //! twin, of app's repository ─ c
 //! ```
 
 mod flux;
 mod oracle;
+mod rest;
 mod script;
 mod world;
 

@@ -1,30 +1,76 @@
 //! Checking what the engine says against what has really happened.
 
 use super::{
-    flux::Content,
-    script::{Commit, Hazard, Pushed},
+    flux::{self, Content},
+    script::{Commit, Hazard, Pushed, Script},
     world::World,
 };
 use crate::engine::tests::*;
 
 impl World<'_> {
     /// A push has just ended with this report.
-    pub fn check(&self, push: &Pushed, report: &Report) {
+    pub fn check(&self, push: &Pushed, notice: &Push, report: &Report) {
         let reason = report.why.as_ref().map_or("", |why| &why.reason);
         let verdict = match (report.outcome, reason) {
-            (Outcome::Applied | Outcome::Superseded, _) => self.check_success(push, report),
+            (Outcome::Applied | Outcome::Superseded, _) => {
+                let names = match notice.only[..] {
+                    [] => self.kustomizations_of(push.repository),
+                    _ => vec!["a"],
+                };
+                self.check_success(push, &names, report)
+            }
             (Outcome::Failed, _) => self.check_failure(push, reason),
             (Outcome::Merged, _) => Ok(()),
             (Outcome::Ignored, "SourceChanged") if self.may_have_gone_back(push) => Ok(()),
             _ => Err("it has no verdict".into()),
         };
         if let Err(lie) = verdict {
-            let ms = self.ms;
-            let hazards = &self.script.hazards;
-            let history = &self.history;
-            let reply = json!(report.to_wire());
-            panic!("{lie}\nat {ms} ms, with {hazards:?}\n{push:?}\n{history:?}\n{reply}");
+            panic!("{lie}\n{push:?}\n{}", self.describe(report));
         }
+    }
+
+    /// No commit is green before it is live.
+    pub fn tell_forge(&mut self, commit: &str, report: Option<&Report>) {
+        let outcome = report.map(|report| report.outcome);
+        self.forge.insert(commit.into(), outcome);
+        let mut pushes = self.script.pushes.iter();
+        let push = pushes.find(|it| sha(&it.commit.id) == commit && it.repository == "app");
+        if let (Some(push), Some(report)) = (push, report)
+            && matches!(report.outcome, Outcome::Applied | Outcome::Superseded)
+        {
+            let mut names = self.kustomizations_of("app");
+            names.retain(|name| *name != "c");
+            if let Err(lie) = self.check_success(push, &names, report) {
+                panic!("on the forge: {lie}\n{push:?}\n{}", self.describe(report));
+            }
+        }
+        if outcome == Some(Outcome::Failed)
+            && let Some(values) = self.values_that_stall()
+        {
+            self.reported.entry(values).or_insert(self.ms);
+        }
+    }
+
+    /// The release's values, if Flux has given up on them.
+    fn values_that_stall(&self) -> Option<String> {
+        let status = &self.objects[&flux::release()]["status"];
+        let values = status["lastAttemptedConfigDigest"].as_str()?;
+        (status["conditions"][0]["type"] == "Stalled").then(|| values.into())
+    }
+
+    pub fn describe(&self, report: &Report) -> String {
+        let Script {
+            hazards,
+            values,
+            checks_health,
+            ..
+        } = &self.script;
+        format!(
+            "at {} ms, with {hazards:?}, {values:?}, health: {checks_health}\n{:?}\n{}",
+            self.ms,
+            self.history,
+            json!(report.to_wire())
+        )
     }
 
     /// The pushed commit, and those that the ref has been at since.
@@ -33,7 +79,7 @@ impl World<'_> {
         later.chain([&push.commit]).collect()
     }
 
-    fn check_success(&self, push: &Pushed, report: &Report) -> Result<(), String> {
+    fn check_success(&self, push: &Pushed, names: &[&str], report: &Report) -> Result<(), String> {
         let is_unproven = report
             .warnings
             .iter()
@@ -48,7 +94,7 @@ impl World<'_> {
             "lib" => fitting.iter().any(|commit| commit.id == content.lib),
             _ => fitting.contains(&&content.commit),
         };
-        for name in self.kustomizations_of(push.repository) {
+        for &name in names {
             let applied = self
                 .flux
                 .applied
@@ -124,8 +170,13 @@ impl World<'_> {
             self.history["app"].iter().collect()
         };
         let is_true = match reason {
-            "BuildFailed" | "DependencyNotReady" => suspects.iter().any(|commit| !commit.builds),
-            "UpgradeFailed" => !self.flux.stalled.is_empty(),
+            "BuildFailed" => suspects.iter().any(|commit| !commit.builds),
+            "UpgradeFailed" | "HealthCheckFailed" | "DependencyNotReady" => {
+                let is_bad = |commit: &&Commit| self.flux.stalled.contains(&commit.values);
+                suspects
+                    .iter()
+                    .any(|commit| is_bad(commit) || !commit.builds)
+            }
             // Without evidence of what came after it, an overtaken commit is not seen either.
             "CommitNotSeen" => !push.landed || self.history[push.repository].len() > push.place + 1,
             _ => false,
@@ -139,63 +190,5 @@ impl World<'_> {
 
     fn may_have_gone_back(&self, push: &Pushed) -> bool {
         push.repository == "app" && (self.script.has(Hazard::Repointing) || self.has_force_push())
-    }
-
-    /// Nothing is left to happen.
-    pub fn check_the_end(&mut self) {
-        let app = key(GIT, "app");
-        let tip = self.history["app"].last().unwrap().clone();
-        // A restart forgets a notice that came before its commit, and a mirror may still show a
-        // commit that the ref has come back to. Then it takes Flux's interval.
-        if self.script.has(Hazard::Restart) || self.script.has(Hazard::LaggingMirror) {
-            for source in ["lib", "app", "twin"] {
-                self.enqueue(&key(GIT, source));
-            }
-            self.run();
-        }
-        let hazards = &self.script.hazards;
-        assert_eq!(self.flux.artifact(&app).commit, tip, "{hazards:?}");
-        if tip.builds && !self.script.has(Hazard::Suspension) {
-            let applied = &self.objects[&key(KUSTOMIZATION, "b")]["status"]["lastAppliedRevision"];
-            assert_eq!(
-                *applied,
-                revision(&tip.id),
-                "b was not woken, with {hazards:?}"
-            );
-        }
-
-        for replica in &self.replicas {
-            let rig = &replica.rig;
-            assert_eq!(
-                Vec::from_iter(rig.finished.keys()),
-                Vec::from_iter(replica.notices.keys())
-            );
-            for (id, _) in replica.notices.iter().filter(|(_, (_, waits))| *waits) {
-                assert_eq!(rig.answers[id].1, rig.finished[id]);
-            }
-            // A commit that never comes takes twelve requests to each source, and two of five fail.
-            let most = 60 * (self.script.pushes.len() + replica.notices.len());
-            assert!(rig.patches.len() <= most, "{} patches", rig.patches.len());
-            assert!(
-                self.ms < 600_000,
-                "something was followed until its time ran out"
-            );
-            assert_eq!(rig.engine.open_pushes(), 0);
-            assert_eq!(rig.engine.open_rollouts(), 0);
-            assert_eq!(rig.engine.queue_depth(), 0);
-
-            let live = rig.live("app");
-            let expected = match (tip.builds, tip.values.starts_with("bad")) {
-                (false, _) => vec![Outcome::Failed],
-                // That depends on whether the last commit broke the release, or an earlier one.
-                (true, true) => vec![Outcome::Failed, Outcome::Applied],
-                (true, false) => vec![Outcome::Applied],
-            };
-            assert!(
-                expected.contains(&live.outcome),
-                "{hazards:?}: {}",
-                json!(live.to_wire())
-            );
-        }
     }
 }

@@ -19,9 +19,19 @@ pub enum Hazard {
     /// A watch breaks, and its kind is listed again.
     Relist,
     Restart,
+    /// The source's controller is replaced, and fetches again.
+    LostArtifact,
 }
 
-const HAZARDS: [Hazard; 7] = [
+/// Where the release has its values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Values {
+    Inline,
+    ConfigMap,
+    Secret,
+}
+
+const HAZARDS: [Hazard; 8] = [
     Hazard::LaggingMirror,
     Hazard::SpecEdit,
     Hazard::Repointing,
@@ -29,6 +39,7 @@ const HAZARDS: [Hazard; 7] = [
     Hazard::Suspension,
     Hazard::Relist,
     Hazard::Restart,
+    Hazard::LostArtifact,
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,10 +58,15 @@ pub struct Pushed {
     /// Where the ref's history stood once this push had landed, or would have.
     pub place: usize,
     pub landed: bool,
+    /// When the ref moved.
+    pub ms: u64,
 }
 
 pub struct Script {
     pub hazards: Vec<Hazard>,
+    pub values: Values,
+    /// `a` waits for the release to be healthy.
+    pub checks_health: bool,
     pub pushes: Vec<Pushed>,
     pub events: Vec<(u64, Event)>,
 }
@@ -62,6 +78,10 @@ impl Commit {
             builds: true,
             values: "first".into(),
         }
+    }
+
+    pub fn is_bad(&self) -> bool {
+        self.values.starts_with("bad")
     }
 
     fn child(&self, number: usize, rng: &mut Rng) -> Self {
@@ -83,6 +103,10 @@ impl Script {
         let hazards = HAZARDS.into_iter().filter(|_| rng.u8(..4) == 0).collect();
         let mut script = Self {
             hazards,
+            values: rng
+                .choice([Values::Inline, Values::ConfigMap, Values::Secret])
+                .unwrap(),
+            checks_health: rng.u8(..3) == 0,
             pushes: Vec::new(),
             events: Vec::new(),
         };
@@ -118,7 +142,7 @@ impl Script {
             // Git turns down a forbidden force push before any hook runs, so only new commits are
             // announced in vain.
             let landed = !is_early || is_forced || rng.u8(..6) > 0;
-            let gap = rng.choice([50, 500, 5000]).unwrap();
+            let gap = rng.choice([50, 500, 5000, 40_000]).unwrap();
             let announced = ms + rng.u64(1..gap);
             ms = if is_early {
                 announced + rng.u64(1..2000)
@@ -132,6 +156,7 @@ impl Script {
                 commit: commit.clone(),
                 place,
                 landed,
+                ms,
             });
             if landed {
                 self.events
@@ -149,6 +174,7 @@ impl Script {
                     replica: rng.usize(..2),
                     push,
                     waits: rng.bool(),
+                    is_narrow: repository == "app" && rng.u8(..4) == 0,
                 };
                 self.events.push((time, notice));
             }

@@ -7,7 +7,8 @@ use super::{
 use crate::{
     engine::{ChildrenQuery, Listing, tests::*},
     kinds::ANNOTATION,
-    model::Object,
+    model::{Object, Written},
+    report::news::{Audience, Place, Step},
     testing::{feeds, object},
 };
 use fastrand::Rng;
@@ -21,6 +22,8 @@ pub enum Event {
         replica: usize,
         push: usize,
         waits: bool,
+        /// Its `only` names the release.
+        is_narrow: bool,
     },
     Meddle(Hazard),
     Patch {
@@ -32,6 +35,15 @@ pub enum Event {
         process: usize,
         key: Key,
         result: Result<(), PatchError>,
+    },
+    WriteRecord {
+        process: usize,
+        write: rig::Write,
+    },
+    RecordWritten {
+        process: usize,
+        source: Key,
+        result: Written,
     },
     Listed {
         process: usize,
@@ -54,8 +66,8 @@ pub struct Replica {
     process: usize,
     /// When each watch delivers its latest event: it lags, but keeps its own order.
     watches: BTreeMap<Kind, u64>,
-    /// For each notice to this process: its push, and whether it waits.
-    pub notices: BTreeMap<Id, (usize, bool)>,
+    /// Each notice to this process, and its place among the script's pushes.
+    pub notices: BTreeMap<Id, (usize, Push)>,
     /// How many of its patches have been passed on, and the pushes whose end has been checked.
     patches_sent: usize,
     checked: Vec<Id>,
@@ -72,7 +84,13 @@ pub struct World<'r> {
     /// How much of that Flux can fetch.
     pub mirrored: BTreeMap<&'static str, usize>,
     pub objects: BTreeMap<Key, Value>,
+    /// The API server's last `resourceVersion`.
+    version: u64,
     pub flux: Flux,
+    /// What a forge was last told of each commit of source `app`. `None` is "pending".
+    pub forge: BTreeMap<String, Option<Outcome>>,
+    /// When the values that stall the release were first reported.
+    pub reported: BTreeMap<String, u64>,
     pub replicas: [Replica; 2],
 }
 
@@ -81,13 +99,19 @@ impl<'r> World<'r> {
         let listed = "repositories: {app: [
             {kind: Kustomization, namespace: default, name: a},
             {kind: GitRepository, namespace: default, name: twin}]}";
-        let config = if rng.bool() { listed } else { "" };
-        let manifests = flux::manifests();
+        let listed = if rng.bool() { listed } else { "" };
+        let config = format!("{listed}\nstatuses: [{{host: git.test, type: gitea, token: t}}]");
+        let script = Script::new(rng);
+        let mut first = Rig::settled(&config, &flux::manifests(script.values));
+        first.pause(10_000);
+        first.settle();
         let replicas = [0, 1].map(|process| {
-            let mut rig = Rig::new(config, &manifests);
-            rig.landing = false;
             // Replicas whose clocks were alike would make the same annotation values.
-            rig.wall += Duration::from_micros(process as u64);
+            let wall = first.wall + Duration::from_secs(60) + Duration::from_micros(process as u64);
+            let mut rig = Rig::unstarted(&config, wall);
+            rig.landing = false;
+            rig.written = None;
+            rig.objects = first.objects.clone();
             rig.restart();
             Replica {
                 rig,
@@ -99,7 +123,7 @@ impl<'r> World<'r> {
             }
         });
         let mut world = Self {
-            script: Script::new(rng),
+            script,
             rng,
             ms: 0,
             events: BTreeMap::new(),
@@ -108,8 +132,11 @@ impl<'r> World<'r> {
                 .map(|name| (name, vec![Commit::first()]))
                 .into(),
             mirrored: [("app", 1), ("lib", 1)].into(),
-            objects: replicas[0].rig.objects.clone(),
+            objects: first.objects,
+            version: first.version,
             flux: Flux::default(),
+            forge: BTreeMap::new(),
+            reported: BTreeMap::new(),
             replicas,
         };
         for (ms, event) in std::mem::take(&mut world.script.events) {
@@ -131,6 +158,8 @@ impl<'r> World<'r> {
     /// Until nothing is left to happen.
     pub fn run(&mut self) {
         for _ in 0..50_000 {
+            self.serve(0);
+            self.serve(1);
             let deadlines = self
                 .replicas
                 .iter()
@@ -147,8 +176,6 @@ impl<'r> World<'r> {
                 let (_, event) = self.events.pop_first().unwrap();
                 self.handle(event);
             }
-            self.serve(0);
-            self.serve(1);
         }
         panic!("it never comes to rest");
     }
@@ -161,6 +188,8 @@ impl<'r> World<'r> {
         let patches = replica.rig.patches[replica.patches_sent..].to_vec();
         replica.patches_sent += patches.len();
         let queries = std::mem::take(&mut replica.rig.queries);
+        let writes = std::mem::take(&mut replica.rig.writes);
+        let rollouts = std::mem::take(&mut replica.rig.rollouts);
         let ended = replica
             .rig
             .finished
@@ -179,8 +208,24 @@ impl<'r> World<'r> {
                 },
             );
         }
+        for write in writes {
+            self.within(30, Event::WriteRecord { process, write });
+        }
+        for news in rollouts {
+            if news.audience == Audience::Forge && news.source == key(GIT, "app") {
+                let commit = match news.place {
+                    Place::Skipped(commit) => commit,
+                    Place::Present | Place::Earlier => news.revision.commit().unwrap(),
+                };
+                let report = match &news.step {
+                    Step::Started => None,
+                    Step::Ended(report) | Step::Found(report) => Some(report),
+                };
+                self.tell_forge(commit.as_str(), report);
+            }
+        }
         for query in queries {
-            let listing = rig::listing(&query, self.objects.values(), 0);
+            let listing = rig::listing(&query, self.objects.values(), self.version);
             self.within(
                 30,
                 Event::Listed {
@@ -192,8 +237,12 @@ impl<'r> World<'r> {
         }
         let replica = &self.replicas[index];
         for id in ended {
-            let (push, _) = replica.notices[&id];
-            self.check(&self.script.pushes[push], &replica.rig.finished[&id]);
+            let (push, notice) = &replica.notices[&id];
+            self.check(
+                &self.script.pushes[*push],
+                notice,
+                &replica.rig.finished[&id],
+            );
         }
     }
 
@@ -216,7 +265,8 @@ impl<'r> World<'r> {
                 replica,
                 push,
                 waits,
-            } => self.notify(replica, push, waits),
+                is_narrow,
+            } => self.notify(replica, push, waits, is_narrow),
             Event::Meddle(hazard) => self.meddle(hazard),
             Event::Patch {
                 process,
@@ -249,6 +299,31 @@ impl<'r> World<'r> {
             } => {
                 if let Some(rig) = self.process(process) {
                     rig.engine.patched(&key, result, rig.now());
+                }
+            }
+            Event::WriteRecord { process, write } => {
+                let source = write.source.clone();
+                let result = match write.patch(&self.objects[&source]) {
+                    Some(patch) => {
+                        self.store(&source, patch);
+                        Written::Done
+                    }
+                    None => Written::Conflict,
+                };
+                let written = Event::RecordWritten {
+                    process,
+                    source,
+                    result,
+                };
+                self.within(60, written);
+            }
+            Event::RecordWritten {
+                process,
+                source,
+                result,
+            } => {
+                if let Some(rig) = self.process(process) {
+                    rig.engine.record_written(&source, &result, rig.now());
                 }
             }
             Event::Listed {
@@ -284,9 +359,10 @@ impl<'r> World<'r> {
         Some(&mut replica.rig)
     }
 
-    fn notify(&mut self, replica: usize, index: usize, waits: bool) {
+    pub fn notify(&mut self, replica: usize, index: usize, waits: bool, is_narrow: bool) {
         let pushed = &self.script.pushes[index];
         let notice = Push {
+            only: Vec::from_iter(is_narrow.then(|| "web".parse().unwrap())),
             wait: waits.then_some(Duration::from_secs(600)),
             ..push(
                 pushed.repository,
@@ -298,7 +374,7 @@ impl<'r> World<'r> {
         let replica = &mut self.replicas[replica];
         replica
             .notices
-            .insert(replica.rig.notice(notice), (index, waits));
+            .insert(replica.rig.notice(notice.clone()), (index, notice));
     }
 
     fn meddle(&mut self, hazard: Hazard) {
@@ -334,16 +410,20 @@ impl<'r> World<'r> {
                 rig.engine.listed(&feed, rig.now());
             }
             Hazard::Restart => {
-                self.drop_watch(replica, |_| true);
-                let replica = &mut self.replicas[replica];
-                replica.process += 2;
-                replica.notices.retain(|id, _| replica.checked.contains(id));
-                replica
-                    .rig
-                    .start(&feeds(), &Vec::from_iter(self.objects.values().cloned()));
-                replica.rig.engine.catch_up();
+                self.restart(replica);
+                self.replicas[replica].rig.engine.catch_up();
             }
+            Hazard::LostArtifact => self.lose_artifact(&key(GIT, "app")),
         }
+    }
+
+    pub fn restart(&mut self, replica: usize) {
+        self.drop_watch(replica, |_| true);
+        let replica = &mut self.replicas[replica];
+        replica.process += 2;
+        replica.notices.retain(|id, _| replica.checked.contains(id));
+        let objects = Vec::from_iter(self.objects.values().cloned());
+        replica.rig.start(&feeds(), &objects);
     }
 
     fn drop_watch(&mut self, of: usize, which: impl Fn(&Key) -> bool) {
@@ -357,18 +437,17 @@ impl<'r> World<'r> {
             .as_i64()
             .unwrap()
             + 1;
-        let managers = json!([{"time": self.stamp(), "fieldsV1": {"f:spec": {}}}]);
-        let metadata = json!({"generation": generation, "managedFields": managers});
-        self.store(key, json!({"metadata": metadata, "spec": spec}));
+        self.store(
+            key,
+            json!({"metadata": {"generation": generation}, "spec": spec}),
+        );
         self.enqueue(key);
     }
 
-    pub fn stamp(&self) -> String {
-        self.replicas[0].rig.stamp()
-    }
-
     pub fn store(&mut self, key: &Key, patch: Value) {
-        let manifest = with(self.objects.remove(key).unwrap(), patch);
+        self.version += 1;
+        let mut manifest = with(self.objects.remove(key).unwrap(), patch);
+        manifest["metadata"]["resourceVersion"] = self.version.to_string().into();
         self.show(key, Some(Box::new(object(&manifest))));
         self.objects.insert(key.clone(), manifest);
     }
