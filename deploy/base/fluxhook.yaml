@@ -49,7 +49,7 @@ rules:
     verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
