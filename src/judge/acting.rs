@@ -36,31 +36,29 @@ struct Acting<'a> {
 }
 
 impl Judge {
-    /// Takes one step. Returns its wishes, and when to take the next if no event comes.
-    pub fn step(&mut self, survey: &Survey, calls: &dyn Calls) -> (Vec<Wish>, Option<Instant>) {
-        self.step_holdings(survey, calls);
+    /// Returns what is to be done, and when to look again if no event comes.
+    pub(super) fn act(
+        &mut self,
+        survey: &Survey,
+        calls: &dyn Calls,
+    ) -> (Vec<Wish>, Option<Instant>) {
         self.share_needs(survey);
         let mut acting = Acting::new(self, survey, calls);
         for (id, node) in survey.graph.nodes.iter().enumerate() {
             if let Some(holding) = self.holdings.get_mut(&node.key)
                 && !holding.needed_for.is_empty()
             {
-                let passed = node
+                let through_with = node
                     .object
-                    .map(|it| holding.passed(it, &self.history, survey.facts.view));
-                acting.list(node, holding, passed.unwrap_or_default());
+                    .map(|it| holding.through_with(it, &self.history, survey.facts.view));
+                acting.list(node, holding, through_with.unwrap_or_default());
                 acting.act_on(id, holding);
             }
         }
         if acting.is_quick_running {
             self.busy_at = survey.facts.now;
         }
-        self.note_failures(survey);
-        let next = acting
-            .next
-            .into_iter()
-            .chain(self.next_entry(survey.facts.now));
-        (acting.wishes, next.min())
+        (acting.wishes, acting.next)
     }
 
     /// An object is needed for the revisions of whatever waits for it.
@@ -81,27 +79,6 @@ impl Judge {
         for (node, needed_for) in graph.nodes.iter().zip(needs) {
             if let Some(holding) = self.holdings.get_mut(&node.key) {
                 holding.needed_for = needed_for;
-            }
-        }
-    }
-
-    fn note_failures(&mut self, survey: &Survey) {
-        let Judgement {
-            is_failing,
-            has_failed,
-            ..
-        } = Judgement::new(self, survey);
-        for (id, node) in survey.graph.nodes.iter().enumerate() {
-            let Some(holding) = self.holdings.get_mut(&node.key) else {
-                continue;
-            };
-            holding.was_failing |= is_failing[id];
-            // A removal that fails, and then succeeds, is all that was wanted.
-            if node
-                .object
-                .is_some_and(|object| !object.leaving && !object.suspended)
-            {
-                holding.has_failed = has_failed[id];
             }
         }
     }
@@ -130,25 +107,33 @@ impl<'a> Acting<'a> {
                 continue;
             }
             let is_quick = node.key.kind.role != Role::Installer;
-            // Or two sources that fail by turns would keep each other from ever being judged.
+            // Sources and releases retry within moments, so two that fail by turns would keep each
+            // other from ever being judged.
             let is_retry = holding.proof.attempt().is_some() && node.key.kind.role != Role::Applier;
             let is_running = node.state == State::Working && !is_retry;
             acting.is_any_running |= is_running;
             acting.is_quick_running |= is_running && is_quick;
+            let may_be_met = node
+                .object
+                .is_some_and(|it| dependencies::may_be_met(it, graph.view));
             let is_moving = match node.state {
                 State::Unlisted | State::Incomplete | State::Due | State::Behind | State::Gone => {
                     true
                 }
-                State::Waiting => node
-                    .object
-                    .is_some_and(|it| dependencies::may_be_met(it, graph.view)),
+                // We cannot wait for ever for a dependency that we do not watch.
+                State::Waiting => {
+                    node.object.is_some_and(|object| {
+                        dependencies::met_at(object, graph.view).is_some()
+                            || holding.proof.answers() == 0
+                    }) && may_be_met
+                }
                 _ => is_running,
             };
             if is_moving && is_quick {
                 acting.moving |= holding.needed_for;
             }
             acting.has_hope[id] =
-                is_moving || ![State::Waiting, State::Suspended].contains(&node.state);
+                may_be_met || ![State::Waiting, State::Suspended].contains(&node.state);
         }
         flow(
             &mut acting.has_hope,
@@ -162,11 +147,11 @@ impl<'a> Acting<'a> {
     }
 
     /// An owner's children are listed before it counts as live, or as failed.
-    fn list(&mut self, node: &Node, holding: &Holding, passed: Revisions) {
+    fn list(&mut self, node: &Node, holding: &Holding, through_with: Revisions) {
         let has_ended = matches!(node.state, State::Unlisted | State::Failing | State::Gone);
         let is_wanted =
-            (has_ended && !holding.revisions.is_empty()) || passed.meets(holding.revisions);
-        if is_wanted && !holding.is_listed && self.survey.needs_list(&node.key) {
+            (has_ended && !holding.revisions.is_empty()) || through_with.meets(holding.revisions);
+        if is_wanted && !holding.has_listed_orphans && self.survey.needs_list(&node.key) {
             self.wishes.push(Wish::ListChildren(node.key.clone()));
         }
     }
@@ -193,10 +178,10 @@ impl<'a> Acting<'a> {
             State::Waiting => {
                 let met_at = dependencies::met_at(object, view);
                 if let Some(time) =
-                    met_at.filter(|time| *time > holding.proof.woken_for && self.survey.may_ask[id])
+                    met_at.filter(|time| *time > holding.woken_for && self.survey.may_ask[id])
                 {
                     // Flux would notice only in 30 s.
-                    holding.proof.woken_for = time;
+                    holding.woken_for = time;
                     holding.proof.dismiss();
                     self.ask(id, holding);
                 } else if dependencies::may_be_met(object, view) {
@@ -241,6 +226,7 @@ impl<'a> Acting<'a> {
         let Some(failure) = object.phase.failure() else {
             return holding.proof.dismiss();
         };
+        // One that is due counts as moving itself. It comes here only if we may not ask it.
         let is_at_rest = !holding.needed_for.meets(self.moving)
             || self.survey.graph.nodes[id].state == State::Due;
         if !holding.proof.is_wanted() || !(is_at_rest || holding.proof.is_doubted()) {
@@ -278,7 +264,8 @@ impl<'a> Acting<'a> {
             return false;
         };
         let key = &graph.nodes[index].key;
-        let is_new = holding.proof.helped_at.replace(object.generation) != Some(object.generation);
+        let is_new =
+            holding.refreshed_index_for.replace(object.generation) != Some(object.generation);
         if is_new && self.survey.may_ask[index] && holding.proof.is_wanted() {
             self.wishes.push(Wish::Ask(key.clone()));
             return true;
@@ -291,7 +278,7 @@ impl<'a> Acting<'a> {
     fn ask_blind_consumers(&mut self, owner: &Object, holding: &mut Holding) {
         let graph = &self.survey.graph;
         let pass = graph.view.changed(&owner.key);
-        if std::mem::replace(&mut holding.proof.woken_for, pass) == pass {
+        if std::mem::replace(&mut holding.asked_consumers_for, pass) == pass {
             return;
         }
         for consumer in graph.view.blind_consumers(owner) {

@@ -6,6 +6,7 @@
 use super::{
     History, Judge, Judgement, Survey,
     graph::{Id, Place},
+    holding::Holding,
     state::State,
     step::fails_as_before,
 };
@@ -32,21 +33,15 @@ impl Judge {
 impl Judgement<'_> {
     /// Whether the record has every failure that we would tell of.
     pub fn has_recorded_failures(&self) -> bool {
-        let undecided = self.undecided();
         let mut failed = self.survey.graph.ids().filter(|id| self.has_failed[*id]);
-        failed.all(|id| self.is_recorded(id, undecided))
+        failed.all(|id| self.is_recorded(id))
     }
 
-    pub fn record(&self) -> Record {
+    pub fn wanted_record(&self) -> Record {
         let graph = &self.survey.graph;
-        let undecided = self.undecided();
-        let decided = Revisions::from_iter(graph.ids().map(|id| self.holds(id))) - undecided;
         let mut entries = Vec::new();
         for (id, node) in graph.nodes.iter().enumerate() {
-            entries.extend(
-                self.entry_for(id, decided)
-                    .map(|entry| (node.key.clone(), entry)),
-            );
+            entries.extend(self.entry_for(id).map(|entry| (node.key.clone(), entry)));
         }
         let is_unwatched = |(key, _): &(&Key, &Entry)| {
             graph.view.coverage.of(key).is_err() && graph.find(key).is_none()
@@ -71,38 +66,28 @@ impl Judgement<'_> {
 
     /// Whether the record has this object's failure, so that the next commit is not blamed for it,
     /// and a new process says what we say.
-    pub(super) fn is_recorded(&self, id: Id, undecided: Revisions) -> bool {
+    pub(super) fn is_recorded(&self, id: Id) -> bool {
         if self.survey.entries.len() >= limits::ENTRIES || self.holds(id).is_empty() {
             return true;
         }
         let failed = self
             .matching_entry(id)
             .and_then(|entry| entry.failed.as_ref());
-        failed
-            .is_some_and(|failed| failed.is_final || !self.is_final(id, self.holds(id) - undecided))
+        failed.is_some_and(|failed| failed.is_final || !self.is_final(id))
     }
 
-    /// The revisions that something holds which has not failed, health checks aside.
-    pub(super) fn undecided(&self) -> Revisions {
-        let graph = &self.survey.graph;
-        let is_open =
-            |id: &Id| !self.has_failed[*id] && graph.nodes[*id].state != State::CheckingHealth;
-        graph
-            .ids()
-            .filter(is_open)
-            .map(|id| self.holds(id))
-            .collect()
-    }
-
-    fn is_final(&self, id: Id, decided: Revisions) -> bool {
+    fn is_final(&self, id: Id) -> bool {
         let holding = self.holdings[id];
         let holds = self.holds(id);
-        holding.is_some_and(|it| it.has_failed) && !holds.is_empty() && (holds - decided).is_empty()
+        holding.is_some_and(|it| it.has_failed)
+            && !holds.is_empty()
+            && (holds - self.decided).is_empty()
     }
 
-    fn entry_for(&self, id: Id, decided: Revisions) -> Option<Entry> {
+    fn entry_for(&self, id: Id) -> Option<Entry> {
         let node = &self.survey.graph.nodes[id];
         let stored = self.entry(id);
+        // Another replica has seen more of it than we have.
         let is_newer = |stored: &&Entry| match node.object {
             Some(object) => object.version < stored.version,
             None => !self.survey.facts.view.is_missing(&node.key),
@@ -115,40 +100,43 @@ impl Judgement<'_> {
         if holding.revisions.is_empty() && (is_source || node.place == Place::Awaited) {
             return None;
         }
-        let object = node
-            .object
-            .filter(|it| !(holding.has_failed && (it.suspended || it.leaving)));
-        let Some(object) = object else {
-            return stored.filter(|_| holding.has_failed).cloned();
-        };
+        match node.object {
+            Some(object) if !(holding.has_failed && (object.suspended || object.leaving)) => {
+                self.present_entry(id, object, holding)
+            }
+            // To suspend or delete a failed object mends nothing.
+            _ => stored.filter(|_| holding.has_failed).cloned(),
+        }
+    }
 
-        let matching = self.matching_entry(id);
+    fn present_entry(&self, id: Id, object: &Object, holding: &Holding) -> Option<Entry> {
+        let node = &self.survey.graph.nodes[id];
+        let stored = self.entry(id);
         let earlier = stored.and_then(|stored| stored.failed.as_ref());
         let earlier = earlier.filter(|failed| failed.spec == object.spec());
-        let is_sure = self.has_failed[id]
-            || matching.is_some()
-            || (holding.revisions.is_empty() && matches!(object.phase, Phase::Failed(_)))
-            || stored.is_some_and(|stored| fails_as_before(node, holding, stored, self.survey));
-        // No edge may be left that leads a new process to one that is leaving.
-        let lingers = holding.since + LINGER <= self.survey.facts.now
-            || holding.revisions.meets(decided)
-            || (!holding.revisions.is_empty() && (object.leaving || node.place == Place::Loose));
-
-        let failed = match (self.is_failing[id], earlier) {
-            // Its new attempt may yet build the same thing.
-            (_, Some(_)) if !is_sure && !(lingers && holding.revisions.is_empty()) => {
+        if !self.is_settled(id, object, holding) {
+            // It has been given something new, on which it may yet fail as it did before.
+            let is_trying = !holding.revisions.is_empty() || !self.lingers(id, object, holding);
+            if earlier.is_some() && is_trying {
                 return stored.map(|stored| without_other_build(stored, object));
             }
-            _ if !is_sure && !lingers => return None,
-            (true, _) => Some(self.failure_for(id, object, earlier, decided)),
-            (false, Some(earlier)) => Some(Failed {
+            if !self.lingers(id, object, holding) {
+                return None;
+            }
+        }
+
+        let failed = if self.is_failing[id] {
+            Some(self.failure_for(id, object, earlier))
+        } else {
+            earlier.map(|earlier| Failed {
                 is_final: false,
                 ..earlier.clone()
-            }),
-            // The next revision changes its fingerprint, so an entry could excuse nothing.
-            (false, None) if node.is_user => return None,
-            (false, None) => None,
+            })
         };
+        // The next revision changes a user's fingerprint, so only a failure can excuse it.
+        if failed.is_none() && node.is_user {
+            return None;
+        }
         let mut entry = Entry {
             version: stored.map_or(object.version, |stored| stored.version),
             fingerprint: holding.fingerprint,
@@ -161,13 +149,27 @@ impl Judgement<'_> {
         Some(entry)
     }
 
-    fn failure_for(
-        &self,
-        id: Id,
-        object: &Object,
-        earlier: Option<&Failed>,
-        decided: Revisions,
-    ) -> Failed {
+    /// Whether we know which revisions its present trouble belongs to, if to any.
+    fn is_settled(&self, id: Id, object: &Object, holding: &Holding) -> bool {
+        let node = &self.survey.graph.nodes[id];
+        let is_as_before = |stored| fails_as_before(node, holding, stored, self.survey);
+        self.has_failed[id]
+            || self.matching_entry(id).is_some()
+            || (holding.revisions.is_empty() && matches!(object.phase, Phase::Failed(_)))
+            || self.entry(id).is_some_and(is_as_before)
+    }
+
+    /// Whether it needs an entry though it has not failed.
+    fn lingers(&self, id: Id, object: &Object, holding: &Holding) -> bool {
+        let is_slow = holding.since + LINGER <= self.survey.facts.now;
+        // A health check that goes on after its revision has failed.
+        let outlasts_verdict = holding.revisions.meets(self.decided);
+        // No edge may be left that leads a new process to it.
+        let is_adrift = object.leaving || self.survey.graph.nodes[id].place == Place::Loose;
+        is_slow || outlasts_verdict || (is_adrift && !holding.revisions.is_empty())
+    }
+
+    fn failure_for(&self, id: Id, object: &Object, earlier: Option<&Failed>) -> Failed {
         let recorded = earlier.filter(|_| self.matching_entry(id).is_some());
         let is_void = self.holdings[id].is_some_and(|holding| holding.proof.is_void());
         let was_final = recorded.is_some_and(|recorded| recorded.is_final) && !is_void;
@@ -179,7 +181,7 @@ impl Judgement<'_> {
         if let (Some(recorded), None) = (recorded, object.phase.failure()) {
             failed = recorded.clone();
         }
-        failed.is_final = was_final || self.is_final(id, decided);
+        failed.is_final = was_final || self.is_final(id);
         failed
     }
 }

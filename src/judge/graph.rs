@@ -101,6 +101,18 @@ impl<'v> Graph<'v> {
             .filter(|edge| Some(edge.to) != self.source)
     }
 
+    pub fn children(&self, owner: Id) -> impl Iterator<Item = Id> {
+        let edges = self.edges.iter();
+        let own = edges.filter(move |edge| edge.from == owner && edge.link == Link::Child);
+        own.map(|edge| edge.to)
+    }
+
+    /// Each object that cannot begin a pass, with each one that keeps it from that.
+    pub fn blocks(&self) -> impl DoubleEndedIterator<Item = (Id, Id)> + Clone {
+        let waits = self.waits.iter().copied();
+        waits.filter(|(waiter, _)| self.nodes[*waiter].state == State::Waiting)
+    }
+
     fn add(&mut self, key: &Key, place: Place) -> Id {
         if let Some(id) = self.find(key) {
             return id;

@@ -174,6 +174,7 @@ impl History {
         };
         let stored = |(key, entry): (Key, Entry)| {
             let mut entry = with_sets(&entry, places);
+            // It has been failing since a revision that is left out.
             if let Some(failed) = entry.failed.as_mut().filter(|it| it.since.is_empty()) {
                 failed.since = Revisions::at(0);
             }

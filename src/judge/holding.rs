@@ -1,7 +1,7 @@
 //! What the judge keeps of one object that is not live.
 
 use super::{History, proof::Proof, state::State};
-use crate::model::{Digest, Entry, Failure, Key, Object, Revisions, View};
+use crate::model::{Digest, Entry, Failure, Key, Object, Revisions, Tick, View};
 use std::{sync::Arc, time::Instant};
 
 pub struct Holding {
@@ -21,14 +21,20 @@ pub struct Holding {
     /// It was being removed, so its end gives it nothing new.
     pub was_leaving: bool,
     /// It is gone, and the view has what became of its children.
-    pub is_listed: bool,
+    pub has_listed_orphans: bool,
     pub proof: Proof,
-    passed: Option<Passed>,
+    /// When its dependencies had last changed, as of the last time that we woke it.
+    pub woken_for: Tick,
+    /// When the health check began for which we have asked the consumers of its Secrets.
+    pub asked_consumers_for: Tick,
+    /// The generation for which we have had its index refreshed.
+    pub refreshed_index_for: Option<i64>,
+    was_ready: Option<WasReady>,
 }
 
 /// A user of the source was Ready on an earlier revision. Under steady pushes that lasts only a
 /// moment.
-struct Passed {
+struct WasReady {
     /// That revision, and those before it.
     revisions: Revisions,
     /// All else that it had been given.
@@ -46,9 +52,12 @@ impl Holding {
             was_failing: false,
             has_failed: false,
             was_leaving: false,
-            is_listed: false,
+            has_listed_orphans: false,
             proof: Proof::new(now),
-            passed: None,
+            woken_for: 0,
+            asked_consumers_for: 0,
+            refreshed_index_for: None,
+            was_ready: None,
         }
     }
 
@@ -70,7 +79,8 @@ impl Holding {
             self.overtaken |= self.revisions;
             self.since = now;
             self.has_failed = false;
-            self.proof.start_over(now);
+            self.proof = Proof::new(now);
+            self.woken_for = 0;
         }
     }
 
@@ -85,13 +95,13 @@ impl Holding {
         self.revisions = self.revisions - old;
         self.needed_for = self.needed_for - old;
         self.overtaken = self.overtaken - old;
-        if let Some(passed) = &mut self.passed {
-            passed.revisions = passed.revisions - old;
+        if let Some(ready) = &mut self.was_ready {
+            ready.revisions = ready.revisions - old;
         }
     }
 
     /// Notes it if the object would be live, were the source still at the revision that it took.
-    pub fn note_pass(&mut self, object: &Object, source: &Key, history: &History, view: &View) {
+    pub fn note_ready(&mut self, object: &Object, source: &Key, history: &History, view: &View) {
         if let [input] = &object.inputs[..]
             && input.key == *source
             && object.is_ready()
@@ -101,7 +111,7 @@ impl Holding {
                 .revision()
                 .and_then(|it| history.find_revision(it))
         {
-            self.passed = Some(Passed {
+            self.was_ready = Some(WasReady {
                 revisions: history.all() - history.after(taken),
                 given: given(object, view),
             });
@@ -109,13 +119,13 @@ impl Holding {
     }
 
     /// The earlier revisions that it is through with, but for the list of its children.
-    pub fn passed(&self, object: &Object, history: &History, view: &View) -> Revisions {
-        match &self.passed {
-            Some(passed)
-                if !passed.revisions.meets(history.present())
-                    && passed.given == given(object, view) =>
+    pub fn through_with(&self, object: &Object, history: &History, view: &View) -> Revisions {
+        match &self.was_ready {
+            Some(ready)
+                if !ready.revisions.meets(history.present())
+                    && ready.given == given(object, view) =>
             {
-                passed.revisions
+                ready.revisions
             }
             _ => Revisions::NONE,
         }

@@ -2,8 +2,9 @@
 
 use super::{
     Judge, Survey,
-    graph::{Id, Link, flow},
+    graph::{Id, flow},
     holding::Holding,
+    proof::unworded,
     state::State,
 };
 use crate::{
@@ -20,6 +21,8 @@ pub struct Judgement<'a> {
     pub(super) is_failing: Vec<bool>,
     /// It has failed by proof, or waits for an object that has.
     pub(super) has_failed: Vec<bool>,
+    /// The revisions that are held only by failed objects, and by health checks.
+    pub(super) decided: Revisions,
 }
 
 impl<'a> Judgement<'a> {
@@ -32,15 +35,17 @@ impl<'a> Judgement<'a> {
             holdings: holdings.collect(),
             is_failing: Vec::new(),
             has_failed: Vec::new(),
+            decided: Revisions::NONE,
         };
-        let waits = graph.waits.iter().rev();
-        let waits = waits.filter(|(waiter, _)| graph.nodes[*waiter].state == State::Waiting);
-        let upwards = waits.map(|(waiter, awaited)| (*awaited, *waiter));
+        let upwards = graph
+            .blocks()
+            .rev()
+            .map(|(waiter, awaited)| (awaited, waiter));
 
         let mut has_failed = Vec::from_iter(graph.ids().map(|id| judgement.is_proven(id)));
         flow(&mut has_failed, upwards.clone());
         // Whatever waits for a health check that waits for a failure will not get its turn either.
-        for (waiter, awaited) in upwards.clone().map(|(awaited, waiter)| (waiter, awaited)) {
+        for (awaited, waiter) in upwards.clone() {
             has_failed[waiter] |= judgement.checks_a_failure(awaited, &has_failed);
         }
         flow(&mut has_failed, upwards.clone());
@@ -56,6 +61,13 @@ impl<'a> Judgement<'a> {
                 node.state == State::Suspended || graph.view.is_missing(&node.key);
         }
         flow(&mut is_failing, upwards);
+        let is_open = |id: &Id| !has_failed[*id] && graph.nodes[*id].state != State::CheckingHealth;
+        let open = graph
+            .ids()
+            .filter(is_open)
+            .map(|id| judgement.holds(id))
+            .collect();
+        judgement.decided = Revisions::from_iter(graph.ids().map(|id| judgement.holds(id))) - open;
         judgement.has_failed = has_failed;
         judgement.is_failing = is_failing;
         judgement
@@ -82,12 +94,9 @@ impl<'a> Judgement<'a> {
 
     fn checks_a_failure(&self, id: Id, has_failed: &[bool]) -> bool {
         let graph = &self.survey.graph;
-        let mut children = graph
-            .edges
-            .iter()
-            .filter(|edge| edge.from == id && edge.link == Link::Child);
-        graph.nodes[id].state == State::CheckingHealth
-            && children.any(|edge| has_failed[edge.to] && self.holds(edge.to).meets(self.holds(id)))
+        let has_failed_with_it =
+            |child: Id| has_failed[child] && self.holds(child).meets(self.holds(id));
+        graph.nodes[id].state == State::CheckingHealth && graph.children(id).any(has_failed_with_it)
     }
 
     fn looks_failing(&self, id: Id) -> bool {
@@ -143,12 +152,8 @@ impl<'a> Judgement<'a> {
             State::Failing | State::Waiting => shown,
             _ => attempt.or(shown).or(last),
         };
-        failure.map(|failure| failure.why.clone()).or_else(|| {
-            let reason = self.entry(id)?.failed.as_ref()?.reason.clone();
-            Some(Arc::new(Why::new(
-                reason,
-                "has failed, and has not recovered",
-            )))
-        })
+        failure
+            .map(|failure| failure.why.clone())
+            .or_else(|| Some(unworded(self.entry(id)?.failed.as_ref()?).why.clone()))
     }
 }

@@ -107,7 +107,8 @@ impl Judge {
         judge
     }
 
-    /// The same for a source below which everything was live when it was last judged.
+    /// The same for a source below which everything was live when it was last judged. If that left
+    /// no record, its present revision needs no second look.
     pub fn at_rest(source: &Object, view: &View, now: Instant) -> Self {
         let mut judge = Self::resume(source, view, now);
         if source.record().is_none() {
@@ -189,7 +190,7 @@ impl Judge {
 
     /// Whether the source has a revision that we have not taken. With another URL or ref, the same
     /// revision is a new one.
-    pub fn is_behind(&self, source: &Object) -> bool {
+    pub fn lacks_revision_of(&self, source: &Object) -> bool {
         let present = self.history.present();
         source.output.is_some()
             && (source.output.as_ref() != self.history.name(present)
@@ -240,6 +241,7 @@ impl Judge {
                     self.fresh |= revision;
                 }
             }
+            // An entry that holds nothing still tells us that its object was failing.
             self.take_entries(
                 record,
                 |_, holds| holds.is_empty() || holds.meets(missed),
@@ -247,7 +249,11 @@ impl Judge {
                 now,
             );
         }
-        if let Some(present) = source.output.as_ref().filter(|_| self.is_behind(source)) {
+        if let Some(present) = source
+            .output
+            .as_ref()
+            .filter(|_| self.lacks_revision_of(source))
+        {
             if let Some(earlier) = self.history.find_revision(present) {
                 self.abandon(earlier | self.history.after(earlier));
             }
@@ -297,6 +303,7 @@ impl Judge {
         for holding in self.holdings.values_mut() {
             if (holding.revisions | holding.needed_for).meets(revision) {
                 holding.proof.doubt(now);
+                holding.refreshed_index_for = None;
             }
         }
     }
@@ -320,7 +327,7 @@ impl Judge {
         if let Some(holding) = self.holdings.get_mut(key) {
             holding.proof.observe(event, view);
             if let Top::Source(source) = &self.top {
-                holding.note_pass(event.object, source, &self.history, view);
+                holding.note_ready(event.object, source, &self.history, view);
             }
         }
     }
@@ -334,7 +341,7 @@ impl Judge {
     /// The view has caught up with a list of the children of an object that is gone.
     pub fn observe_list(&mut self, key: &Key) {
         if let Some(holding) = self.holdings.get_mut(key) {
-            holding.is_listed = true;
+            holding.has_listed_orphans = true;
         }
     }
 

@@ -7,7 +7,7 @@
 use super::{Event, dependencies};
 use crate::{
     api::Why,
-    model::{Failed, Failure, Phase, Retry, Tick, View},
+    model::{Failed, Failure, Phase, Retry, Suspects, Tick, View},
     support::limits,
 };
 use std::{
@@ -36,10 +36,6 @@ pub struct Proof {
     stirred: Instant,
     last_asked: Option<Instant>,
     requests: u32,
-    /// The state of its dependencies that it was last woken for.
-    pub woken_for: Tick,
-    /// Its spec when we last had its index refreshed, or its consumers asked.
-    pub helped_at: Option<i64>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,16 +63,7 @@ impl Proof {
             stirred: now,
             last_asked: None,
             requests: 0,
-            woken_for: 0,
-            helped_at: None,
         }
-    }
-
-    pub fn start_over(&mut self, now: Instant) {
-        *self = Self {
-            helped_at: self.helped_at,
-            ..Self::new(now)
-        };
     }
 
     /// An entry says that it has failed. The record has no messages, so those are Flux's of now.
@@ -117,9 +104,10 @@ impl Proof {
     }
 
     /// Something has happened, at this time, that could mend the failure.
-    pub fn overtake(&mut self, progress: Tick, now: Instant) {
+    pub fn note_progress(&mut self, progress: Tick, now: Instant) {
         self.progress = self.progress.max(progress);
         self.stirred = now;
+        // The pauses begin anew, but the first is kept, as progress may come in a stream.
         self.requests = self.requests.min(1);
         match self.stage {
             Stage::Asked(time) if time < progress => self.stage = Stage::None,
@@ -226,7 +214,9 @@ impl Proof {
     }
 }
 
-fn unworded(failed: &Failed) -> Arc<Failure> {
+/// A failure that only the record tells of. We do not know what a request would cost, so we send
+/// none.
+pub fn unworded(failed: &Failed) -> Arc<Failure> {
     Arc::new(Failure {
         why: Arc::new(Why::new(
             failed.reason.clone(),
@@ -234,6 +224,6 @@ fn unworded(failed: &Failed) -> Arc<Failure> {
         )),
         retry: Retry::Costly,
         built: failed.built,
-        was_healthy: false,
+        suspects: Suspects::None,
     })
 }

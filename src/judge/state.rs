@@ -46,7 +46,7 @@ impl State {
             Phase::Failed(_) | Phase::Ready if !view.has_answered(object) => Self::Due,
             Phase::Failed(failure) => match failure.retry {
                 Retry::Limited => Self::Working,
-                // We do not ask such an object, so its status must be of the present attempt.
+                // We believe such an object unasked, so its status must be of the present attempt.
                 Retry::Costly if !has_tried(object, view) => Self::Behind,
                 _ => Self::Failing,
             },

@@ -4,12 +4,13 @@
 //! attribution there is.
 
 use super::{
-    Calls, Judge, Survey, Top,
-    graph::{Id, Link, Node, Place, flow},
+    Calls, Judge, Judgement, Survey, Top, Wish,
+    graph::{Id, Node, Place, flow},
     holding::Holding,
     state::{State, has_tried},
 };
-use crate::model::{Digest, Entry, Key, Object, Phase, Retry, Revisions, Tick};
+use crate::model::{Digest, Entry, Key, Object, Phase, Retry, Revisions, Suspects, Tick};
+use std::time::Instant;
 
 /// What a step has seen turn live.
 #[derive(Default)]
@@ -31,14 +32,23 @@ enum Turn {
 }
 
 impl Judge {
-    pub(super) fn step_holdings(&mut self, survey: &Survey, calls: &dyn Calls) {
+    /// Takes one step. Returns its wishes, and when to take the next if no event comes.
+    pub fn step(&mut self, survey: &Survey, calls: &dyn Calls) -> (Vec<Wish>, Option<Instant>) {
+        self.step_holdings(survey, calls);
+        let (wishes, next) = self.act(survey, calls);
+        self.note_failures(survey);
+        let next = next.into_iter().chain(self.next_entry(survey.facts.now));
+        (wishes, next.min())
+    }
+
+    fn step_holdings(&mut self, survey: &Survey, calls: &dyn Calls) {
         let graph = &survey.graph;
         if let (Top::Source(_), Some(record)) =
             (&self.top, graph.nodes[0].object.and_then(Object::record))
         {
             self.history.take_superseded(record);
         }
-        let mut offered = self.spread(survey, true);
+        let mut offered = self.spread(survey);
         let mut before = std::mem::take(&mut self.holdings);
         let mut progress = Progress::default();
         for (id, node) in graph.nodes.iter().enumerate() {
@@ -63,51 +73,50 @@ impl Judge {
             .step(survey, &offered, &self.holdings, is_expected);
 
         self.fresh = Revisions::NONE;
-        let offers = self.spread(survey, false).into_iter().zip(&graph.nodes);
+        self.offers.clear();
+        let offers = self.spread(survey).into_iter().zip(&graph.nodes);
         let offers = offers.filter(|(offer, _)| !offer.is_empty());
         self.offers = offers
             .map(|(offer, node)| (node.key.clone(), offer))
             .collect();
     }
 
-    /// For each node: what anything above it holds. Before a step, the revisions that have just
-    /// come are added, and what was on offer after the last one.
-    fn spread(&self, survey: &Survey, is_before_step: bool) -> Vec<Revisions> {
+    /// For each node: the revisions that have just come, what was on offer to it after the last
+    /// step, and what anything above it holds.
+    fn spread(&self, survey: &Survey) -> Vec<Revisions> {
         let graph = &survey.graph;
         let mut offers = vec![Revisions::NONE; graph.nodes.len()];
-        let mut passed_on = offers.clone();
+        let mut handed_down = offers.clone();
         for (id, node) in graph.nodes.iter().enumerate() {
-            if is_before_step {
-                offers[id] |= self.offers.get(&node.key).copied().unwrap_or_default();
-            }
+            offers[id] |= self.offers.get(&node.key).copied().unwrap_or_default();
             if node.place == Place::Root && Some(id) != graph.source {
                 offers[id] |= self.fresh;
             }
             let Some(holding) = self.holdings.get(&node.key) else {
                 continue;
             };
-            passed_on[id] = holding.offers(node.state);
-            // Its owner will have to create it again.
+            handed_down[id] = holding.offers(node.state);
+            // It is being deleted though its owner wants it, so that will have to create it again.
             let owner = node
                 .object
                 .and_then(|object| graph.view.wanted_back(object));
             if let Some(owner) = owner.and_then(|owner| graph.find(&owner.key)) {
-                offers[owner] |= passed_on[id];
+                offers[owner] |= handed_down[id];
             }
         }
         for id in graph.ids() {
-            passed_on[id] |= if Some(id) == graph.source {
+            handed_down[id] |= if Some(id) == graph.source {
                 self.fresh
             } else {
                 offers[id]
             };
         }
         flow(
-            &mut passed_on,
+            &mut handed_down,
             graph.paths().map(|edge| (edge.from, edge.to)),
         );
         for edge in &graph.edges {
-            offers[edge.to] |= passed_on[edge.from];
+            offers[edge.to] |= handed_down[edge.from];
         }
         offers
     }
@@ -115,6 +124,7 @@ impl Judge {
     fn turn(&self, id: Id, old: Option<&Holding>, offered: Revisions, survey: &Survey) -> Turn {
         let node = &survey.graph.nodes[id];
         let failed = old.filter(|old| self.has_failed_on_record(node, old, survey));
+        // The revisions that have come since it failed, one of which may have removed it.
         let later = failed.map(|old| self.history.after(old.revisions));
         let is_on_offer = !offered.is_empty() && !survey.only_looks();
         let hold_if = |is_so: bool| if is_so { Turn::Hold } else { Turn::LetGo };
@@ -131,13 +141,19 @@ impl Judge {
             State::Suspended => Turn::LetGo,
             // What we do not watch is waived.
             State::Gone if survey.facts.view.coverage.of(&node.key).is_err() => Turn::LetGo,
-            State::Gone if later.is_some_and(|it| it.is_empty() || is_listed(node, survey)) => {
+            // No commit has removed it, so someone has done that by hand.
+            State::Gone
+                if later.is_some_and(|it| it.is_empty() || is_in_an_inventory(node, survey)) =>
+            {
                 Turn::Keep
             }
+            // Its children may be going too.
             State::Gone => {
-                let is_listed = old.is_some_and(|old| old.is_listed) || node.object.is_some();
-                hold_if(is_on_offer && !is_listed && survey.needs_list(&node.key))
+                let is_known =
+                    old.is_some_and(|old| old.has_listed_orphans) || node.object.is_some();
+                hold_if(is_on_offer && !is_known && survey.needs_list(&node.key))
             }
+            // It is on its way out, and no later revision has come down to it.
             _ if node.object.is_some_and(|it| it.leaving)
                 && later.is_some_and(|it| !it.meets(offered)) =>
             {
@@ -153,7 +169,7 @@ impl Judge {
         let entry = entry.filter(|entry| entry.fingerprint == holding.fingerprint);
         let has_failed = match entry.and_then(|entry| entry.failed.as_ref()) {
             Some(failed) => failed.is_final || holding.has_failed,
-            None => holding.has_failed && self.record(survey.facts.view).is_none(),
+            None => holding.has_failed && self.stored_record(survey.facts.view).is_none(),
         };
         has_failed && !holding.revisions.is_empty()
     }
@@ -178,6 +194,7 @@ impl Judge {
         let mut holding = old.unwrap_or_else(|| Holding::new(fingerprint, now));
         holding.renew(fingerprint, now);
         holding.was_leaving = object.leaving;
+        holding.has_listed_orphans = false;
         if object.is_ready() {
             holding.proof.dismiss();
         }
@@ -199,12 +216,16 @@ impl Judge {
                 }
                 entry.holds
             }
-            _ => offered & blame_of_health_check(id, survey).unwrap_or(offered),
-        } - self.history.abandoned;
+            _ => offered,
+        };
+        if let Some(of_children) = blame_of_health_check(id, survey) {
+            held = held & of_children;
+        }
+        held = held - self.history.abandoned;
         if let (Top::Source(source), true) = (&self.top, node.is_user) {
-            holding.note_pass(object, source, &self.history, view);
+            holding.note_ready(object, source, &self.history, view);
             if State::when_ready(object, view) == State::Live {
-                held = held - holding.passed(object, &self.history, view);
+                held = held - holding.through_with(object, &self.history, view);
             }
         }
         self.note_skipped(
@@ -225,15 +246,12 @@ impl Judge {
         survey: &Survey,
     ) {
         let view = survey.facts.view;
-        let Some(mut old) = old else {
-            if node.state != State::Suspended {
-                self.note_skipped(node, None, self.fresh);
-            }
-            return;
-        };
         if node.state == State::Suspended {
             return;
         }
+        let Some(mut old) = old else {
+            return self.note_skipped(node, None, self.fresh);
+        };
         let was_given_more = match node.object {
             Some(object) => view.fingerprint(object) != old.fingerprint,
             None => !old.was_leaving,
@@ -271,6 +289,27 @@ impl Judge {
         self.history.superseded |= (let_go - self.history.newest(let_go)) & overtaken;
     }
 
+    fn note_failures(&mut self, survey: &Survey) {
+        let Judgement {
+            is_failing,
+            has_failed,
+            ..
+        } = Judgement::new(self, survey);
+        for (id, node) in survey.graph.nodes.iter().enumerate() {
+            let Some(holding) = self.holdings.get_mut(&node.key) else {
+                continue;
+            };
+            holding.was_failing |= is_failing[id];
+            // A removal that fails, and then succeeds, is all that was wanted.
+            if node
+                .object
+                .is_some_and(|object| !object.leaving && !object.suspended)
+            {
+                holding.has_failed = has_failed[id];
+            }
+        }
+    }
+
     /// A failure needs a new proof when another holder of its revisions has turned live, or
     /// something that it may have failed for.
     fn take_progress(&mut self, progress: &Progress, survey: &Survey) {
@@ -289,16 +328,16 @@ impl Judge {
             let is_needed =
                 |other: &Key| object.input(other).is_some() || object.dependencies.contains(other);
             if owners.contains(&key) || progress.mended.iter().any(is_needed) {
-                holding.proof.overtake(view.clock(), now);
+                holding.proof.note_progress(view.clock(), now);
             } else if (holding.revisions | holding.needed_for).meets(progress.revisions) {
-                holding.proof.overtake(progress.time, now);
+                holding.proof.note_progress(progress.time, now);
             }
         }
     }
 }
 
 /// Whether an owner's inventory still has an object that is gone.
-fn is_listed(node: &Node, survey: &Survey) -> bool {
+fn is_in_an_inventory(node: &Node, survey: &Survey) -> bool {
     let mut owners = survey.graph.nodes.iter().filter_map(|owner| owner.object);
     owners.any(|owner| owner.managed().contains(&node.key))
 }
@@ -322,8 +361,8 @@ pub(super) fn fails_as_before(
     let Phase::Failed(failure) = &object.phase else {
         return false;
     };
-    // One commit may have edited it, and the next undone that. A user of the source is given
-    // every commit, so of that we cannot tell.
+    // If one commit has edited it and the next has undone that, the second has brought the failure
+    // back. A user of the source is given every commit, so of that we cannot tell.
     let may_be_undone = !node.is_user && !(holding.overtaken - entry.holds).is_empty();
     node.state == State::Failing
         && !may_be_undone
@@ -334,28 +373,30 @@ pub(super) fn fails_as_before(
         && before.built == failure.built
 }
 
-/// If manifests that were healthy fail their health check beside children that have failed, the
-/// failure is those children's. Returns what they hold.
+/// If a health check has failed only for children whose failures are on record, it is their
+/// failure. Returns what they hold.
 fn blame_of_health_check(id: Id, survey: &Survey) -> Option<Revisions> {
     let graph = &survey.graph;
     let owner = graph.nodes[id].object?;
-    let was_healthy = owner
-        .phase
-        .failure()
-        .is_some_and(|failure| failure.was_healthy);
-    if !was_healthy || graph.nodes[id].state != State::Failing || !has_tried(owner, graph.view) {
+    if graph.nodes[id].state != State::Failing || !has_tried(owner, graph.view) {
         return None;
     }
-    let children = graph
-        .edges
-        .iter()
-        .filter(|edge| edge.from == id && edge.link == Link::Child);
-    let holds = children.filter_map(|edge| {
-        let child = &graph.nodes[edge.to];
+    let held_by_failed = |child: Id| {
+        let child = &graph.nodes[child];
         let entry = survey.entries.get(&child.key)?;
         let is_as_recorded = entry.fingerprint == graph.view.fingerprint(child.object?);
         (is_as_recorded && entry.failed.is_some() && child.state != State::Live)
             .then_some(entry.holds)
-    });
-    holds.reduce(|all, held| all | held)
+    };
+    match &owner.phase.failure()?.suspects {
+        Suspects::None => None,
+        Suspects::AnyChild => {
+            let holds = graph.children(id).filter_map(held_by_failed);
+            holds.reduce(|all, held| all | held)
+        }
+        Suspects::Only(keys) => {
+            let holds = keys.iter().map(|key| held_by_failed(graph.find(key)?));
+            holds.collect()
+        }
+    }
 }

@@ -71,7 +71,7 @@ impl Judge {
             *may_ask &= node.key.kind.takes_requests && !self.refused.contains(&node.key);
         }
         let entries = self
-            .record(view)
+            .stored_record(view)
             .map(|record| self.history.translate(record));
         Survey {
             facts,
@@ -82,7 +82,7 @@ impl Judge {
     }
 
     /// An entry counts only once it is there.
-    pub(super) fn record<'a>(&'a self, view: &'a View) -> Option<&'a Record> {
+    pub(super) fn stored_record<'a>(&'a self, view: &'a View) -> Option<&'a Record> {
         match &self.top {
             Top::Source(key) => view.get(key)?.record(),
             Top::Listed { record, .. } => Some(record),

@@ -2,8 +2,9 @@
 
 use super::{
     Calls, Verdict,
-    graph::{Id, Link, Node, Place},
+    graph::{Id, Link, Place},
     state::State,
+    timeline::Mark,
     verdict::{Case, Part},
 };
 use crate::{
@@ -29,7 +30,7 @@ enum Shown {
 impl Case<'_> {
     /// Fills in the targets and the warnings.
     pub(super) fn describe(&self, verdict: &mut Verdict, calls: &dyn Calls, shared: &mut Targets) {
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let parents = self.parents();
         let mut ids = Vec::new();
         for id in graph.ids() {
@@ -54,7 +55,7 @@ impl Case<'_> {
 
     /// For each node: the object by way of which the revision is seen to have reached it.
     fn parents(&self) -> Vec<Option<Id>> {
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let mut parents = vec![None; graph.nodes.len()];
         for edge in graph.paths() {
             let is_source = Some(edge.from) == graph.source;
@@ -68,6 +69,7 @@ impl Case<'_> {
             } else {
                 Some(edge.from)
             };
+            // What changed its input or values says more than its owner, and that more than the source.
             if has_reached
                 && (parents[edge.to].is_none()
                     || parents[edge.to] == graph.source
@@ -79,28 +81,23 @@ impl Case<'_> {
         parents
     }
 
-    pub(super) fn has_changed(&self, id: Id) -> bool {
-        let key = &self.judgement.survey.graph.nodes[id].key;
+    fn mark(&self, id: Id) -> Mark {
         self.judgement
             .judge
             .timeline
-            .get(key)
-            .changed
-            .meets(self.revision)
+            .get(&self.graph().nodes[id].key)
+    }
+
+    pub(super) fn has_changed(&self, id: Id) -> bool {
+        self.mark(id).changed.meets(self.revision)
     }
 
     fn has_held(&self, id: Id) -> bool {
-        let key = &self.judgement.survey.graph.nodes[id].key;
-        self.judgement
-            .judge
-            .timeline
-            .get(key)
-            .held
-            .meets(self.revision)
+        self.mark(id).held.meets(self.revision)
     }
 
     fn shown(&self, id: Id, parent: Option<Id>, outcome: Option<Outcome>) -> Option<Shown> {
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let node = &graph.nodes[id];
         match self.parts[id] {
             Part::Hidden | Part::Excused => None,
@@ -111,7 +108,7 @@ impl Case<'_> {
                 let has_given_up =
                     failure.is_some_and(|it| matches!(it.retry, Retry::Never | Retry::Costly));
                 let is_told = outcome.is_some() || has_given_up;
-                Some(if self.has_failed(id) && is_told {
+                Some(if self.counts_as_failed(id) && is_told {
                     Shown::Failed
                 } else {
                     Shown::Outstanding
@@ -120,7 +117,7 @@ impl Case<'_> {
             // Whoever asks knows that the source has the revision.
             Part::None if Some(id) == graph.source || !self.selected.is_chosen[id] => None,
             Part::None if self.is_left_failing(id) => None,
-            Part::None if node.state == State::Gone || self.has_left_the_source(node) => None,
+            Part::None if node.state == State::Gone || self.has_left_the_source(id) => None,
             Part::None => {
                 let is_reached = parent.is_some() || node.place == Place::Root || self.has_held(id);
                 (is_reached || self.selected.is_named[id]).then_some(Shown::Done)
@@ -130,14 +127,14 @@ impl Case<'_> {
 
     /// Whether it is failing, and neither this revision nor a later one is why.
     pub(super) fn is_left_failing(&self, id: Id) -> bool {
-        let later = self.judgement.judge.history.after(self.revision);
+        let later = self.history().after(self.revision);
         self.judgement.is_failing[id]
             && (!self.judgement.holds(id).meets(later)
                 || self.judgement.failed_before(id, self.revision))
     }
 
     fn target(&self, id: Id, shown: Shown, parent: Option<Id>, calls: &dyn Calls) -> Target {
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let node = &graph.nodes[id];
         let mut target = match (shown, node.object) {
             (Shown::Done, Some(object)) => self.done(id, object),
@@ -151,7 +148,7 @@ impl Case<'_> {
             }
             _ => self.outstanding(id, calls),
         };
-        let is_known = self.judgement.judge.history.witnessed.meets(self.revision)
+        let is_known = self.history().witnessed.meets(self.revision)
             && node
                 .object
                 .is_some_and(|it| it.content.is_some() || it.key.kind.role.is_source());
@@ -163,7 +160,7 @@ impl Case<'_> {
         };
         target.failed_before = self.judgement.failed_before(id, self.revision);
         target.parent = parent.map(|parent| graph.nodes[parent].key.clone());
-        target.span = self.judgement.judge.timeline.get(&node.key).span;
+        target.span = self.mark(id).span;
         target
     }
 
@@ -181,11 +178,7 @@ impl Case<'_> {
             }
             // It may be at work on a later revision.
             _ if node.is_user && node.state != State::Live => {
-                Target::new(&node.key, api::State::Applied).at(self
-                    .judgement
-                    .judge
-                    .history
-                    .name(self.revision))
+                Target::new(&node.key, api::State::Applied).at(self.history().name(self.revision))
             }
             _ => Target::new(&node.key, api::State::Applied)
                 .at(revision_taken(object, survey.facts.view)),
@@ -193,7 +186,7 @@ impl Case<'_> {
     }
 
     fn outstanding(&self, id: Id, calls: &dyn Calls) -> Target {
-        let node = &self.judgement.survey.graph.nodes[id];
+        let node = &self.graph().nodes[id];
         let is_source = node.key.kind.role.is_source();
         let target = |state| Target::new(&node.key, state);
         let has_begun = node
@@ -232,20 +225,13 @@ impl Case<'_> {
         }
     }
 
-    fn has_left_the_source(&self, node: &Node) -> bool {
-        node.place == Place::Loose
-            && self
-                .judgement
-                .judge
-                .timeline
-                .get(&node.key)
-                .used
-                .meets(self.revision)
+    fn has_left_the_source(&self, id: Id) -> bool {
+        self.graph().nodes[id].place == Place::Loose && self.mark(id).used.meets(self.revision)
     }
 
     /// What the revision has removed, and users of the source that were pointed elsewhere.
     fn departed(&self) -> impl Iterator<Item = Target> {
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let is_wanted = |key: &Key| {
             key.kind.role != Role::Values
                 && self.selection.scope.has_namespace(key.namespace())

@@ -1,4 +1,5 @@
-//! What this process has seen each revision do. It is for the wording, and decides nothing.
+//! What this process has seen each revision do. It is for the wording, and has no part in who
+//! holds what.
 
 use super::{
     Survey,

@@ -1,8 +1,8 @@
 //! The verdict on one revision, through one selection. Every way of asking ends here.
 
 use super::{
-    Calls, Judgement, Selection,
-    graph::{Id, flow},
+    Calls, History, Judgement, Selection,
+    graph::{Graph, Id, flow},
     selection::Selected,
     state::State,
     targets::Targets,
@@ -121,11 +121,10 @@ impl Judgement<'_> {
         case.describe(&mut verdict, calls, targets);
         match verdict.outcome {
             Some(Outcome::Failed) => {
-                let undecided = self.undecided();
                 let mut failed = case.counting().filter(|id| self.has_failed[*id]);
                 let is_doubted = |id: Id| self.holdings[id].is_some_and(|it| it.proof.is_doubted());
                 verdict.is_doubted = failed.clone().any(is_doubted);
-                verdict.is_unrecorded = !failed.all(|id| self.is_recorded(id, undecided));
+                verdict.is_unrecorded = !failed.all(|id| self.is_recorded(id));
             }
             Some(_) if case.is_out_of_scope() => {
                 let message = "only objects outside this key's scope use the commit";
@@ -166,8 +165,16 @@ impl<'a> Case<'a> {
         case
     }
 
+    pub fn graph(&self) -> &'a Graph<'a> {
+        &self.judgement.survey.graph
+    }
+
+    pub fn history(&self) -> &'a History {
+        &self.judgement.judge.history
+    }
+
     fn own_part(&self, id: Id) -> Part {
-        let node = &self.judgement.survey.graph.nodes[id];
+        let node = &self.graph().nodes[id];
         let holds = self.judgement.holds(id);
         if self.selected.is_chosen[id] && holds.meets(self.revision) {
             return Part::Counts;
@@ -181,8 +188,8 @@ impl<'a> Case<'a> {
             && self.judgement.holdings[id].is_some()
             && (is_stirring || self.judgement.is_failing[id])
         {
-            let is_later = !holds.is_empty()
-                && (holds - self.judgement.judge.history.after(self.revision)).is_empty();
+            let is_later =
+                !holds.is_empty() && (holds - self.history().after(self.revision)).is_empty();
             return if is_later { Part::None } else { Part::Counts };
         }
         // What is still being applied may yet create a match.
@@ -199,7 +206,7 @@ impl<'a> Case<'a> {
 
     /// Unless that would leave nothing to apply the revision, and so a success that proves nothing.
     fn excuse_old_failures(&mut self) {
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let users = graph
             .ids()
             .filter(|id| graph.nodes[*id].is_user && self.selected.is_chosen[*id]);
@@ -210,18 +217,16 @@ impl<'a> Case<'a> {
             !node.key.kind.role.is_source() && node.state != State::Suspended
         };
         if others.iter().any(applies) {
-            for id in old {
+            for id in old.into_iter().filter(|id| !self.selected.is_named[*id]) {
                 self.parts[id] = Part::Excused;
             }
         }
     }
 
     fn add_what_they_wait_for(&mut self) {
-        let graph = &self.judgement.survey.graph;
-        let waits = graph.waits.iter().copied().filter(|(waiter, awaited)| {
-            graph.nodes[*waiter].state == State::Waiting
-                && self.judgement.holdings[*awaited].is_some()
-        });
+        let graph = self.graph();
+        let is_not_live = |id: Id| self.judgement.holdings[id].is_some();
+        let waits = graph.blocks().filter(|(_, awaited)| is_not_live(*awaited));
         let mut counts = Vec::from_iter(self.parts.iter().map(|part| *part == Part::Counts));
         flow(
             &mut counts,
@@ -249,7 +254,7 @@ impl<'a> Case<'a> {
     }
 
     /// Nobody asks an object that no revision waits for, so of that one we take Flux's word.
-    pub fn has_failed(&self, id: Id) -> bool {
+    pub fn counts_as_failed(&self, id: Id) -> bool {
         let judgement = self.judgement;
         let is_needed = judgement.holdings[id].is_some_and(|it| !it.needed_for.is_empty());
         judgement.has_failed[id] || (!is_needed && judgement.is_failing[id])
@@ -259,13 +264,16 @@ impl<'a> Case<'a> {
         if self.judgement.judge.fresh.meets(self.revision) {
             return None;
         }
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let is_awaited = |id: &Id| matches!(self.parts[*id], Part::Counts | Part::Hidden);
         let mut open = graph
             .ids()
             .filter(is_awaited)
-            .filter(|id| !self.has_failed(*id));
-        let mut failed = self.counting().filter(|id| self.has_failed(*id)).peekable();
+            .filter(|id| !self.counts_as_failed(*id));
+        let mut failed = self
+            .counting()
+            .filter(|id| self.counts_as_failed(*id))
+            .peekable();
         if failed.peek().is_some() {
             // A health check is not waited out beside the revision's own failure, which may be what
             // it waits for. An older failure may yet be mended by what is being checked.
@@ -274,9 +282,7 @@ impl<'a> Case<'a> {
             is_over.then_some(Outcome::Failed)
         } else if open.next().is_some() {
             None
-        } else if question.is_skipped
-            || self.judgement.judge.history.superseded.meets(self.revision)
-        {
+        } else if question.is_skipped || self.history().superseded.meets(self.revision) {
             Some(Outcome::Superseded)
         } else {
             Some(Outcome::Applied)
@@ -284,7 +290,7 @@ impl<'a> Case<'a> {
     }
 
     fn is_out_of_scope(&self) -> bool {
-        let graph = &self.judgement.survey.graph;
+        let graph = self.graph();
         let mut users = graph.ids().filter(|id| graph.nodes[*id].is_user).peekable();
         users.peek().is_some() && !users.any(|id| self.selected.in_scope[id])
     }

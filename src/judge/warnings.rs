@@ -1,7 +1,7 @@
 //! What a success does not cover.
 
 use super::{
-    graph::{Graph, Id, Place},
+    graph::{Id, Place},
     state::State,
     verdict::{Case, Part},
 };
@@ -30,15 +30,11 @@ impl Case<'_> {
         warnings
     }
 
-    fn graph(&self) -> &Graph<'_> {
-        &self.judgement.survey.graph
-    }
-
     fn found_failing(&self, targets: &[Arc<Target>]) -> Option<Why> {
         let has_failure = targets.iter().any(|it| it.state == api::State::Failed);
         let message =
             "fluxhook has no record from before this revision, so the failure may be older";
-        (has_failure && self.judgement.judge.history.is_found(self.revision))
+        (has_failure && self.history().is_found(self.revision))
             .then(|| Why::new("FoundFailing", message))
     }
 
@@ -89,7 +85,7 @@ impl Case<'_> {
             let is_unknown = graph.nodes[id]
                 .object
                 .is_some_and(|it| it.content.is_none())
-                || !self.judgement.judge.history.witnessed.meets(self.revision);
+                || !self.history().witnessed.meets(self.revision);
             self.judgement.holds(id).meets(self.revision)
                 || self.has_changed(id)
                 || (graph.nodes[id].is_user && is_unknown)

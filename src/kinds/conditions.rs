@@ -2,7 +2,7 @@
 
 use crate::{
     api::Why,
-    model::{Failure, Phase, Retry},
+    model::{Failure, Phase, Retry, Suspects},
     support::{limits, text},
 };
 use serde::Deserialize;
@@ -86,7 +86,7 @@ impl Condition {
             why: Arc::new(why),
             retry,
             built: None,
-            was_healthy: false,
+            suspects: Suspects::None,
         }
     }
 

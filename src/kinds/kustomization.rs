@@ -8,7 +8,9 @@ use super::{
 };
 use crate::{
     git::Revision,
-    model::{Digest, Failure, Input, KindInfo, Object, Phase, Retry, Role, Taken},
+    model::{
+        Digest, Failure, Input, Key, KindInfo, Object, Phase, Retry, Role, Suspects, Taken, is_name,
+    },
 };
 use serde::{Deserialize, de::IgnoredAny};
 use std::sync::Arc;
@@ -151,9 +153,34 @@ fn failed(ready: &Condition, conditions: &Conditions, status: &Status) -> Phase 
             now.digest == before.digest
                 && before.last_reconciled_status == "ReconciliationSucceeded"
         });
+    let suspects = if !is_health_check {
+        Suspects::None
+    } else if let Some(keys) = timed_out_on(&ready.message) {
+        Suspects::Only(keys)
+    } else if was_healthy {
+        Suspects::AnyChild
+    } else {
+        Suspects::None
+    };
     Phase::Failed(Arc::new(Failure {
         built: attempt.map(|build| Digest::of(&build.digest)),
-        was_healthy: is_health_check && was_healthy,
+        suspects,
         ..ready.failure(retry)
     }))
+}
+
+/// A health check that times out names all that was not healthy, as in `timeout waiting for:
+/// [HelmRelease/apps/web status: 'InProgress']`. `None` unless those are all Flux's own objects.
+fn timed_out_on(message: &str) -> Option<Box<[Key]>> {
+    let (_, list) = message.split_once("timeout waiting for: [")?;
+    let key = |item: &str| {
+        let (path, _) = item.split_once(" status: '")?;
+        match path.split('/').collect::<Vec<_>>()[..] {
+            [kind, namespace, name] if is_name(namespace) && is_name(name) => {
+                Some(Key::new(super::named(kind)?, namespace, name))
+            }
+            _ => None,
+        }
+    };
+    list.strip_suffix(']')?.split(", ").map(key).collect()
 }

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     api::Why,
-    model::{Digest, Failure, Key, Kind, Labels, Object, Phase, Retry, Versions},
+    model::{Digest, Failure, Key, Kind, Labels, Object, Phase, Retry, Suspects, Versions},
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -150,7 +150,7 @@ fn unreadable(why: &str) -> Phase {
         )),
         retry: Retry::Costly,
         built: None,
-        was_healthy: false,
+        suspects: Suspects::None,
     }))
 }
 

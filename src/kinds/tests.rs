@@ -1,6 +1,6 @@
 use super::*;
 use crate::{
-    model::{Phase, Retry},
+    model::{Phase, Retry, Suspects},
     testing::{manifest, object, with},
 };
 use serde_json::{Value, json};
@@ -150,4 +150,46 @@ fn a_failed_health_check_is_over_only_when_the_history_has_it() {
     assert_eq!(phase("timeout", "old"), Phase::Working);
     assert_eq!(retry("timeout"), Retry::Costly);
     assert_eq!(retry("failed early due to stalled resources"), Retry::Late);
+}
+
+#[test]
+fn a_health_check_that_times_out_suspects_only_flux_objects_that_it_names_in_full() {
+    let suspects = |list: &str| {
+        let message = format!("health check failed after 30s: timeout waiting for: [{list}");
+        let ready = json!({"type": "Ready", "status": "False", "reason": "HealthCheckFailed", "message": message});
+        let status = json!({"status": {"conditions": [ready]}});
+        let read = object(&with(
+            manifest(KUSTOMIZATION, "k", json!({}), json!({})),
+            status,
+        ));
+        match &read.phase.failure().unwrap().suspects {
+            Suspects::Only(keys) => Vec::from_iter(keys.iter().map(ToString::to_string)),
+            _ => Vec::new(),
+        }
+    };
+    let web = "HelmRelease/apps/web status: 'InProgress'";
+    assert_eq!(
+        suspects(&format!("{web}, Kustomization/apps/db status: 'Failed']")),
+        ["HelmRelease apps/web", "Kustomization apps/db"]
+    );
+    for rest in [
+        "",
+        ", Deployment/apps/api status: 'InProgress']",
+        ", can't determine status for Service/apps/api]",
+    ] {
+        assert!(suspects(&format!("{web}{rest}")).is_empty(), "{rest}");
+    }
+}
+
+#[test]
+fn a_failed_upgrade_may_have_retries_left_until_its_counts_are_written() {
+    let conditions = json!([
+        {"type": "Reconciling", "status": "True", "message": "Running 'upgrade' action"},
+        {"type": "Ready", "status": "False", "reason": "UpgradeFailed", "observedGeneration": 1},
+    ]);
+    let retry = |failures: u8| {
+        let phase = release(json!({"conditions": conditions, "failures": failures}));
+        phase.failure().unwrap().retry
+    };
+    assert_eq!([retry(0), retry(1)], [Retry::Limited, Retry::Soon]);
 }

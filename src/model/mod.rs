@@ -20,7 +20,7 @@ pub use key::{Digest, Key, is_name};
 pub use kind::{Kind, KindInfo, Role};
 pub use object::{Follows, Input, Inventory, Labels, Object, Origin, Taken, values_name};
 pub use patch::{PatchError, Written};
-pub use phase::{Failure, Phase, Retry};
+pub use phase::{Failure, Phase, Retry, Suspects};
 pub use record::{Entry, Failed, Record, Revisions, Stored};
 pub use versions::Versions;
 pub use view::{Tick, View};

@@ -1,6 +1,6 @@
 //! What an object's controller says of it, in the same words for every kind.
 
-use super::Digest;
+use super::{Digest, Key};
 use crate::api::Why;
 use std::sync::Arc;
 
@@ -46,8 +46,17 @@ pub struct Failure {
     /// What the failed attempt had built: manifests, or a chart with its values. `None` if it did
     /// not get that far, or Flux does not say.
     pub built: Option<Digest>,
-    /// It is that of a health check, which the same manifests passed the time before.
-    pub was_healthy: bool,
+    pub suspects: Suspects,
+}
+
+/// Whose failure this may be instead, if it is that of a health check.
+#[derive(Debug, PartialEq)]
+pub enum Suspects {
+    None,
+    /// The same manifests passed the check the time before, so it is not they that have changed.
+    AnyChild,
+    /// Flux says that all else was healthy.
+    Only(Box<[Key]>),
 }
 
 /// What Flux will do about a failure.

@@ -1,5 +1,7 @@
 //! What the unit tests share.
 
+mod layers;
+
 use crate::{
     git::{Commit, Ref},
     kinds::{self, GIT_REPOSITORY, KUSTOMIZATION, Manifest},

@@ -131,7 +131,7 @@ fn each_missing_permission_is_named_once_and_alone() {
     // That role has none of the optional kinds.
     let ran = check_as(&scene, &kubeconfig);
     assert_eq!(lines(&ran, "warning").len(), 2, "{}", ran.stdout);
-    ran.expect(0, &["warning  may not list configmaps in namespace"]);
+    ran.expect(0, &["warning  may not list ConfigMap in "]);
     ran.expect(0, &["warning  may not list ", "Bucket", "OCIRepository"]);
 }
 

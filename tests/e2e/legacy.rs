@@ -48,7 +48,7 @@ fn its_flags_and_routes_work_with_no_key_and_no_polling() {
     let others: Vec<String> = proxy
         .calls()
         .iter()
-        .filter(|call| !is_listing(call) && call.name() != "events")
+        .filter(|call| !is_listing(call) && !call.writes_record() && call.name() != "events")
         .map(|call| format!("{} {}", call.method, call.name()))
         .collect();
     assert_eq!(others, ["PATCH app", "PATCH web"]);

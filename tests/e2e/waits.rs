@@ -218,12 +218,13 @@ fn what_is_blocked_for_ever_fails_and_the_others_are_applied() {
         scene.edit(name, depends_on(dependency));
     }
     let bridge = scene.bridge();
+    repo.commit(&[]);
+    push_and_wait(&repo, &bridge, "1m").expect_outcome("failed");
     scene.change(&repo, &names, "2");
     let reply = push_and_wait(&repo, &bridge, "1m")
         .expect(422, &["\"outcome\":\"failed\"", "/missing' not found"]);
-    // `lost` was failing before, so it comes last.
     let blocked =
-        ["ping", "pong", "stuck", "lost"].map(|name| format!("{name} failed DependencyNotReady"));
+        ["lost", "ping", "pong", "stuck"].map(|name| format!("{name} failed DependencyNotReady"));
     assert_eq!(
         reply.targets(),
         [
@@ -232,6 +233,7 @@ fn what_is_blocked_for_ever_fails_and_the_others_are_applied() {
         ]
         .concat()
     );
+    assert_eq!(reply.target(KUSTOMIZATION, "lost")["failedBefore"], true);
     assert_eq!(scene.value("fine"), "2");
 }
 

@@ -269,3 +269,75 @@ fn a_user_that_is_resumed_answers_for_the_present_revision() {
     assert_eq!(rig.status("b"), "failed BuildFailed");
     assert_eq!(told(&rig, "b").last().unwrap(), "failed");
 }
+
+#[test]
+fn a_failed_owner_that_is_deleted_and_made_again_is_judged_again() {
+    let team = owned_by(
+        "apps",
+        managing("team", &["leaf_kustomize.toolkit.fluxcd.io_Kustomization"]),
+    );
+    let objects = [
+        source("lib"),
+        managing("apps", &["team_kustomize.toolkit.fluxcd.io_Kustomization"]),
+        team.clone(),
+        owned_by("team", kustomization("leaf", "lib")),
+    ];
+    let (mut rig, id) = Rig::fetched("", &objects);
+    rig.apply("apps", "b");
+    rig.begin("team", "b");
+    rig.fail("team", "BuildFailed");
+    rig.keep_answering(10_000, |rig, _| rig.fail("team", "BuildFailed"));
+    assert_eq!(rig.answer(id), "failed BuildFailed");
+
+    rig.delete(&key(KUSTOMIZATION, "team"));
+    rig.pause(10_000);
+    assert_eq!(rig.status("b"), "failed BuildFailed");
+    rig.put(team);
+    rig.apply("team", "b");
+    rig.pause(10_000);
+    assert_eq!(rig.status("b"), "applied");
+}
+
+#[test]
+fn what_only_names_is_not_excused_as_an_old_failure() {
+    let web = owned_by("root", kustomization("web", "app"));
+    let (mut rig, _) = Rig::fetched("oldFailures: warn", &[kustomization("root", "app"), web]);
+    let fail = |rig: &mut Rig, commit: &str| {
+        rig.apply("root", commit);
+        rig.begin("web", commit);
+        rig.fail("web", "BuildFailed");
+        rig.keep_answering(rig.ms + 10_000, |rig, _| rig.fail("web", "BuildFailed"));
+    };
+    fail(&mut rig, "b");
+    let named = rig.wait(only("web", main("b", "c")));
+    let plain = rig.wait(main("b", "c"));
+    rig.fetch("app", "c");
+    rig.pause(2000);
+    rig.fetch("app", "c");
+    fail(&mut rig, "c");
+    assert_eq!(
+        [rig.answer(named), rig.answer(plain)],
+        ["failed BuildFailed", "applied"]
+    );
+}
+
+#[test]
+fn a_dependency_that_we_do_not_watch_keeps_no_other_failure_from_its_proof() {
+    let mut rig = Rig::app();
+    let objects = [
+        source("app"),
+        depending("blocked", "elsewhere/infra"),
+        kustomization("bad", "app"),
+    ];
+    rig.start(&Feed::all(kinds::all(), &["default".into()]), &objects);
+    let id = rig.wait(only("bad", main("a", "b")));
+    rig.fetch("app", "b");
+    rig.fail("blocked", "DependencyNotReady");
+    rig.begin("bad", "b");
+    rig.fail("bad", "BuildFailed");
+    rig.keep_answering(10_000, |rig, asked| match asked.name() {
+        "bad" => rig.fail("bad", "BuildFailed"),
+        _ => rig.fail("blocked", "DependencyNotReady"),
+    });
+    assert_eq!(rig.answer(id), "failed BuildFailed");
+}

@@ -28,7 +28,7 @@ impl Trackers {
         cx: &mut Context,
     ) -> bool {
         let is_new = match self.judge(&source.key) {
-            Some(judge) => judge.is_behind(source),
+            Some(judge) => judge.lacks_revision_of(source),
             None => old.is_none_or(|old| old.output != source.output),
         };
         if !is_new {

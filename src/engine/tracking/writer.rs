@@ -59,7 +59,7 @@ impl Writer {
         source: &Object,
         cx: &mut Context,
     ) -> Option<Instant> {
-        let record = judgement.record();
+        let record = judgement.wanted_record();
         let opinion = Digest::of(&record);
         let stored = source
             .origin

@@ -211,7 +211,7 @@ fn a_rerun_is_applied_once_someone_has_created_the_missing_secret() {
     let scene = &platform.scene;
     let web = put_consumer(&platform);
     platform.deploy();
-    scene.edit("apps", json!({"wait": true, "timeout": "5s"}));
+    scene.edit("apps", json!({"wait": true, "timeout": "30s"}));
     let bridge = scene.bridge();
     platform.put(&web.with(values_from("Secret", "passwords")));
     let reply = platform.push_and_wait(&bridge);

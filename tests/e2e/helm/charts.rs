@@ -117,4 +117,8 @@ fn a_stale_index_is_refreshed_and_a_version_that_it_still_lacks_fails() {
     let reply = platform.push_and_wait(&bridge);
     let chart = format!("{}-web", platform.scene.namespace);
     reply.expect_failure_of(CHART, &chart, "9.9.9");
+
+    index.publish(&Chart::new("app", "9.9.9"));
+    bridge.post(platform.notice()).expect_outcome("applied");
+    assert_eq!(platform.chart_version("web"), "9.9.9");
 }

@@ -98,6 +98,14 @@ impl OldController<'_> {
         });
     }
 
+    fn answer_a_request(&self) {
+        let request = eventually("a request", || {
+            requested(&self.call("GET", "", Value::Null))
+        });
+        let status = json!({"status": {"lastHandledReconcileAt": request}});
+        self.call("PATCH", "/status", status);
+    }
+
     /// Its conditions have no generation of their own. It has no Stalled: when it gives up, Ready
     /// says so, and only Released keeps Helm's error.
     fn report(&self, generation: u64, status: &str, reason: &str, message: &str) {
@@ -164,6 +172,7 @@ fn a_release_that_is_served_only_as_v2beta1_is_followed() {
         "UpgradeFailed",
         "Helm upgrade failed: timed out",
     );
+    controller.answer_a_request();
     let reply = Reply::read(&mut wait).unwrap();
     reply.expect_failure_of(RELEASE, "web", "timed out");
 }

@@ -20,7 +20,8 @@ fn after_a_restart_it_says_whether_yesterdays_commit_is_live_and_changes_nothing
         &repo.head()[..7]
     );
     status(&[]).expect(0, &[&live]);
-    status(&["--commit=HEAD~"]).expect(0, &[&live]);
+    let before = repo.git(&["rev-parse", "--short=7", "HEAD~"]);
+    status(&["--commit=HEAD~"]).expect(0, &[&format!("main@{before} is live")]);
     let json: Value = serde_json::from_str(&status(&["--json"]).ok()).unwrap();
     assert_eq!(json["outcome"], "applied");
     repo.commit(&[]);

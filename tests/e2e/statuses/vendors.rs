@@ -45,6 +45,10 @@ fn takes_every_kind_of_status(vendor: &str, failure: &str, longest: usize) {
     }
     announce(&repo, &bridge);
     forge.until_state(&overtaken, "pending");
+    // Flux takes no later commit until this one's health check is over, so it skips the next.
+    until("the health check", || scene.value("web") == "2");
+    let skipped = push_value(&scene, &repo, &bridge, "skipped");
+    forge.until_state(&skipped, "pending");
     let last = push_value(&scene, &repo, &bridge, "3");
     forge.until_state(&last, "pending");
     forge.state().pipeline += 1;
@@ -52,7 +56,10 @@ fn takes_every_kind_of_status(vendor: &str, failure: &str, longest: usize) {
     bridge.restart();
     gate.open();
     forge.until_state(&last, "success");
-    let status = forge.until_state(&overtaken, "success");
+    forge
+        .until_state(&overtaken, "success")
+        .assert_says("applied");
+    let status = forge.until_state(&skipped, "success");
     status.assert_says(&format!("superseded by main@{}", &last[..7]));
     assert_eq!(forge.states(&last), ["pending", "success"]);
     assert!(forge.state().writes.iter().all(|write| write.pipeline == 0));
