@@ -136,13 +136,28 @@ impl History {
         bit
     }
 
-    /// Another replica may have seen an object skip a revision.
-    pub(super) fn take_superseded(&mut self, record: &Record) {
+    /// Another replica may have seen an object skip a revision, or know that the source has gone
+    /// back.
+    pub(super) fn take_marks(&mut self, record: &Record) {
         if record.revisions.last() == self.name(self.present()) {
-            let skipped = record.superseded.places();
-            let skipped = skipped.filter_map(|place| self.find_revision(&record.revisions[place]));
-            self.superseded |= skipped.collect();
+            let ours = |set: Revisions| {
+                let names = set.places().map(|place| &record.revisions[place]);
+                Revisions::from_iter(names.filter_map(|name| self.find_revision(name)))
+            };
+            let (superseded, abandoned) = (ours(record.superseded), ours(record.abandoned));
+            self.superseded |= superseded;
+            self.abandoned |= abandoned - self.present();
         }
+    }
+
+    /// Those of ours that a record has passed over, as its writer never saw them.
+    pub(super) fn unknown_to(&self, record: &Record) -> Revisions {
+        let known = record
+            .revisions
+            .iter()
+            .filter_map(|name| self.find_revision(name));
+        let known = Revisions::from_iter(known);
+        self.all() - known - self.after(known)
     }
 
     /// A record's entries, with our bits in their sets. The next revision stands in for one that

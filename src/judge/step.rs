@@ -46,7 +46,7 @@ impl Judge {
         if let (Top::Source(_), Some(record)) =
             (&self.top, graph.nodes[0].object.and_then(Object::record))
         {
-            self.history.take_superseded(record);
+            self.history.take_marks(record);
         }
         let mut offered = self.spread(survey);
         let mut before = std::mem::take(&mut self.holdings);
@@ -218,6 +218,9 @@ impl Judge {
             }
             _ => offered,
         };
+        if entry.is_some() {
+            held |= holding.revisions & survey.unrecorded;
+        }
         if let Some(of_children) = blame_of_health_check(id, survey) {
             held = held & of_children;
         }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     config::Scope,
-    model::{Entry, Key, PatchError, Record, View},
+    model::{Entry, Key, PatchError, Record, Revisions, View},
 };
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
@@ -35,6 +35,8 @@ pub struct Survey<'v> {
     pub(super) graph: Graph<'v>,
     /// With the history's bits in their sets.
     pub(super) entries: BTreeMap<Key, Entry>,
+    /// The earlier revisions that the record lacks, so that no entry speaks of them.
+    pub(super) unrecorded: Revisions,
     /// For each node: whether we may ask it.
     pub(super) may_ask: Vec<bool>,
 }
@@ -70,13 +72,14 @@ impl Judge {
         for (node, may_ask) in graph.nodes.iter().zip(&mut may_ask) {
             *may_ask &= node.key.kind.takes_requests && !self.refused.contains(&node.key);
         }
-        let entries = self
-            .stored_record(view)
-            .map(|record| self.history.translate(record));
+        let record = self.stored_record(view);
+        let entries = record.map(|record| self.history.translate(record));
+        let unrecorded = record.map(|record| self.history.unknown_to(record));
         Survey {
             facts,
             graph,
             entries: entries.unwrap_or_default(),
+            unrecorded: unrecorded.unwrap_or_default(),
             may_ask,
         }
     }

@@ -131,7 +131,9 @@ impl Judgement<'_> {
                 verdict.outcome = Some(Outcome::Ignored);
                 verdict.why = Some(Why::new("OutOfScope", message));
             }
-            Some(_) if is_all_skipped(&verdict.targets) => verdict.outcome = Some(Outcome::Ignored),
+            Some(_) if case.is_all_skipped(&verdict.targets) => {
+                verdict.outcome = Some(Outcome::Ignored)
+            }
             Some(_) if history.superseded.meets(question.revision) => {
                 let taken = history.after(question.revision) - history.superseded;
                 verdict.revision = history.name(history.oldest(taken)).cloned();
@@ -140,11 +142,6 @@ impl Judgement<'_> {
         }
         verdict
     }
-}
-
-fn is_all_skipped(targets: &[Arc<Target>]) -> bool {
-    let is_skipped = |target: &Arc<Target>| target.state == api::State::Skipped;
-    !targets.is_empty() && targets.iter().all(is_skipped)
 }
 
 impl<'a> Case<'a> {
@@ -287,6 +284,21 @@ impl<'a> Case<'a> {
         } else {
             Some(Outcome::Applied)
         }
+    }
+
+    /// A user that has taken the revision, and fails as it did before, is no target.
+    fn is_all_skipped(&self, targets: &[Arc<Target>]) -> bool {
+        let is_skipped = |target: &Arc<Target>| target.state == api::State::Skipped;
+        let has_taken_it = |id: Id| {
+            let node = &self.graph().nodes[id];
+            node.is_user
+                && node.state != State::Suspended
+                && self.selected.is_chosen[id]
+                && self.is_left_failing(id)
+        };
+        !targets.is_empty()
+            && targets.iter().all(is_skipped)
+            && !self.graph().ids().any(has_taken_it)
     }
 
     fn is_out_of_scope(&self) -> bool {

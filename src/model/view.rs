@@ -114,6 +114,7 @@ impl View {
                 mut memory,
             }) if old.uid == object.uid => {
                 memory.update(&old, &object, self.clock);
+                memory.is_rebuilt |= object.output != old.output && self.has_come_back(&object);
                 if object.handled != old.handled && self.may_edit_unnoticed(&object) {
                     memory.unlisted = self.clock;
                 }
@@ -176,6 +177,18 @@ impl View {
         {
             new.answered = old.answered;
         }
+    }
+
+    /// Whether an assembled source has a new revision that a user shows already. Its other parts may
+    /// have changed since that user's pass.
+    fn has_come_back(&self, source: &Object) -> bool {
+        let (true, Some(output)) = (source.is_assembled, &source.output) else {
+            return false;
+        };
+        let mut inputs = self
+            .users(&source.key)
+            .filter_map(|user| user.input(&source.key));
+        inputs.any(|input| input.taken.is(output))
     }
 
     /// Most values have no consumer, so only those that do are indexed by who lists them.

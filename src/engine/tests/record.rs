@@ -202,3 +202,30 @@ fn the_entries_are_capped_and_what_has_none_still_counts_in_a_new_process() {
     rig.keep_answering(40_000, fail);
     assert_eq!(rig.live("app").counts[&State::Failed], names.len());
 }
+
+#[test]
+fn another_replicas_entry_excuses_no_revision_that_it_has_missed_or_abandoned() {
+    let [b, c] = ["b", "c"].map(|commit| json!({"revision": revision(commit)}));
+    let abandoned = with(b, json!({"abandoned": true}));
+    for (revisions, verdict) in [
+        (vec![&c], "failed BuildFailed"),
+        (vec![&abandoned, &c], "ignored SourceChanged"),
+    ] {
+        let (mut rig, _) = edited();
+        rig.fetch("app", "c");
+        rig.apply("apps", "c");
+        keep_failing(&mut rig, 10_000);
+        let last = revisions.len() - 1;
+        let entry = json!({"holds": [last], "failed": {"since": last}});
+        let theirs =
+            json!({"revisions": revisions, "entries": {"Kustomization/default/leaf": entry}});
+        let annotations = json!({ANNOTATION: with(parsed(&rig), theirs).to_string()});
+        rig.edit(
+            GIT,
+            "app",
+            json!({"metadata": {"annotations": annotations}}),
+        );
+        rig.pause(10_000);
+        assert_eq!(rig.status("b"), verdict);
+    }
+}

@@ -117,10 +117,12 @@ fn of_commits_that_come_faster_than_flux_takes_them_a_forge_hears_what_each_wait
 
 #[test]
 fn a_health_check_that_fails_on_the_same_manifests_is_not_the_next_commits_failure() {
-    let objects = [kustomization("web", "app"), kustomization("other", "app")];
-    let (mut rig, id) = Rig::fetched("", &objects);
+    let paused = with(
+        kustomization("other", "app"),
+        json!({"spec": {"suspend": true}}),
+    );
+    let (mut rig, id) = Rig::fetched("", &[kustomization("web", "app"), paused]);
     let time_out = |rig: &mut Rig, digest: &str, commit: &str| {
-        rig.apply("other", commit);
         rig.check_health("web", commit);
         rig.pause(20_000);
         let status = built(digest, commit, "HealthCheckFailed");
@@ -134,7 +136,7 @@ fn a_health_check_that_fails_on_the_same_manifests_is_not_the_next_commits_failu
     rig.fetch("app", "c");
     time_out(&mut rig, "1", "c");
     assert_eq!(rig.answer(readme), "applied");
-    assert_eq!(rig.warnings(readme), ["FailingBefore"]);
+    assert_eq!(rig.warnings(readme), ["FailingBefore", "Suspended"]);
     assert_eq!(rig.status("b"), "failed HealthCheckFailed");
 
     let edit = rig.wait(main("c", "d"));
@@ -340,4 +342,21 @@ fn a_dependency_that_we_do_not_watch_keeps_no_other_failure_from_its_proof() {
         _ => rig.fail("blocked", "DependencyNotReady"),
     });
     assert_eq!(rig.answer(id), "failed BuildFailed");
+}
+
+#[test]
+fn an_includer_that_comes_back_to_its_revision_has_other_content_for_its_users() {
+    let objects = [
+        source("lib"),
+        including("app", "lib"),
+        kustomization("k", "app"),
+    ];
+    let mut rig = Rig::settled("", &objects);
+    let id = rig.wait(push("lib", "main", "a", "b"));
+    rig.fetch("lib", "b");
+    rig.assemble("app", "c", "2");
+    rig.assemble("app", "a", "3");
+    assert_eq!(rig.answer(id), "open");
+    rig.apply("k", "a");
+    assert_eq!(rig.answer(id), "applied");
 }

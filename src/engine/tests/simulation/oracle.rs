@@ -115,7 +115,8 @@ impl World<'_> {
         let has_changed_values = push.repository == "app"
             && push.landed
             && push.commit.values != push.before.values
-            && !self.is_ambiguous(push);
+            && !self.is_ambiguous(push)
+            && !self.is_dropped(push);
         let is_released = |commit: &&Commit| {
             commit.values == Commit::first().values || self.flux.released.contains(&commit.values)
         };
@@ -133,6 +134,13 @@ impl World<'_> {
             .count()
             > 1
             && self.has_force_push()
+    }
+
+    /// A force push has gone back behind it. `superseded` does not promise that its change is kept.
+    fn is_dropped(&self, push: &Pushed) -> bool {
+        let history = &self.history["app"];
+        let (before, after) = history.split_at(push.place.min(history.len()));
+        after.iter().skip(1).any(|commit| before.contains(commit))
     }
 
     fn has_force_push(&self) -> bool {

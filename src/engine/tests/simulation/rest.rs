@@ -85,7 +85,8 @@ impl World<'_> {
         }
         let history = &self.history["app"];
         let having = history.iter().filter(|it| it.values == tip.values);
-        if having.clone().filter(|commit| commit.builds).count() == 1 {
+        // It is the commit that brought them, though the ref may have left it and come back.
+        if having.clone().find(|commit| commit.builds) == Some(tip) {
             return Some(Outcome::Failed);
         }
         let pushed = self.script.pushes[self.last_push_of(tip)?].ms;
