@@ -158,11 +158,12 @@ impl Wide {
     /// No two have the same selection, so none shares its verdict.
     fn choosy_waiters(&mut self) -> Row {
         let bridge = self.bridge(&["large"]);
+        let names = Vec::from_iter(self.large.apps.iter().map(|app| app.name.clone()));
         let push = self.script.push(&mut self.large);
         let mut readers = Vec::new();
-        for app in self.large.apps.iter().take(CHOOSY_WAITERS) {
+        for name in names.iter().take(CHOOSY_WAITERS) {
             let mut notice = push.notice.clone();
-            notice["only"] = json!(["large/*", app.name]);
+            notice["only"] = json!(["large/*", name]);
             let waiter = Waiter::start(&bridge, &notice);
             readers.push(thread::spawn(|| waiter.verdict().expect_applied()));
         }
