@@ -100,7 +100,7 @@ impl Driver {
                 self.calls.spawn(async move {
                     let _turn = turns.acquire().await;
                     let result = match text {
-                        Some(text) => cluster.write_record(&source, version, &text).await,
+                        Some(text) => Box::pin(cluster.write_record(&source, version, &text)).await,
                         None => Written::Conflict,
                     };
                     take_written(&bridge, &source, &result);
@@ -192,7 +192,8 @@ async fn list_children(
     let _turn = turns.acquire().await;
     let mut last_error = None;
     while Instant::now() < end {
-        match list(&cluster, &query).await {
+        // Boxed, so that the thousand which may wait for a turn stay small.
+        match Box::pin(list(&cluster, &query)).await {
             Ok(listing) => {
                 return bridge
                     .change(|state, now| state.engine.children_listed(&query, listing, now));

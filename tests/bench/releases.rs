@@ -48,9 +48,9 @@ impl Releases {
              start",
             self.repository.apps.len()
         );
-        let mut at_start = Row::new(work, "MiB", Target::AtMost(20.0));
+        let mut at_start = Row::new(work, "MiB", Target::AtMost(17.0));
         let work = "… after a push that every Kustomization applies";
-        let mut after_push = Row::new(work, "MiB", Target::AtMost(20.0));
+        let mut after_push = Row::new(work, "MiB", Target::AtMost(17.0));
         for _ in 0..size(2, 1) {
             let bridge = Fleet::bridge_with(&self.script.cluster.kubeconfig);
             usage::until_settled(&bridge.process);
