@@ -14,6 +14,8 @@ pub struct History {
     revisions: Vec<(Revision, Revisions)>,
     /// Some object has skipped them.
     pub(super) superseded: Revisions,
+    /// Some object has taken them in place of those.
+    pub(super) superseding: Revisions,
     /// The source has gone back behind them, or follows something else now.
     pub(super) abandoned: Revisions,
     /// It was there before any record, so whatever was failing counts against it.
@@ -80,6 +82,13 @@ impl History {
         bits.take_while(|bit| !bit.meets(revisions)).collect()
     }
 
+    /// The revision that was taken in place of one that is superseded.
+    pub(super) fn successor(&self, revision: Revisions) -> Option<&Revision> {
+        let taken = self.after(revision) - self.superseded;
+        let first = |set: Revisions| self.name(self.oldest(set));
+        first(taken & self.superseding).or_else(|| first(taken))
+    }
+
     /// There must be room for it.
     pub(super) fn push(&mut self, revision: Revision) -> Revisions {
         let taken = self.all();
@@ -107,6 +116,7 @@ impl History {
         self.revisions.retain(|(_, bit)| *bit != old);
         for set in [
             &mut self.superseded,
+            &mut self.superseding,
             &mut self.abandoned,
             &mut self.found,
             &mut self.witnessed,
@@ -126,6 +136,7 @@ impl History {
         let bit = self.push(record.revisions[place].clone());
         for (ours, theirs) in [
             (&mut self.superseded, record.superseded),
+            (&mut self.superseding, record.superseding),
             (&mut self.abandoned, record.abandoned),
             (&mut self.found, record.found),
         ] {
@@ -145,7 +156,9 @@ impl History {
                 Revisions::from_iter(names.filter_map(|name| self.find_revision(name)))
             };
             let (superseded, abandoned) = (ours(record.superseded), ours(record.abandoned));
+            let superseding = ours(record.superseding);
             self.superseded |= superseded;
+            self.superseding |= superseding;
             self.abandoned |= abandoned - self.present();
         }
     }
@@ -199,6 +212,7 @@ impl History {
             revisions: kept.iter().map(|(name, _)| (*name).clone()).collect(),
             open: places(open),
             superseded: places(self.superseded),
+            superseding: places(self.superseding),
             abandoned: places(self.abandoned),
             found: places(self.found),
             entries: entries.into_iter().map(stored).collect(),

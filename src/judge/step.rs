@@ -289,7 +289,12 @@ impl Judge {
             None if node.is_user => self.fresh,
             None => Revisions::NONE,
         };
-        self.history.superseded |= (let_go - self.history.newest(let_go)) & overtaken;
+        let taken = self.history.newest(let_go);
+        let skipped = (let_go - taken) & overtaken;
+        if !skipped.is_empty() {
+            self.history.superseded |= skipped;
+            self.history.superseding |= taken;
+        }
     }
 
     fn note_failures(&mut self, survey: &Survey) {

@@ -73,12 +73,18 @@ impl Judge {
             *may_ask &= node.key.kind.takes_requests && !self.refused.contains(&node.key);
         }
         let record = self.stored_record(view);
-        let entries = record.map(|record| self.history.translate(record));
+        let mut entries = record
+            .map(|record| self.history.translate(record))
+            .unwrap_or_default();
+        // The record lags. A failure that has been mended must not excuse its own return.
+        entries.retain(|key, entry| {
+            entry.failed.is_none() || !view.has_been_ready_since(key, entry.version)
+        });
         let unrecorded = record.map(|record| self.history.unknown_to(record));
         Survey {
             facts,
             graph,
-            entries: entries.unwrap_or_default(),
+            entries,
             unrecorded: unrecorded.unwrap_or_default(),
             may_ask,
         }

@@ -176,8 +176,8 @@ impl Case<'_> {
             _ if node.key.kind.role.is_source() => {
                 Target::new(&node.key, api::State::Fetched).at(object.output.as_ref())
             }
-            // It may be at work on a later revision.
-            _ if node.is_user && node.state != State::Live => {
+            // It may have gone on to a later revision.
+            _ if node.is_user && !self.history().superseded.meets(self.revision) => {
                 Target::new(&node.key, api::State::Applied).at(self.history().name(self.revision))
             }
             _ => Target::new(&node.key, api::State::Applied)

@@ -138,6 +138,7 @@ impl Timeline {
             };
             !credit(marks, key, by)
         });
+        let mut credited = Vec::new();
         for edge in graph.paths() {
             let key = &graph.nodes[edge.to].key;
             if notes.contains_key(key) {
@@ -150,9 +151,12 @@ impl Timeline {
                     .get(giver)
                     .map_or(Revisions::NONE, |mark| mark.changed);
                 if credit(marks, key, changed & offered[edge.to]) {
-                    notes.remove(key);
+                    credited.push(key);
                 }
             }
+        }
+        for key in credited {
+            notes.remove(key);
         }
     }
 }

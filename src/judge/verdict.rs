@@ -135,8 +135,7 @@ impl Judgement<'_> {
                 verdict.outcome = Some(Outcome::Ignored)
             }
             Some(_) if history.superseded.meets(question.revision) => {
-                let taken = history.after(question.revision) - history.superseded;
-                verdict.revision = history.name(history.oldest(taken)).cloned();
+                verdict.revision = history.successor(question.revision).cloned();
             }
             _ => {}
         }

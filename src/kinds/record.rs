@@ -37,6 +37,8 @@ struct StoredRevision {
     #[serde(default, skip_serializing_if = "Not::not")]
     superseded: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
+    superseding: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
     abandoned: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
     found: bool,
@@ -75,6 +77,7 @@ pub fn encode(record: &Record, origin: &Origin) -> String {
             revision: revision.clone(),
             open: is_in(record.open),
             superseded: is_in(record.superseded),
+            superseding: is_in(record.superseding),
             abandoned: is_in(record.abandoned),
             found: is_in(record.found),
         }
@@ -134,6 +137,7 @@ fn read(text: &str, origin: &Origin) -> Option<Record> {
         revisions: Vec::from_iter(document.revisions.iter().map(|it| it.revision.clone())),
         open: those(|it| it.open),
         superseded: those(|it| it.superseded),
+        superseding: those(|it| it.superseding),
         abandoned: those(|it| it.abandoned),
         found: those(|it| it.found),
         entries: BTreeMap::new(),

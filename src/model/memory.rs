@@ -8,6 +8,8 @@ pub(super) struct Memory {
     pub changed: Tick,
     /// Its last failure since it was Ready. Flux wipes that from the status during each retry.
     pub failure: Option<Arc<Failure>>,
+    /// Its version when it was last Ready.
+    pub ready_at: u64,
     /// Since when the view may lack what it has done to its children. Zero if it does not.
     pub unlisted: Tick,
     /// Its content has changed while its revision stayed, or may have.
@@ -25,6 +27,7 @@ impl Memory {
         let mut memory = Self {
             changed: now,
             failure: None,
+            ready_at: 0,
             unlisted: if was_there { 0 } else { now },
             is_rebuilt: was_there && object.is_assembled,
             pass_is_outdated: false,
@@ -56,7 +59,10 @@ impl Memory {
 
     fn note_phase(&mut self, object: &Object) {
         match &object.phase {
-            Phase::Ready => self.failure = None,
+            Phase::Ready => {
+                self.failure = None;
+                self.ready_at = object.version;
+            }
             Phase::Failed(failure) => self.failure = Some(failure.clone()),
             Phase::Unseen if object.in_pass => self.pass_is_outdated = true,
             _ => {}

@@ -27,6 +27,8 @@ pub struct Record {
     pub open: Revisions,
     /// Skipped by some object.
     pub superseded: Revisions,
+    /// Taken in place of those.
+    pub superseding: Revisions,
     /// The source has gone back behind them.
     pub abandoned: Revisions,
     /// There before the record, so older failures count against it.

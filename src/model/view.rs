@@ -68,6 +68,12 @@ impl View {
         self.memory(key)?.failure.as_ref()
     }
 
+    /// Whether an object has been Ready at a later version than this.
+    pub fn has_been_ready_since(&self, key: &Key, version: u64) -> bool {
+        self.memory(key)
+            .is_some_and(|memory| memory.ready_at > version)
+    }
+
     pub(super) fn is_rebuilt(&self, key: &Key) -> bool {
         self.memory(key).is_some_and(|memory| memory.is_rebuilt)
     }

@@ -95,7 +95,8 @@ pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
         None => repository.to_owned(),
     };
     let standing = match &live.outcome {
-        Word::Known(Outcome::Applied | Outcome::Superseded) => "is live".to_owned(),
+        Word::Known(Outcome::Applied) => "is live".to_owned(),
+        Word::Known(Outcome::Superseded) => "is live in its place".to_owned(),
         Word::Known(Outcome::Accepted) => "is on its way".to_owned(),
         Word::Known(Outcome::Failed) => "has failed".to_owned(),
         other => other.to_string(),

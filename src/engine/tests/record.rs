@@ -229,3 +229,57 @@ fn another_replicas_entry_excuses_no_revision_that_it_has_missed_or_abandoned() 
         assert_eq!(rig.status("b"), verdict);
     }
 }
+
+#[test]
+fn an_entry_that_has_outlived_its_failure_does_not_excuse_the_same_one_again() {
+    let from = json!([{"kind": "ConfigMap", "name": "settings"}]);
+    let reads = json!({"spec": {"postBuild": {"substituteFrom": from}}});
+    let objects = [
+        source("lib"),
+        managing("apps", &["settings__ConfigMap"]),
+        config_map("settings", "apps"),
+        owned_by("apps", with(kustomization("web", "lib"), reads)),
+    ];
+    let (mut rig, _) = Rig::fetched("", &objects);
+    let give_values = |rig: &mut Rig, commit: &str, digest: &str, reason: &str| {
+        rig.fetch("app", commit);
+        rig.put(config_map("settings", "apps"));
+        rig.apply("apps", commit);
+        rig.begin("web", "a");
+        rig.end_pass(KUSTOMIZATION, "web", reason, built(digest, "a", reason));
+    };
+    give_values(&mut rig, "b", "bad", "HealthCheckFailed");
+    rig.pause(10_000);
+    assert_eq!(rig.status("b"), "failed HealthCheckFailed");
+
+    rig.written = None;
+    give_values(&mut rig, "c", "good", "");
+    assert_eq!(rig.status("c"), "applied");
+    let web = rig
+        .live("app")
+        .targets
+        .into_iter()
+        .find(|it| it.key.name() == "web");
+    assert_eq!(web.unwrap().changed, Some(true));
+    give_values(&mut rig, "d", "bad", "HealthCheckFailed");
+    rig.written = Some(Written::Done);
+    rig.poll();
+    rig.pause(10_000);
+    assert_eq!(rig.status("d"), "failed HealthCheckFailed");
+}
+
+#[test]
+fn a_broken_commit_is_superseded_by_its_fix_and_not_by_one_in_between() {
+    let mut rig = broken();
+    rig.fetch("app", "d");
+    rig.edit(KUSTOMIZATION, "leaf", generation(3));
+    rig.apply("apps", "d");
+    rig.apply("leaf", "a");
+    rig.pause(10_000);
+    for _ in 0..2 {
+        let live = rig.live_for(main("", "b"));
+        assert_eq!(live.outcome, Outcome::Superseded);
+        assert_eq!(live.revision.unwrap().as_str(), revision("d"));
+        rig.restart();
+    }
+}

@@ -360,3 +360,23 @@ fn an_includer_that_comes_back_to_its_revision_has_other_content_for_its_users()
     rig.apply("k", "a");
     assert_eq!(rig.answer(id), "applied");
 }
+
+#[test]
+fn a_chart_that_turns_ready_before_it_names_the_fix_has_not_applied_the_broken_commit() {
+    let kind = kinds::named("HelmChart").unwrap();
+    let taken = |commit: &str| json!({"observedSourceArtifactRevision": revision(commit)});
+    let spec = json!({"sourceRef": {"kind": "GitRepository", "name": "app"}});
+    let status = with(taken("a"), json!({"artifact": {"revision": "1.0.0"}}));
+    let (mut rig, id) = Rig::fetched("", &[crate::testing::manifest(kind, "web", spec, status)]);
+    let fail = |rig: &mut Rig| rig.end_pass(kind, "web", "InvalidChartReference", taken("b"));
+    fail(&mut rig);
+    rig.keep_answering(20_000, |rig, _| fail(rig));
+    assert_eq!(rig.answer(id), "failed InvalidChartReference");
+
+    rig.fetch("app", "c");
+    rig.end_pass(kind, "web", "", taken("c"));
+    assert_eq!(
+        [rig.status("b"), rig.status("c")],
+        ["superseded", "applied"]
+    );
+}
