@@ -49,7 +49,7 @@ impl Engine {
             for (key, entry) in &record.entries {
                 let has_tried = entry.failed.as_ref().is_some_and(|failed| failed.is_final)
                     && view.get(key).is_some_and(|it| {
-                        view.fingerprint(it) == entry.fingerprint && !it.is_ready()
+                        view.fingerprint(it, Some(entry)) == entry.fingerprint && !it.is_ready()
                     });
                 if !has_tried {
                     unproven.insert(key.clone());

@@ -217,7 +217,7 @@ pub(super) fn of_what_is_not_live(survey: &Survey, history: &History) -> Record 
         {
             let entry = Entry {
                 version: object.version,
-                fingerprint: survey.facts.view.fingerprint(object),
+                fingerprint: survey.fingerprint(object),
                 holds: Revisions::NONE,
                 failed: (node.state == State::Failing).then(|| describe(object, history.present())),
             };

@@ -1,7 +1,9 @@
 //! What the judge keeps of one object that is not live.
 
 use super::{History, proof::Proof, state::State};
-use crate::model::{Digest, Entry, Failure, Key, Object, Phase, Revisions, Tick, View};
+use crate::model::{
+    Digest, Entry, Failure, Fingerprint, Key, Object, Phase, Revisions, Tick, View,
+};
 use std::{sync::Arc, time::Instant};
 
 pub struct Holding {
@@ -11,7 +13,7 @@ pub struct Holding {
     pub needed_for: Revisions,
     /// Those that it held when it was given something newer.
     pub overtaken: Revisions,
-    pub fingerprint: Digest,
+    pub fingerprint: Fingerprint,
     /// Since when it has not been live with this fingerprint.
     pub since: Instant,
     /// It has been failing, so whatever waited for it may fare better once it is live.
@@ -44,7 +46,7 @@ struct WasReady {
 }
 
 impl Holding {
-    pub fn new(fingerprint: Digest, now: Instant) -> Self {
+    pub fn new(fingerprint: Fingerprint, now: Instant) -> Self {
         Self {
             revisions: Revisions::NONE,
             needed_for: Revisions::NONE,
@@ -76,7 +78,7 @@ impl Holding {
     }
 
     /// It has been given something new, so nothing that it did before is evidence.
-    pub fn renew(&mut self, fingerprint: Digest, now: Instant) {
+    pub fn renew(&mut self, fingerprint: Fingerprint, now: Instant) {
         if fingerprint != self.fingerprint {
             self.fingerprint = fingerprint;
             self.overtaken |= self.revisions;

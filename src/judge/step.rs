@@ -9,7 +9,7 @@ use super::{
     holding::Holding,
     state::{State, has_tried},
 };
-use crate::model::{Digest, Entry, Key, Object, Phase, Retry, Revisions, Suspects, Tick};
+use crate::model::{Entry, Fingerprint, Key, Object, Phase, Retry, Revisions, Suspects, Tick};
 use std::time::Instant;
 
 /// What a step has seen turn live.
@@ -184,13 +184,13 @@ impl Judge {
         let node = &survey.graph.nodes[id];
         let (view, now) = (survey.facts.view, survey.facts.now);
         let Some(object) = node.object else {
-            let mut holding = old.unwrap_or_else(|| Holding::new(Digest::of(()), now));
+            let mut holding = old.unwrap_or_else(|| Holding::new(Fingerprint::default(), now));
             holding.revisions = offered;
             holding.has_failed = false;
             holding.proof.dismiss();
             return holding;
         };
-        let fingerprint = view.fingerprint(object);
+        let fingerprint = survey.fingerprint(object);
         let mut holding = old.unwrap_or_else(|| Holding::new(fingerprint, now));
         holding.renew(fingerprint, now);
         holding.was_leaving = object.leaving;
@@ -256,7 +256,7 @@ impl Judge {
             return self.note_skipped(node, None, self.fresh);
         };
         let was_given_more = match node.object {
-            Some(object) => view.fingerprint(object) != old.fingerprint,
+            Some(object) => survey.fingerprint(object) != old.fingerprint,
             None => !old.was_leaving,
         };
         if was_given_more {
@@ -392,7 +392,7 @@ fn blame_of_health_check(id: Id, survey: &Survey) -> Option<Revisions> {
     let held_by_failed = |child: Id| {
         let child = &graph.nodes[child];
         let entry = survey.entries.get(&child.key)?;
-        let is_as_recorded = entry.fingerprint == graph.view.fingerprint(child.object?);
+        let is_as_recorded = entry.fingerprint == survey.fingerprint(child.object?);
         (is_as_recorded && entry.failed.is_some() && child.state != State::Live)
             .then_some(entry.holds)
     };

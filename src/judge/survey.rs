@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     config::Scope,
-    model::{Entry, Key, PatchError, Record, Revisions, View},
+    model::{Entry, Fingerprint, Key, Object, PatchError, Record, Revisions, View},
 };
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
@@ -120,6 +120,11 @@ impl Survey<'_> {
             |id: Id| self.graph.nodes[id].place == Place::Below || self.graph.source == Some(id);
         let outside = self.graph.ids().filter(move |id| !is_below(*id));
         outside.map(|id| &self.graph.nodes[id].key)
+    }
+
+    pub(super) fn fingerprint(&self, object: &Object) -> Fingerprint {
+        let entry = self.entries.get(&object.key);
+        self.facts.view.fingerprint(object, entry)
     }
 
     pub(super) fn only_looks(&self) -> bool {

@@ -5,6 +5,7 @@
 mod children;
 mod coverage;
 mod edges;
+mod fingerprint;
 mod key;
 mod kind;
 mod memory;
@@ -16,6 +17,7 @@ mod versions;
 mod view;
 
 pub use coverage::{Coverage, Feed, Unwatched};
+pub use fingerprint::Fingerprint;
 pub use key::{Digest, Key, is_name};
 pub use kind::{Kind, KindInfo, Role};
 pub use object::{Follows, Input, Inventory, Labels, Object, Origin, Taken, values_name};

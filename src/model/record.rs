@@ -1,7 +1,7 @@
 //! What a source's annotation remembers for every process: its last revisions, and which of them
 //! the objects below it hold.
 
-use super::{Digest, Key};
+use super::{Digest, Fingerprint, Key};
 use crate::git::Revision;
 use std::{
     collections::BTreeMap,
@@ -41,7 +41,7 @@ pub struct Record {
 pub struct Entry {
     /// The object's version when this was written. A replica that has an older one leaves it alone.
     pub version: u64,
-    pub fingerprint: Digest,
+    pub fingerprint: Fingerprint,
     pub holds: Revisions,
     pub failed: Option<Failed>,
 }

@@ -1,4 +1,4 @@
-//! What an object has been given: its fingerprint, and the versions that its status leaves out.
+//! The versions of what an object has been given that its status leaves out.
 
 use super::{Digest, Object, Role, View};
 use std::fmt;
@@ -77,29 +77,9 @@ impl View {
         object.answered.covers(self.versions(object))
     }
 
-    /// Changes whenever the object is given something new, and at no other time.
-    pub fn fingerprint(&self, object: &Object) -> Digest {
-        let given = |source: &Object| match source.key.kind.role {
-            // Its output changes with each chart that anyone publishes.
-            Role::Index => source.spec(),
-            _ if takes_content(object) => artifact(source),
-            _ => Digest::of(source.output.as_ref().map(|output| output.as_str())),
-        };
-        let inputs = object.inputs.iter();
-        let inputs: Vec<_> = inputs
-            .map(|input| self.get(&input.key).map(given))
-            .collect();
-        Digest::of((
-            object.spec(),
-            inputs,
-            self.versions(object).untold,
-            self.wanted_back(object).is_some(),
-        ))
-    }
-
     /// We never read a Secret, so its version is the build of the object whose inventory lists it.
     /// So is that of a ConfigMap which we do not watch.
-    fn values_version(&self, name: Digest) -> Digest {
+    pub(super) fn values_version(&self, name: Digest) -> Digest {
         match self.values(name) {
             Some(values) => Digest::of((values.uid, values.version)),
             None => Digest::of(Vec::from_iter(self.listers(name).filter_map(|it| it.build))),
@@ -108,16 +88,16 @@ impl View {
 }
 
 /// An installer goes by its chart's version alone.
-fn takes_content(object: &Object) -> bool {
+pub(super) fn takes_content(object: &Object) -> bool {
     object.key.kind.role != Role::Installer
 }
 
-fn artifact(source: &Object) -> Digest {
+pub(super) fn artifact(source: &Object) -> Digest {
     let revision = source.output.as_ref().map(|output| output.as_str());
     Digest::of((revision, source.content))
 }
 
-fn half_digest(versions: &[Digest]) -> u32 {
+pub(super) fn half_digest(versions: &[Digest]) -> u32 {
     if versions.is_empty() {
         0
     } else {

@@ -17,7 +17,7 @@ const FORMAT_1: &str = r#"{
   "entries": {
     "Kustomization/default/leaf": {
       "resourceVersion": "18",
-      "fingerprint": "c1b8446151cb7e5d",
+      "fingerprint": "9fbc2ed78c794065",
       "holds": [1],
       "failed": {"reason": "BuildFailed", "spec": "bab4e418c21a35a3", "since": 1, "final": true}
     }
@@ -281,5 +281,62 @@ fn a_broken_commit_is_superseded_by_its_fix_and_not_by_one_in_between() {
         assert_eq!(live.outcome, Outcome::Superseded);
         assert_eq!(live.revision.unwrap().as_str(), revision("d"));
         rig.restart();
+    }
+}
+
+/// `leaf`'s source is failing and has lost its artifact, which a new process has never seen. Commit
+/// `d` comes before that process has written anything.
+fn restarted_without_an_artifact() -> Rig {
+    let mut rig = broken();
+    rig.end_pass(GIT, "lib", "GitOperationFailed", json!({"artifact": null}));
+    starve(&mut rig);
+    rig.pause(10_000);
+    rig.written = None;
+    rig.restart();
+    rig.fetch("app", "d");
+    rig.written = Some(Written::Done);
+    rig
+}
+
+fn starve(rig: &mut Rig) {
+    let why = ("ArtifactFailed", "Source artifact not found");
+    rig.end_pass_saying(KUSTOMIZATION, "leaf", why, json!({}));
+}
+
+fn keep_starving(rig: &mut Rig) {
+    rig.keep_answering(rig.ms + 20_000, |rig, asked| match asked.name() {
+        "lib" => rig.end_pass(GIT, "lib", "GitOperationFailed", json!({})),
+        _ => starve(rig),
+    });
+}
+
+#[test]
+fn an_artifact_that_was_lost_before_a_restart_changes_no_fingerprint() {
+    let mut rig = restarted_without_an_artifact();
+    rig.apply("apps", "d");
+    keep_starving(&mut rig);
+    assert_eq!(rig.status("d"), "applied");
+    assert!(rig.status("b").starts_with("failed"));
+}
+
+#[test]
+fn an_edit_counts_though_the_artifact_is_lost() {
+    let mut rig = restarted_without_an_artifact();
+    rig.edit(KUSTOMIZATION, "leaf", generation(3));
+    rig.apply("apps", "d");
+    starve(&mut rig);
+    keep_starving(&mut rig);
+    assert!(rig.status("d").starts_with("failed"));
+}
+
+#[test]
+fn only_another_artifact_in_place_of_a_lost_one_counts() {
+    for (found, verdict) in [("a", "applied"), ("z", "failed BuildFailed")] {
+        let mut rig = restarted_without_an_artifact();
+        rig.fetch("lib", found);
+        rig.apply("apps", "d");
+        rig.begin("leaf", found);
+        keep_failing(&mut rig, 20_000);
+        assert_eq!(rig.status("d"), verdict);
     }
 }
