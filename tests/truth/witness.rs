@@ -5,7 +5,7 @@ use crate::{
     forge::Forge,
     judge::{Case, Finding},
     lab::{Bridge, KEY, pause, send},
-    model::{Commit, Tree},
+    model::{Commit, Live, Tree},
     tally::{Tally, Verdict},
     world::{REPOSITORY, World},
 };
@@ -164,8 +164,27 @@ impl<'c> Witness<'c> {
                     *place = question.place.max(*place);
                 }
             }
-            case.check().err()
+            let finding = case.check().err()?;
+            (!self.is_true_but_for_leftovers(case)).then_some(finding)
         })
+    }
+
+    /// Flux may fail to prune a Kustomization that is deleted during its first pass, and says nothing
+    /// of it. Such a verdict is counted apart.
+    fn is_true_but_for_leftovers(&self, case: &Case) -> bool {
+        let left_behind = self.world.left_behind();
+        let mut live = Live(case.live.0.clone());
+        live.0.retain(|(name, _), _| !left_behind.contains(name));
+        let without_them = Case {
+            live: &live,
+            ..*case
+        };
+        let is_true = without_them.check().is_ok();
+        if is_true {
+            let what = "successes beside an app that Flux failed to prune";
+            self.tally.add_check(what, None);
+        }
+        is_true
     }
 
     /// Looks at the cluster, and keeps an account of what `judge` finds wrong.

@@ -253,6 +253,23 @@ impl<'c> World<'c> {
         live
     }
 
+    /// The apps whose ConfigMap has outlived its Kustomization. A finalizer deletes the one before it
+    /// lets the other go, so nothing will ever remove these, and no verdict can have come too early.
+    pub fn left_behind(&self) -> Vec<String> {
+        let scene = &self.platform.scene;
+        let maps = || scene.cluster.list("ConfigMap", &scene.namespace);
+        let before = maps();
+        let owners = scene.cluster.list(KUSTOMIZATION, &scene.namespace);
+        let has_lost_owner = |map: &&Value| {
+            let owner = &map["metadata"]["labels"]["kustomize.toolkit.fluxcd.io/name"];
+            owner.is_string() && !owners.iter().any(|it| it["metadata"]["name"] == *owner)
+        };
+        let after = maps();
+        let lasting = after.iter().filter(|map| before.contains(map));
+        let versions = lasting.filter(has_lost_owner).flat_map(versions_in);
+        versions.map(|(name, ..)| name).collect()
+    }
+
     /// Every version that a watch has shown so far.
     pub fn sightings(&self) -> Sightings {
         let (watch, sightings) = &mut *self.sightings.lock();
