@@ -75,12 +75,17 @@ pub fn has_taken_inputs(object: &Object, view: &View) -> bool {
         .inputs
         .iter()
         .all(|input| match view.get(&input.key) {
-            Some(source) => {
-                let output = source.output.as_ref();
-                input.taken.needs_request() || output.is_none_or(|output| input.taken.is(output))
-            }
+            Some(source) => match &source.output {
+                Some(output) => input.taken.needs_request() || input.taken.is(output),
+                None => !awaits_first_artifact(source),
+            },
             None => !view.is_missing(&input.key),
         })
+}
+
+/// As against a source that has lost its artifact, and an index that never has one.
+fn awaits_first_artifact(source: &Object) -> bool {
+    source.key.kind.role != Role::Index && source.generation == 1 && !source.observed
 }
 
 /// Whether its latest pass began with its present spec and inputs.

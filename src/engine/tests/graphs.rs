@@ -481,3 +481,22 @@ fn the_chart_of_a_removed_release_may_lose_its_files() {
     rig.pause(100);
     assert_eq!(rig.answer(id), "applied");
 }
+
+#[test]
+fn a_commit_that_deleted_a_source_is_open_until_the_user_has_taken_the_new_one() {
+    let lib = owned_by("root", source("lib"));
+    let leaf = owned_by("root", kustomization("leaf", "lib"));
+    let (mut rig, id) = Rig::fetched("", &[kustomization("root", "app"), lib.clone(), leaf]);
+    rig.delete(&key(GIT, "lib"));
+    rig.apply("root", "b");
+    rig.fetch("app", "c");
+    rig.put(with(lib, json!({"status": null})));
+    rig.apply("root", "c");
+    rig.pause(500);
+    assert_eq!(rig.answer(id), "open");
+
+    rig.fetch("lib", "z");
+    rig.apply("leaf", "z");
+    rig.pause(500);
+    assert_eq!(rig.answer(id), "superseded");
+}
