@@ -214,16 +214,20 @@ impl Fetch {
             return None;
         }
 
-        if let Some(own) = history.find(commit) {
-            return later(Question::own(own), Proof::Shown);
+        let replaced = before.and_then(|it| history.find(it));
+        // A force push has gone back to it, so its first stay says nothing of this push.
+        let is_return = |own| {
+            !history.is_abandoned(own) && replaced.is_some_and(|it| history.after(own).meets(it))
+        };
+        match history.find(commit) {
+            Some(own) if !is_return(own) => return later(Question::own(own), Proof::Shown),
+            None if lineage.leads(commit, shown) => {
+                let first = lineage.first_containing(commit, history);
+                return later(Question::skipped(first.unwrap_or(present)), Proof::Notices);
+            }
+            _ => {}
         }
-        if lineage.leads(commit, shown) {
-            let first = lineage.first_containing(commit, history);
-            return later(Question::skipped(first.unwrap_or(present)), Proof::Notices);
-        }
-        let after_before = before
-            .and_then(|it| history.find(it))
-            .map(|it| history.after(it));
+        let after_before = replaced.map(|it| history.after(it));
         let at_push = self.at_push.as_ref().and_then(Revision::commit);
         let first = match after_before {
             Some(after) => history.oldest(after),

@@ -290,3 +290,18 @@ fn a_ref_that_goes_back_before_the_source_has_moved_is_not_proven_to() {
     assert_eq!(rig.answer(id), "superseded");
     assert_eq!(rig.warnings(id), ["Unproven"]);
 }
+
+#[test]
+fn a_force_push_back_that_the_source_skips_waits_for_the_revision_after_it() {
+    let mut rig = Rig::settled("", &[source("app"), kustomization("k", "app")]);
+    for commit in ["b", "c"] {
+        rig.fetch("app", commit);
+        rig.apply("k", commit);
+        rig.pause(2000);
+    }
+    let id = rig.wait(main("c", "b"));
+    rig.keep_fetching("d", rig.ms + 500);
+    assert_eq!(rig.answer(id), "open");
+    rig.apply("k", "d");
+    assert_eq!(rig.answer(id), "superseded");
+}
