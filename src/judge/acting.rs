@@ -117,9 +117,12 @@ impl<'a> Acting<'a> {
                 .object
                 .is_some_and(|it| dependencies::may_be_met(it, graph.view));
             let is_moving = match node.state {
-                State::Unlisted | State::Incomplete | State::Due | State::Behind | State::Gone => {
-                    true
-                }
+                State::Unlisted
+                | State::Incomplete
+                | State::Recovering
+                | State::Due
+                | State::Behind
+                | State::Gone => true,
                 // We cannot wait for ever for a dependency that we do not watch.
                 State::Waiting => {
                     node.object.is_some_and(|object| {
@@ -172,7 +175,7 @@ impl<'a> Acting<'a> {
                 }
             }
             State::Behind if holding.proof.is_doubted() => self.prove(id, object, holding),
-            State::Behind | State::Incomplete if holding.proof.is_wanted() => {
+            State::Behind | State::Incomplete | State::Recovering if holding.proof.is_wanted() => {
                 self.nudge(id, holding)
             }
             State::Waiting => {

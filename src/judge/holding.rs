@@ -1,9 +1,7 @@
 //! What the judge keeps of one object that is not live.
 
 use super::{History, proof::Proof, state::State};
-use crate::model::{
-    Digest, Entry, Failure, Fingerprint, Key, Object, Phase, Revisions, Tick, View,
-};
+use crate::model::{Digest, Entry, Failure, Fingerprint, Key, Object, Revisions, Tick, View};
 use std::{sync::Arc, time::Instant};
 
 pub struct Holding {
@@ -32,8 +30,6 @@ pub struct Holding {
     /// The generation for which we have had its index refreshed.
     pub refreshed_index_for: Option<i64>,
     was_ready: Option<WasReady>,
-    /// The revision of the source that it has last failed on.
-    failed_on: Revisions,
 }
 
 /// A user of the source was Ready on an earlier revision. Under steady pushes that lasts only a
@@ -62,7 +58,6 @@ impl Holding {
             asked_consumers_for: 0,
             refreshed_index_for: None,
             was_ready: None,
-            failed_on: Revisions::NONE,
         }
     }
 
@@ -100,7 +95,6 @@ impl Holding {
         self.revisions = self.revisions - old;
         self.needed_for = self.needed_for - old;
         self.overtaken = self.overtaken - old;
-        self.failed_on = self.failed_on - old;
         if let Some(ready) = &mut self.was_ready {
             ready.revisions = ready.revisions - old;
         }
@@ -115,11 +109,7 @@ impl Holding {
         let Some(taken) = taken.and_then(|it| history.find_revision(it)) else {
             return;
         };
-        if matches!(object.phase, Phase::Failed(_)) {
-            self.failed_on = taken;
-        }
-        // Flux writes Ready first, so beside the revision that has failed it may be the next one's.
-        if object.is_ready() && view.has_answered(object) && taken != self.failed_on {
+        if object.is_ready() && view.has_answered(object) && !view.is_recovering(object) {
             self.was_ready = Some(WasReady {
                 revisions: history.all() - history.after(taken),
                 given: given(object, view),

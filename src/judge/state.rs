@@ -10,6 +10,8 @@ pub enum State {
     Unlisted,
     /// The same, but a Flux object in its inventory does not exist.
     Incomplete,
+    /// The same, but the rest of its status is still that of a failed pass.
+    Recovering,
     /// In a pass, queued for one, or between the retries that Flux counts. A pass that only repeats
     /// is no exception: it may be the retry of a failure.
     Working,
@@ -63,6 +65,8 @@ impl State {
             Self::Incomplete
         } else if !shows_what_it_wrote(object, view) {
             Self::Working
+        } else if view.is_recovering(object) {
+            Self::Recovering
         } else {
             Self::Live
         }
@@ -77,15 +81,10 @@ pub fn has_taken_inputs(object: &Object, view: &View) -> bool {
         .all(|input| match view.get(&input.key) {
             Some(source) => match &source.output {
                 Some(output) => input.taken.needs_request() || input.taken.is(output),
-                None => !awaits_first_artifact(source),
+                None => !view.awaits_first_artifact(source),
             },
             None => !view.is_missing(&input.key),
         })
-}
-
-/// As against a source that has lost its artifact, and an index that never has one.
-fn awaits_first_artifact(source: &Object) -> bool {
-    source.key.kind.role != Role::Index && source.generation == 1 && !source.observed
 }
 
 /// Whether its latest pass began with its present spec and inputs.

@@ -7,6 +7,7 @@ use super::{
     Calls, Judge, Judgement, Survey, Top, Wish,
     graph::{Id, Node, Place, flow},
     holding::Holding,
+    proof::Proof,
     state::{State, has_tried},
 };
 use crate::model::{Entry, Fingerprint, Key, Object, Phase, Retry, Revisions, Suspects, Tick};
@@ -136,6 +137,10 @@ impl Judge {
                 let was_asked = old.is_some_and(|old| old.proof.answers() > 0);
                 hold_if(is_on_offer && survey.may_ask[id] && !was_asked)
             }
+            State::Recovering => {
+                let has_held = old.is_some_and(|old| !old.revisions.is_empty());
+                hold_if(is_on_offer && survey.may_ask[id] && has_held)
+            }
             State::Due => hold_if(survey.may_ask[id] || !node.object.is_some_and(Object::is_ready)),
             State::Suspended if failed.is_some() => Turn::Keep,
             State::Suspended => Turn::LetGo,
@@ -195,7 +200,10 @@ impl Judge {
         holding.renew(fingerprint, now);
         holding.was_leaving = object.leaving;
         holding.has_listed_orphans = false;
-        if object.is_ready() {
+        if object.is_ready() && holding.has_failed {
+            // We may have stopped asking it long ago.
+            holding.proof = Proof::new(now);
+        } else if object.is_ready() {
             holding.proof.dismiss();
         }
 

@@ -8,6 +8,10 @@ pub(super) struct Memory {
     pub changed: Tick,
     /// Its last failure since it was Ready. Flux wipes that from the status during each retry.
     pub failure: Option<Arc<Failure>>,
+    /// Nothing but its conditions has changed since it failed.
+    pub has_status_of_failure: bool,
+    /// We have watched it from its creation on.
+    pub is_new: bool,
     /// Its version when it was last Ready.
     pub ready_at: u64,
     /// Since when the view may lack what it has done to its children. Zero if it does not.
@@ -27,6 +31,8 @@ impl Memory {
         let mut memory = Self {
             changed: now,
             failure: None,
+            has_status_of_failure: false,
+            is_new: !was_there,
             ready_at: 0,
             unlisted: if was_there { 0 } else { now },
             is_rebuilt: was_there && object.is_assembled,
@@ -51,6 +57,11 @@ impl Memory {
         } else if new.content != old.content {
             self.is_rebuilt = true;
         }
+        if (new.handled, &new.inputs, &new.output, new.content)
+            != (old.handled, &old.inputs, &old.output, old.content)
+        {
+            self.has_status_of_failure = false;
+        }
         if new.in_pass && !old.in_pass {
             self.pass_is_outdated = false;
         }
@@ -63,7 +74,10 @@ impl Memory {
                 self.failure = None;
                 self.ready_at = object.version;
             }
-            Phase::Failed(failure) => self.failure = Some(failure.clone()),
+            Phase::Failed(failure) => {
+                self.failure = Some(failure.clone());
+                self.has_status_of_failure = true;
+            }
             Phase::Unseen if object.in_pass => self.pass_is_outdated = true,
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! Every watched object. `edges.rs` finds the ways between them.
 
 use super::{
-    Coverage, Digest, Failure, Feed, Key, Kind, Object, Taken,
+    Coverage, Digest, Failure, Feed, Key, Kind, Object, Role, Taken,
     edges::{Edge, edges_of},
     memory::Memory,
 };
@@ -72,6 +72,26 @@ impl View {
     pub fn has_been_ready_since(&self, key: &Key, version: u64) -> bool {
         self.memory(key)
             .is_some_and(|memory| memory.ready_at > version)
+    }
+
+    /// Whether a source that is made from others says Ready beside all the rest of its failed pass.
+    /// Flux writes conditions first, so that may be the Ready of a pass on inputs that we have yet
+    /// to see, whose output is still to be written.
+    pub fn is_recovering(&self, object: &Object) -> bool {
+        let memory = self.memory(&object.key);
+        object.key.kind.role.is_source()
+            && !object.inputs.is_empty()
+            && object.is_ready()
+            && memory.is_some_and(|memory| memory.has_status_of_failure)
+    }
+
+    /// Whether a source has never had an artifact, as against one that has lost it. The view keeps
+    /// each one that it has seen, but of an older source only the status can tell.
+    pub fn awaits_first_artifact(&self, source: &Object) -> bool {
+        let is_new = self.memory(&source.key).is_some_and(|it| it.is_new);
+        source.output.is_none()
+            && source.key.kind.role != Role::Index
+            && (is_new || (source.generation == 1 && !source.observed))
     }
 
     pub(super) fn is_rebuilt(&self, key: &Key) -> bool {

@@ -484,19 +484,23 @@ fn the_chart_of_a_removed_release_may_lose_its_files() {
 
 #[test]
 fn a_commit_that_deleted_a_source_is_open_until_the_user_has_taken_the_new_one() {
-    let lib = owned_by("root", source("lib"));
-    let leaf = owned_by("root", kustomization("leaf", "lib"));
-    let (mut rig, id) = Rig::fetched("", &[kustomization("root", "app"), lib.clone(), leaf]);
-    rig.delete(&key(GIT, "lib"));
-    rig.apply("root", "b");
-    rig.fetch("app", "c");
-    rig.put(with(lib, json!({"status": null})));
-    rig.apply("root", "c");
-    rig.pause(500);
-    assert_eq!(rig.answer(id), "open");
+    // The new one may be edited before its first fetch.
+    for generation in [1, 2] {
+        let lib = owned_by("root", source("lib"));
+        let leaf = owned_by("root", kustomization("leaf", "lib"));
+        let (mut rig, id) = Rig::fetched("", &[kustomization("root", "app"), lib.clone(), leaf]);
+        rig.delete(&key(GIT, "lib"));
+        rig.apply("root", "b");
+        rig.fetch("app", "c");
+        let anew = json!({"metadata": {"generation": generation}, "status": null});
+        rig.put(with(lib, anew));
+        rig.apply("root", "c");
+        rig.pause(500);
+        assert_eq!(rig.answer(id), "open", "generation {generation}");
 
-    rig.fetch("lib", "z");
-    rig.apply("leaf", "z");
-    rig.pause(500);
-    assert_eq!(rig.answer(id), "superseded");
+        rig.fetch("lib", "z");
+        rig.apply("leaf", "z");
+        rig.pause(500);
+        assert_eq!(rig.answer(id), "superseded");
+    }
 }
