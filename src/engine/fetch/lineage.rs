@@ -37,16 +37,16 @@ impl Lineage {
             .any(|step| step.to == commit.abbreviation())
     }
 
-    /// The first of the source's revisions that the notices lead to from this commit.
+    /// The first of the source's revisions that the notices place after this commit.
     pub fn first_containing(&self, commit: &Commit, history: &History) -> Option<Revisions> {
         let reached = self.reached(Id(0), commit);
+        // After a force push back, they lead to its own ancestors too.
+        let is_later =
+            |it: Commit| reached.contains(&it.abbreviation()) && !self.leads(&it, commit);
         let mut revisions = history
             .iter()
             .filter(|(_, bit)| !history.is_abandoned(*bit));
-        let found = revisions.find(|(name, _)| {
-            name.commit()
-                .is_some_and(|it| reached.contains(&it.abbreviation()))
-        });
+        let found = revisions.find(|(name, _)| name.commit().is_some_and(is_later));
         found.map(|(_, bit)| bit)
     }
 

@@ -443,3 +443,17 @@ fn a_forge_hears_of_a_skipped_commit_in_whichever_order_the_notices_come() {
         );
     }
 }
+
+#[test]
+fn a_commit_that_a_force_push_drops_unfetched_is_not_superseded_by_its_parent() {
+    let mut rig = Rig::new(
+        "statuses: [{host: git.test, type: gitea, token: t}]",
+        &[source("app")],
+    );
+    rig.notice(main("a", "b"));
+    rig.keep_fetching("a", 2000);
+    rig.notice(main("b", "a"));
+    rig.keep_fetching("a", 60_000);
+    let skipped = Place::Skipped(crate::git::Commit::parse(&sha("b")).unwrap());
+    assert!(rig.rollouts.iter().all(|news| news.place != skipped));
+}
