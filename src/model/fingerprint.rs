@@ -43,7 +43,7 @@ impl View {
         let is_wanted_back = self.wanted_back(object).is_some();
         let own = Digest::of((object.spec(), identities, values, is_wanted_back)).half();
 
-        let artifacts = Vec::from_iter(inputs.filter_map(|input| self.offered(object, input)));
+        let artifacts = Vec::from_iter(inputs.filter_map(|input| self.artifact_for(object, input)));
         match entry {
             Some(entry) if artifacts.is_empty() && entry.fingerprint.own == own => {
                 entry.fingerprint
@@ -65,7 +65,7 @@ impl View {
     }
 
     /// The input's artifact, as far as it matters to the object.
-    fn offered(&self, object: &Object, input: &Input) -> Option<Digest> {
+    fn artifact_for(&self, object: &Object, input: &Input) -> Option<Digest> {
         let source = self.get(&input.key)?;
         let output = source.output.as_ref()?;
         if source.key.kind.role == Role::Index {
