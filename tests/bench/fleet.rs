@@ -4,6 +4,7 @@
 use crate::{
     lab::{Bridge, Cluster, GIT, KUSTOMIZATION, RUNTIME, run, until},
     notice, progress,
+    table::Who,
 };
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
@@ -58,23 +59,29 @@ impl Fleet {
         Self { cluster, apps }
     }
 
-    /// With its defaults, but for the catch-up, whose patches would be mistaken for a push's.
     pub fn bridge(&self) -> Bridge {
-        Self::bridge_with(&self.cluster.kubeconfig)
-    }
-
-    pub fn bridge_in(kubeconfig: &Path, namespace: &str) -> Bridge {
-        Bridge::start(serve(kubeconfig).args(["--no-catch-up", "--namespace", namespace]))
-    }
-
-    pub fn bridge_with(kubeconfig: &Path) -> Bridge {
-        Bridge::start(serve(kubeconfig).arg("--no-catch-up"))
+        bridge(Who::Fluxhook, &self.cluster.kubeconfig, &[])
     }
 }
 
-/// `fluxhook serve`, of this build or of `BRIDGE`.
-pub fn serve(kubeconfig: &Path) -> Command {
-    match env::var_os("BRIDGE") {
+/// A build with its defaults, but for the catch-up, whose patches would be mistaken for a push's.
+/// With no `namespaces`, it watches all.
+pub fn bridge(build: Who, kubeconfig: &Path, namespaces: &[&str]) -> Bridge {
+    let mut command = serve(build, kubeconfig);
+    command.arg("--no-catch-up");
+    for namespace in namespaces {
+        command.args(["--namespace", namespace]);
+    }
+    Bridge::start(&mut command)
+}
+
+/// `fluxhook serve`. Our own build is this one, unless `BRIDGE` names another.
+pub fn serve(build: Who, kubeconfig: &Path) -> Command {
+    let variable = match build {
+        Who::Baseline => "BASELINE",
+        _ => "BRIDGE",
+    };
+    match env::var_os(variable) {
         Some(other) => Bridge::command_of(Path::new(&other), kubeconfig),
         None => Bridge::command(kubeconfig),
     }

@@ -1,7 +1,7 @@
 //! Notices as fast as they are answered: the rate, the reply times, the refusals and the memory.
 
 use crate::{
-    fleet::{App, Fleet},
+    fleet::{self, App, Fleet},
     lab::Process,
     load::{self, CONNECTIONS, Load},
     notice::{self, Connection, Hook},
@@ -32,8 +32,8 @@ pub struct Floods {
 }
 
 /// Floods a new fluxhook.
-pub fn of_fluxhook(fleet: &Fleet) -> Floods {
-    let bridge = fleet.bridge();
+pub fn of_fluxhook(build: Who, fleet: &Fleet) -> Floods {
+    let bridge = fleet::bridge(build, &fleet.cluster.kubeconfig, &[]);
     let hook = warmed(Hook::of(&bridge), fleet);
     Floods {
         one_repository: Flood::of(&bridge.process, &hook, &fleet.apps[..1]),
@@ -65,9 +65,11 @@ pub fn measure(fleet: &Fleet) -> Vec<Row> {
     for round in 0..size(3, 1) {
         for who in Who::turns(round) {
             if who == Who::Fluxhook {
-                let floods = of_fluxhook(fleet);
-                one.add_flood(who, &floods.one_repository);
-                all.add_flood(who, &floods.all_repositories);
+                for build in Who::builds(round) {
+                    let floods = of_fluxhook(build, fleet);
+                    one.add_flood(build, &floods.one_repository);
+                    all.add_flood(build, &floods.all_repositories);
+                }
             } else if who == Who::Floor {
                 one.add_load(who, &load::patches(fleet));
             } else if let Some(flood) = of_receiver(fleet) {

@@ -8,7 +8,7 @@ use crate::{
     load,
     notice::{self, Hook},
     serve, size,
-    table::{Row, Target},
+    table::{Row, Target, Who},
     usage::mebibytes,
 };
 
@@ -84,7 +84,7 @@ struct Round {
 
 fn round(fleet: &Fleet, max_body: usize) -> Round {
     let flags = ["--no-catch-up".to_owned(), format!("--max-body={max_body}")];
-    let bridge = Bridge::start(serve(&fleet.cluster.kubeconfig).args(flags));
+    let bridge = Bridge::start(serve(Who::Fluxhook, &fleet.cluster.kubeconfig).args(flags));
     let hook = Hook::of(&bridge);
     let push = |index: usize| notice::push(&fleet.apps[index % fleet.apps.len()].repository, index);
     // Fills the followed pushes, the history, and what is remembered for each source.

@@ -1,7 +1,7 @@
 //! `make bench`: fluxhook beside bare PATCHes, 30 s polling and Flux's Receiver, as one table.
 //!
 //! `ONLY=chain,flood` picks parts. `QUICK=1` shrinks counts and times, to try the benchmark itself.
-//! `BRIDGE=PATH` measures another binary.
+//! `BRIDGE=PATH` measures another binary. `BASELINE=PATH` measures one beside ours, in turns.
 
 #[path = "../lab/mod.rs"]
 mod lab;

@@ -3,8 +3,7 @@
 //! Every clock starts when `git push` has returned.
 
 use crate::{
-    fleet::Fleet,
-    floor,
+    fleet, floor,
     flux::Flux,
     idle::Purpose,
     lab::{
@@ -72,7 +71,11 @@ pub fn measure() -> Vec<Row> {
 
         // It lives only for its own turn, as it would follow the floor's commit too.
         let proxy = Proxy::start(&flux.cluster);
-        let bridge = Fleet::bridge_in(&proxy.kubeconfig, &platform.scene.namespace);
+        let bridge = fleet::bridge(
+            Who::Fluxhook,
+            &proxy.kubeconfig,
+            &[&platform.scene.namespace],
+        );
         usage::until_settled(&bridge.process);
         let cpu_before = usage::cpu(&bridge.process);
         let change = platform.change(release);

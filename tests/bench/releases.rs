@@ -1,11 +1,11 @@
 //! The memory for many apps that are each a Kustomization, a release and its chart's source.
 
 use crate::{
-    fleet::{App, Fleet, THEN, condition, digest, fill},
+    fleet::{self, App, THEN, condition, digest, fill},
     lab::{Cluster, OCI, RELEASE},
     script::{Changes, Repository, Script},
     size,
-    table::{Row, Target},
+    table::{Row, Target, Who},
     usage::{self, mebibytes},
     waiter::Waiter,
 };
@@ -52,7 +52,7 @@ impl Releases {
         let work = "… after a push that every Kustomization applies";
         let mut after_push = Row::new(work, "MiB", Target::AtMost(17.0));
         for _ in 0..size(2, 1) {
-            let bridge = Fleet::bridge_with(&self.script.cluster.kubeconfig);
+            let bridge = fleet::bridge(Who::Fluxhook, &self.script.cluster.kubeconfig, &[]);
             usage::until_settled(&bridge.process);
             at_start.add(mebibytes(&bridge.process, "VmHWM"));
 

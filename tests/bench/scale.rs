@@ -20,10 +20,10 @@ pub fn measure(small: &Fleet, large: &Fleet) -> Vec<Row> {
     let mut one = Samples::default();
     let mut all = Samples::default();
     for _ in 0..size(3, 1) {
-        let floods = flood::of_fluxhook(small);
+        let floods = flood::of_fluxhook(Who::Fluxhook, small);
         one.small.push(floods.one_repository);
         all.small.push(floods.all_repositories);
-        let floods = flood::of_fluxhook(large);
+        let floods = flood::of_fluxhook(Who::Fluxhook, large);
         one.large.push(floods.one_repository);
         all.large.push(floods.all_repositories);
         one.receiver.extend(flood::of_receiver(large));

@@ -6,7 +6,7 @@ use crate::{
     millis,
     script::Repository,
     serve, size,
-    table::{Row, Target},
+    table::{Row, Target, Who},
     usage::{self, mebibytes},
 };
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ fn start(fleet: &Fleet, scope: fn(&str) -> Value) -> Start {
         senders[namespace] = scope(namespace);
     }
     let config = dir.write("config.yaml", json!({"senders": senders}).to_string());
-    let mut command = serve(&fleet.cluster.kubeconfig);
+    let mut command = serve(Who::Fluxhook, &fleet.cluster.kubeconfig);
     command.env_remove("FLUXHOOK_SECRET");
     command.arg("--config").arg(config);
     command.arg("--keys-dir").arg(dir.join("keys"));
@@ -109,7 +109,7 @@ fn large_inventories(fleet: &Fleet) -> Row {
     );
     let mut row = Row::new(work, "MiB", Target::AtMost(24.0));
     for _ in 0..size(3, 1) {
-        let mut command = serve(&fleet.cluster.kubeconfig);
+        let mut command = serve(Who::Fluxhook, &fleet.cluster.kubeconfig);
         let bridge = Bridge::start(command.args(["--namespace", "inventories"]));
         usage::until_settled(&bridge.process);
         row.add(mebibytes(&bridge.process, "VmHWM"));

@@ -2,6 +2,7 @@
 
 use crate::{QUICK, receiver};
 use std::{
+    env,
     fmt::{self, Display},
     fs,
     ops::{Index, IndexMut, RangeBounds},
@@ -13,12 +14,23 @@ const QUARTILES_FROM: usize = 20;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Who {
     Fluxhook,
+    /// Another build of fluxhook, such as the last release.
+    Baseline,
     Floor,
     Polling,
     Receiver,
 }
 
 impl Who {
+    /// The builds of fluxhook, in an order that changes each round.
+    pub fn builds(round: usize) -> Vec<Self> {
+        let mut all = vec![Self::Fluxhook];
+        if env::var_os("BASELINE").is_some() {
+            all.insert(round % 2, Self::Baseline);
+        }
+        all
+    }
+
     /// Those who act on a notice. The order changes each round, so that nobody always follows the
     /// same one.
     pub fn turns(round: usize) -> Vec<Self> {
@@ -56,7 +68,7 @@ pub struct Row {
     work: String,
     unit: &'static str,
     target: Target,
-    samples: [Vec<f64>; 4],
+    samples: [Vec<f64>; 5],
 }
 
 impl Row {
@@ -233,14 +245,17 @@ pub fn print<'r>(rows: impl Iterator<Item = &'r Row>) {
         "{}, {cores} cores, which servers and load share.\n",
         processor()
     );
-    println!("| work | unit | fluxhook | floor | polling | Receiver | ratio | target | result |");
-    println!("|---|---|---|---|---|---|---|---|---|");
+    println!(
+        "| work | unit | fluxhook | baseline | floor | polling | Receiver | ratio | target | result |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|---|");
     for row in rows {
         println!("{row}");
     }
     println!(
         "\nEach cell is a median, its spread as (min to max) or as [quartiles], and the number of \
          samples.\n\
+         The baseline is the binary that BASELINE names, if any.\n\
          The floor is bare PATCHes to the same API server.\n\
          The Receiver patches inside each request, while fluxhook replies first and merges pushes."
     );
@@ -254,6 +269,6 @@ fn processor() -> String {
     let line = cpus.lines().find(|line| line.starts_with("model name"));
     match line.and_then(|line| line.split_once(':')) {
         Some((_, model)) => model.trim().into(),
-        None => std::env::consts::ARCH.into(),
+        None => env::consts::ARCH.into(),
     }
 }

@@ -2,12 +2,12 @@
 
 use crate::{
     DEBOUNCE, caps,
-    fleet::fill,
+    fleet::{self, fill},
     lab::{Bridge, Cluster, pause, until},
     millis,
     script::{Changes, Repository, Script},
-    serve, size,
-    table::{Row, Target},
+    size,
+    table::{Row, Target, Who},
     usage::{self, mebibytes},
     waiter::{Verdict, Waiter},
 };
@@ -69,13 +69,8 @@ impl Wide {
     }
 
     /// A new process that watches these namespaces.
-    fn bridge(&self, namespaces: &[&str]) -> Bridge {
-        let mut command = serve(&self.script.cluster.kubeconfig);
-        command.arg("--no-catch-up");
-        for namespace in namespaces {
-            command.args(["--namespace", namespace]);
-        }
-        let bridge = Bridge::start(&mut command);
+    fn bridge(&self, build: Who, namespaces: &[&str]) -> Bridge {
+        let bridge = fleet::bridge(build, &self.script.cluster.kubeconfig, namespaces);
         usage::until_settled(&bridge.process);
         bridge
     }
@@ -90,24 +85,24 @@ impl Wide {
         let mut wrong = Row::new("… not answered `applied`", "waiters", Target::AtMost(0.0));
         let mut peak = Row::new("… peak resident memory", "MiB", Target::AtMost(24.0));
         let mut cpu = Row::new("… CPU", "ms", Target::None);
-        for _ in 0..size(3, 1) {
-            let bridge = self.bridge(&["large"]);
+        for build in (0..size(3, 1)).flat_map(Who::builds) {
+            let bridge = self.bridge(build, &["large"]);
             let before = usage::cpu(&bridge.process);
             let push = crowded(&self.script, &mut self.large, &bridge, caps::WAITERS);
             let last_answer = push.verdicts.iter().map(|it| it.time).max().unwrap();
-            delay.add(millis(last_answer - push.last_status));
-            wrong.add(push.verdicts.iter().filter(|it| !it.is_applied()).count() as f64);
-            peak.add(mebibytes(&bridge.process, "VmHWM"));
-            cpu.add(millis(usage::cpu(&bridge.process) - before));
+            delay[build].push(millis(last_answer - push.last_status));
+            wrong[build].push(push.verdicts.iter().filter(|it| !it.is_applied()).count() as f64);
+            peak[build].push(mebibytes(&bridge.process, "VmHWM"));
+            cpu[build].push(millis(usage::cpu(&bridge.process) - before));
         }
         vec![delay, wrong, peak, cpu]
     }
 
     fn cpu_of_a_push(&mut self) -> Row {
-        let bridge = self.bridge(&["small"]);
+        let bridge = self.bridge(Who::Fluxhook, &["small"]);
         let at_small = cpu_samples(&self.script, &mut self.small, &bridge);
         drop(bridge);
-        let bridge = self.bridge(&["large"]);
+        let bridge = self.bridge(Who::Fluxhook, &["large"]);
         let at_large = cpu_samples(&self.script, &mut self.large, &bridge);
 
         let work = format!(
@@ -119,7 +114,7 @@ impl Wide {
     }
 
     fn neighbours(&mut self) -> Vec<Row> {
-        let bridge = self.bridge(&["large", "neighbours"]);
+        let bridge = self.bridge(Who::Fluxhook, &["large", "neighbours"]);
         let script = &self.script;
         let mut turn = 0;
         let mut next_wait = || {
@@ -157,7 +152,7 @@ impl Wide {
 
     /// No two have the same selection, so none shares its verdict.
     fn choosy_waiters(&mut self) -> Row {
-        let bridge = self.bridge(&["large"]);
+        let bridge = self.bridge(Who::Fluxhook, &["large"]);
         let names = Vec::from_iter(self.large.apps.iter().map(|app| app.name.clone()));
         let push = self.script.push(&mut self.large);
         let mut readers = Vec::new();
@@ -180,7 +175,7 @@ impl Wide {
     }
 
     fn deaf_waiters(&mut self) -> Vec<Row> {
-        let bridge = self.bridge(&["large"]);
+        let bridge = self.bridge(Who::Fluxhook, &["large"]);
         let push = self.script.push(&mut self.large);
         let waiter = |_| Waiter::start_deaf(&bridge, &push.notice);
         let _waiters: Vec<Waiter> = (0..DEAF_WAITERS).map(waiter).collect();

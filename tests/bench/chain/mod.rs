@@ -6,9 +6,7 @@
 mod levels;
 
 use crate::{
-    DEBOUNCE,
-    fleet::Fleet,
-    floor,
+    DEBOUNCE, fleet, floor,
     flux::Flux,
     lab::Cluster,
     notice::Hook,
@@ -85,24 +83,33 @@ fn rows(flux: Flux, flags: &str, rounds: usize, unwoken: Unwoken) -> Vec<Row> {
 
 /// fluxhook and the floor take turns.
 fn woken(cluster: &Cluster, link: Link, flags: &str, rounds: usize) -> Row {
-    let ours = Chain::new(cluster, link, &LEVELS);
+    let with_chain = |build| {
+        let chain = Chain::new(cluster, link, &LEVELS);
+        let bridge = fleet::bridge(build, &cluster.kubeconfig, &[&chain.scene.namespace]);
+        (build, chain, bridge)
+    };
+    let mut builds = Vec::from_iter(Who::builds(0).into_iter().map(with_chain));
     let scripted = Chain::new(cluster, link, &LEVELS);
-    let bridge = Fleet::bridge_in(&cluster.kubeconfig, &ours.scene.namespace);
     let work = format!(
         "push to applied, `dependsOn` chain of four {}s, real Flux with {flags}",
         link.kind()
     );
     let mut row = Row::new(work, "s", Target::TimesFloor(1.3));
     for round in 0..=rounds {
-        // Each starts after the same rest, and the two rests outlast the debounce.
+        // Each starts after the same rest, and any two rests outlast the debounce.
+        let mut samples = Vec::new();
+        for (build, chain, bridge) in &builds {
+            thread::sleep(DEBOUNCE / 2);
+            samples.push((*build, chain.by_hook(&Hook::of(bridge))));
+        }
+        builds.reverse();
         thread::sleep(DEBOUNCE / 2);
-        let fluxhook = ours.by_hook(&Hook::of(&bridge));
-        thread::sleep(DEBOUNCE / 2);
-        let floor = scripted.by_floor();
+        samples.push((Who::Floor, scripted.by_floor()));
         // The first round opens the connections to the API server.
         if round > 0 {
-            row[Who::Fluxhook].push(fluxhook);
-            row[Who::Floor].push(floor);
+            for (who, seconds) in samples {
+                row[who].push(seconds);
+            }
         }
     }
     row
