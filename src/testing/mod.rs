@@ -12,18 +12,21 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-/// Checks a property with 300 fixed seeds, or `$SEEDS`, and names those that fail.
+/// Checks a property with 300 fixed seeds, or `$SEEDS`, and names those that fail. `$FIRST_SEED`
+/// is where they begin.
 pub fn cases(property: impl Fn(&mut Rng)) {
     seeded(300, property);
 }
 
 /// The same with another number of seeds, for a property that is slow to check.
 pub fn seeded(count: u64, property: impl Fn(&mut Rng)) {
-    let count = std::env::var("SEEDS").map_or(count, |count| count.parse().unwrap());
+    let number = |name: &str| Some(std::env::var(name).ok()?.parse::<u64>().unwrap());
+    let first = number("FIRST_SEED").unwrap_or(0);
+    let seeds = first..first + number("SEEDS").unwrap_or(count);
     let fails = |seed: &u64| {
         catch_unwind(AssertUnwindSafe(|| property(&mut Rng::with_seed(*seed)))).is_err()
     };
-    let failing: Vec<u64> = (0..count).filter(fails).take(10).collect();
+    let failing: Vec<u64> = seeds.filter(fails).take(10).collect();
     assert!(failing.is_empty(), "seeds {failing:?}");
 }
 
