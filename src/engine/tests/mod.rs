@@ -4,6 +4,7 @@ mod choices;
 mod graphs;
 mod kustomizations;
 mod record;
+mod recovery;
 mod releases;
 mod requests;
 mod rig;
