@@ -32,6 +32,8 @@ struct Acting<'a> {
     has_failed: Vec<bool>,
     busy_at: Instant,
     wishes: Vec<Wish>,
+    /// The failing objects that are asked because they may have new values.
+    blind_consumers: Vec<Key>,
     next: Option<Instant>,
 }
 
@@ -54,6 +56,15 @@ impl Judge {
                 acting.list(node, holding, through_with.unwrap_or_default());
                 acting.act_on(id, holding);
             }
+        }
+        for key in acting.blind_consumers {
+            // What it proved of the old values says nothing of the new.
+            if let Some(holding) = self.holdings.get_mut(&key)
+                && holding.proof.is_final()
+            {
+                holding.proof.await_answer(survey.facts.view.clock());
+            }
+            acting.wishes.push(Wish::Ask(key));
         }
         if acting.is_quick_running {
             self.busy_at = survey.facts.now;
@@ -97,6 +108,7 @@ impl<'a> Acting<'a> {
             has_failed: Judgement::new(judge, survey).has_failed,
             busy_at: judge.busy_at,
             wishes: Vec::new(),
+            blind_consumers: Vec::new(),
             next: None,
         };
         for (id, node) in graph.nodes.iter().enumerate() {
@@ -292,7 +304,7 @@ impl<'a> Acting<'a> {
                     .find(&consumer.key)
                     .is_some_and(|id| self.survey.may_ask[id])
             {
-                self.wishes.push(Wish::Ask(consumer.key.clone()));
+                self.blind_consumers.push(consumer.key.clone());
             }
         }
     }

@@ -84,11 +84,11 @@ impl Holding {
         }
     }
 
-    pub fn failed(self) -> Self {
-        Self {
-            has_failed: true,
-            ..self
-        }
+    /// It has failed, and has been suspended or deleted since. So no request could settle a doubt.
+    pub fn failed(mut self) -> Self {
+        self.has_failed = true;
+        self.proof.drop_doubt();
+        self
     }
 
     pub fn forget(&mut self, old: Revisions) {

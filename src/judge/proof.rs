@@ -4,7 +4,7 @@
 //! before the rest of the commit had brought what it needs. So a failure is final only by the answer
 //! to a request that we sent when the others were at rest.
 
-use super::{Event, dependencies};
+use super::{Event, dependencies, state::unready_inputs};
 use crate::{
     api::Why,
     model::{Failed, Failure, Phase, Retry, Suspects, Tick, View},
@@ -129,6 +129,12 @@ impl Proof {
         }
     }
 
+    pub fn drop_doubt(&mut self) {
+        if let Stage::Doubted(time) = self.stage {
+            self.stage = Stage::Final(time);
+        }
+    }
+
     /// Takes Flux's word, which it gave at this time, unless there has been progress since.
     pub fn believe(&mut self, failure: &Arc<Failure>, time: Tick) -> bool {
         let is_recent = time >= self.progress;
@@ -201,7 +207,10 @@ impl Proof {
                     Retry::Limited => false,
                 },
                 Phase::Blocked(_) => !dependencies::may_be_met(object, view),
-                Phase::Starved(_) => super::state::unready_inputs(object, view).next().is_some(),
+                // An input that is in a pass may be about to have its artifact back.
+                Phase::Starved(_) => unready_inputs(object, view)
+                    .filter_map(|key| view.get(key))
+                    .any(|input| !input.phase.is_running()),
                 _ => false,
             };
             if is_final {

@@ -86,3 +86,85 @@ fn a_generator_that_recovers_with_nothing_new_is_asked_once_however_long_it_has_
         assert_eq!(rig.announced(), ["app failed BuildFailed", "app applied"]);
     }
 }
+
+#[test]
+fn a_rerun_does_not_wait_for_a_failed_object_that_was_suspended_or_deleted() {
+    for is_deleted in [false, true] {
+        let (mut rig, id) = Rig::fetched("", &[kustomization("web", "app")]);
+        rig.begin("web", "b");
+        rig.fail("web", "BuildFailed");
+        rig.keep_answering(20_000, |rig, _| rig.fail("web", "BuildFailed"));
+        assert_eq!(rig.answer(id), "failed BuildFailed");
+
+        if is_deleted {
+            rig.delete(&key(KUSTOMIZATION, "web"));
+        } else {
+            rig.edit(KUSTOMIZATION, "web", json!({"spec": {"suspend": true}}));
+        }
+        let rerun = rig.wait(main("a", "b"));
+        rig.keep_fetching("b", 25_000);
+        assert_eq!(rig.answer(rerun), "failed BuildFailed", "{is_deleted}");
+    }
+}
+
+#[test]
+fn a_fix_in_a_secret_does_not_fail_what_waits_for_its_owners_health_check() {
+    let kind = kinds::named("HelmRelease").unwrap();
+    let spec = json!({"valuesFrom": [{"kind": "Secret", "name": "values"}]});
+    let web = owned_by("apps", manifest(kind, "web", spec, json!({})));
+    let ids = ["web_helm.toolkit.fluxcd.io_HelmRelease", "values__Secret"];
+    let (mut rig, id) = Rig::fetched(
+        "",
+        &[managing("apps", &ids), web, depending("next", "apps")],
+    );
+    let stall = |rig: &mut Rig| {
+        let ready = json!({"type": "Ready", "status": "False", "reason": "UpgradeFailed"});
+        let conditions = json!([ready, {"type": "Stalled", "status": "True"}]);
+        rig.edit(kind, "web", json!({"status": {"conditions": conditions}}));
+        rig.echo(&key(kind, "web"));
+    };
+    rig.fail("next", "DependencyNotReady");
+    rig.check_health("apps", "b");
+    stall(&mut rig);
+    rig.keep_answering(20_000, |rig, asked| match asked.name() {
+        "web" => stall(rig),
+        _ => rig.echo(asked),
+    });
+    assert_eq!(rig.answer(id), "failed UpgradeFailed");
+
+    let fix = rig.wait(main("b", "c"));
+    rig.fetch("app", "c");
+    rig.begin("apps", "c");
+    rig.check_health("apps", "c");
+    rig.pause(2000);
+    assert_eq!(rig.answer(fix), "open");
+
+    rig.end_pass(kind, "web", "", json!({}));
+    rig.apply("apps", "c");
+    rig.keep_answering(40_000, |rig, asked| match asked.name() {
+        "next" => rig.apply("next", "c"),
+        _ => rig.echo(asked),
+    });
+    assert_eq!(rig.answer(fix), "applied");
+}
+
+#[test]
+fn a_pass_that_found_its_source_fetching_again_proves_no_failure() {
+    let (mut rig, id) = Rig::fetched("", &[kustomization("web", "app")]);
+    rig.begin("web", "b");
+    rig.fail("web", "ReconciliationFailed");
+    rig.pause(1500);
+    assert!(rig.is_asked(&key(KUSTOMIZATION, "web")));
+
+    let conditions = json!([{"type": "Ready", "status": "Unknown"}]);
+    let lost = json!({"status": {"artifact": null, "conditions": conditions}});
+    rig.edit(GIT, "app", lost);
+    let starved = ("ArtifactFailed", "Source artifact not found");
+    rig.end_pass_saying(KUSTOMIZATION, "web", starved, json!({}));
+    rig.pause(2000);
+    assert_eq!(rig.answer(id), "open");
+
+    rig.fetch("app", "b");
+    rig.keep_answering(20_000, |rig, _| rig.apply("web", "b"));
+    assert_eq!(rig.answer(id), "applied");
+}
