@@ -175,10 +175,12 @@ impl<'a> Acting<'a> {
         let node = &self.survey.graph.nodes[id];
         let view = self.survey.facts.view;
         let Some(object) = node.object else { return };
-        if holding.proof.is_given_up(self.survey.facts.now) || self.calls.is_asked(&node.key) {
+        if holding.proof.is_given_up(self.survey.facts.now) {
             return;
         }
         match node.state {
+            State::CheckingHealth => self.ask_blind_consumers(object, holding),
+            _ if self.calls.is_asked(&node.key) => {}
             State::Due if holding.proof.is_wanted() && !self.is_being_given_more(object) => {
                 if self.survey.may_ask[id] {
                     self.ask_in_time(id, holding, Duration::ZERO);
@@ -210,7 +212,6 @@ impl<'a> Acting<'a> {
             State::Failing if !self.refresh_index(object, holding) => {
                 self.prove(id, object, holding)
             }
-            State::CheckingHealth => self.ask_blind_consumers(object, holding),
             _ => {}
         }
     }
