@@ -178,11 +178,21 @@ impl Judgement<'_> {
             failed.since = earlier.since;
         }
         // Flux wipes the failure from the status while it tries again.
-        if let (Some(recorded), None) = (recorded, object.phase.failure()) {
+        let is_wiped = object.phase.failure().is_none();
+        if let Some(recorded) = recorded
+            && (is_wiped || self.may_show_a_later_revision(id))
+        {
             failed = recorded.clone();
         }
         failed.is_final = was_final || self.is_final(id);
         failed
+    }
+
+    /// A later revision is on its way down to it, so Flux may have tried it with values or a chart
+    /// that we have yet to see. In its entry, that failure would excuse itself.
+    fn may_show_a_later_revision(&self, id: Id) -> bool {
+        let offer = self.judge.offers.get(&self.survey.graph.nodes[id].key);
+        offer.is_some_and(|offer| self.judge.history.after(self.holds(id)).meets(*offer))
     }
 }
 

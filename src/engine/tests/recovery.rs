@@ -107,27 +107,52 @@ fn a_rerun_does_not_wait_for_a_failed_object_that_was_suspended_or_deleted() {
     }
 }
 
+/// Kustomization `apps`, with release `web` and the Secret that has its values.
+fn values_in_a_secret() -> [Value; 2] {
+    let spec = json!({"valuesFrom": [{"kind": "Secret", "name": "values"}]});
+    let web = manifest(release(), "web", spec, json!({}));
+    let ids = ["web_helm.toolkit.fluxcd.io_HelmRelease", "values__Secret"];
+    [managing("apps", &ids), owned_by("apps", web)]
+}
+
+fn release() -> Kind {
+    kinds::named("HelmRelease").unwrap()
+}
+
+fn stall(rig: &mut Rig, values: &str) {
+    let ready = json!({"type": "Ready", "status": "False", "reason": "UpgradeFailed"});
+    let conditions = json!([ready, {"type": "Stalled", "status": "True"}]);
+    let status = json!({"conditions": conditions, "lastAttemptedConfigDigest": values});
+    rig.edit(release(), "web", json!({"status": status}));
+    rig.echo(&key(release(), "web"));
+}
+
+#[test]
+fn other_broken_values_are_a_new_failure_though_we_see_it_before_their_owners_pass() {
+    let (mut rig, id) = Rig::fetched("", &values_in_a_secret());
+    rig.apply("apps", "b");
+    rig.keep_answering(20_000, |rig, _| stall(rig, "bad"));
+    assert_eq!(rig.answer(id), "failed UpgradeFailed");
+
+    let next = rig.wait(main("b", "c"));
+    rig.fetch("app", "c");
+    rig.begin("apps", "c");
+    stall(&mut rig, "worse");
+    rig.pause(2000);
+    rig.apply("apps", "c");
+    rig.keep_answering(40_000, |rig, _| stall(rig, "worse"));
+    assert_eq!(rig.answer(next), "failed UpgradeFailed");
+}
+
 #[test]
 fn a_fix_in_a_secret_does_not_fail_what_waits_for_its_owners_health_check() {
-    let kind = kinds::named("HelmRelease").unwrap();
-    let spec = json!({"valuesFrom": [{"kind": "Secret", "name": "values"}]});
-    let web = owned_by("apps", manifest(kind, "web", spec, json!({})));
-    let ids = ["web_helm.toolkit.fluxcd.io_HelmRelease", "values__Secret"];
-    let (mut rig, id) = Rig::fetched(
-        "",
-        &[managing("apps", &ids), web, depending("next", "apps")],
-    );
-    let stall = |rig: &mut Rig| {
-        let ready = json!({"type": "Ready", "status": "False", "reason": "UpgradeFailed"});
-        let conditions = json!([ready, {"type": "Stalled", "status": "True"}]);
-        rig.edit(kind, "web", json!({"status": {"conditions": conditions}}));
-        rig.echo(&key(kind, "web"));
-    };
+    let [apps, web] = values_in_a_secret();
+    let (mut rig, id) = Rig::fetched("", &[apps, web, depending("next", "apps")]);
     rig.fail("next", "DependencyNotReady");
     rig.check_health("apps", "b");
-    stall(&mut rig);
+    stall(&mut rig, "bad");
     rig.keep_answering(20_000, |rig, asked| match asked.name() {
-        "web" => stall(rig),
+        "web" => stall(rig, "bad"),
         _ => rig.echo(asked),
     });
     assert_eq!(rig.answer(id), "failed UpgradeFailed");
@@ -139,7 +164,7 @@ fn a_fix_in_a_secret_does_not_fail_what_waits_for_its_owners_health_check() {
     rig.pause(2000);
     assert_eq!(rig.answer(fix), "open");
 
-    rig.end_pass(kind, "web", "", json!({}));
+    rig.end_pass(release(), "web", "", json!({}));
     rig.apply("apps", "c");
     rig.keep_answering(40_000, |rig, asked| match asked.name() {
         "next" => rig.apply("next", "c"),
