@@ -59,7 +59,7 @@ impl Judge {
             let offered = offered[id];
             let holding = match self.turn(id, old.as_ref(), offered, survey) {
                 Turn::Hold => Some(self.hold(id, old, offered, survey)),
-                Turn::Keep => old.map(Holding::failed),
+                Turn::Keep => old.map(|old| self.keep(node, old, offered)),
                 Turn::LetGo => {
                     self.let_go(node, old, offered, &mut progress, survey);
                     None
@@ -246,6 +246,15 @@ impl Judge {
         );
         holding.revisions = held;
         holding
+    }
+
+    /// A later revision may edit it meanwhile, so if it ever turns live, that may not be on its own.
+    fn keep(&mut self, node: &Node, mut old: Holding, offered: Revisions) -> Holding {
+        if self.history.after(old.revisions).meets(offered) {
+            old.overtaken |= old.revisions;
+            self.note_skipped(node, Some(&old), offered);
+        }
+        old.failed()
     }
 
     fn let_go(

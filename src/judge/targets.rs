@@ -116,7 +116,7 @@ impl Case<'_> {
             }
             // Whoever asks knows that the source has the revision.
             Part::None if Some(id) == graph.source || !self.selected.is_chosen[id] => None,
-            Part::None if self.is_left_failing(id) => None,
+            Part::None if self.is_left_failing(id) && node.state != State::Suspended => None,
             Part::None if node.state == State::Gone || self.has_left_the_source(id) => None,
             Part::None => {
                 let is_reached = parent.is_some() || node.place == Place::Root || self.has_held(id);

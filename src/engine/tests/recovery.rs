@@ -193,3 +193,31 @@ fn a_pass_that_found_its_source_fetching_again_proves_no_failure() {
     rig.keep_answering(20_000, |rig, _| rig.apply("web", "b"));
     assert_eq!(rig.answer(id), "applied");
 }
+
+#[test]
+fn a_fix_to_a_failed_and_suspended_release_warns_of_that_and_supersedes_once_it_is_resumed() {
+    let spec =
+        |number: u8, suspend: bool| with(generation(number), json!({"spec": {"suspend": suspend}}));
+    let (mut rig, id) = Rig::fetched("", &values_in_a_secret());
+    rig.apply("apps", "b");
+    rig.keep_answering(20_000, |rig, _| stall(rig, "bad"));
+    assert_eq!(rig.answer(id), "failed UpgradeFailed");
+    rig.edit(release(), "web", spec(2, true));
+
+    let fix = rig.wait(main("b", "c"));
+    rig.fetch("app", "c");
+    rig.begin("apps", "c");
+    rig.edit(release(), "web", spec(3, true));
+    rig.apply("apps", "c");
+    rig.pause(2000);
+    assert_eq!(rig.warnings(fix), ["FailingBefore", "Suspended"]);
+    assert_eq!(rig.status("b"), "failed UpgradeFailed");
+
+    rig.edit(release(), "web", spec(4, false));
+    rig.end_pass(release(), "web", "", json!({}));
+    rig.keep_answering(40_000, Rig::echo);
+    assert_eq!(
+        [rig.status("b"), rig.status("c")],
+        ["superseded", "applied"]
+    );
+}
