@@ -1,7 +1,7 @@
 //! How many patches a run of pushes costs the API server.
 
 use crate::{
-    DEBOUNCE,
+    DEBOUNCE, builds,
     fleet::{App, Fleet},
     lab::GIT,
     lab::Watch,
@@ -22,7 +22,7 @@ const GAP: Duration = Duration::from_millis(45);
 pub fn measure(fleet: &Fleet) -> Vec<Row> {
     let app = &fleet.apps[0];
     let count = fleet.apps.len();
-    let bridge = fleet.bridge();
+    let bridge = builds::bridge(Who::Fluxhook, &fleet.cluster.kubeconfig, &[]);
     let receiver = Receiver::start(&fleet.cluster);
     let mut hooks = vec![(Who::Fluxhook, Hook::of(&bridge))];
     if let Some(receiver) = &receiver {

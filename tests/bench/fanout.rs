@@ -1,7 +1,7 @@
 //! One push to a repository that many sources follow.
 
 use crate::{
-    DEBOUNCE, caps,
+    DEBOUNCE, builds, caps,
     fleet::{App, Fleet},
     floor,
     lab::{GIT, RUNTIME, Watch},
@@ -21,7 +21,7 @@ use std::{
 pub fn measure(fleet: &Fleet) -> Vec<Row> {
     let app = &fleet.apps[0];
     let count = fleet.apps.len();
-    let bridge = fleet.bridge();
+    let bridge = builds::bridge(Who::Fluxhook, &fleet.cluster.kubeconfig, &[]);
     let receiver = Receiver::start(&fleet.cluster);
     let mut hooks = HashMap::from([(Who::Fluxhook, Hook::of(&bridge))]);
     if let Some(receiver) = &receiver {

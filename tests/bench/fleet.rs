@@ -2,14 +2,13 @@
 //! ever handled.
 
 use crate::{
-    lab::{Bridge, Cluster, GIT, KUSTOMIZATION, RUNTIME, run, until},
+    lab::{Cluster, GIT, KUSTOMIZATION, RUNTIME, run, until},
     notice, progress,
-    table::Who,
 };
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use std::{collections::BTreeSet, env, path::Path, process::Command};
+use std::collections::BTreeSet;
 
 pub const NAMESPACES: usize = 20;
 /// When everything last happened.
@@ -57,33 +56,6 @@ impl Fleet {
         let sources: Vec<Value> = apps.iter().map(App::source).collect();
         fill(&cluster, &sources);
         Self { cluster, apps }
-    }
-
-    pub fn bridge(&self) -> Bridge {
-        bridge(Who::Fluxhook, &self.cluster.kubeconfig, &[])
-    }
-}
-
-/// A build with its defaults, but for the catch-up, whose patches would be mistaken for a push's.
-/// With no `namespaces`, it watches all.
-pub fn bridge(build: Who, kubeconfig: &Path, namespaces: &[&str]) -> Bridge {
-    let mut command = serve(build, kubeconfig);
-    command.arg("--no-catch-up");
-    for namespace in namespaces {
-        command.args(["--namespace", namespace]);
-    }
-    Bridge::start(&mut command)
-}
-
-/// `fluxhook serve`. Our own build is this one, unless `BRIDGE` names another.
-pub fn serve(build: Who, kubeconfig: &Path) -> Command {
-    let variable = match build {
-        Who::Baseline => "BASELINE",
-        _ => "BRIDGE",
-    };
-    match env::var_os(variable) {
-        Some(other) => Bridge::command_of(Path::new(&other), kubeconfig),
-        None => Bridge::command(kubeconfig),
     }
 }
 

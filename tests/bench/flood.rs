@@ -1,7 +1,8 @@
 //! Notices as fast as they are answered: the rate, the reply times, the refusals and the memory.
 
 use crate::{
-    fleet::{self, App, Fleet},
+    builds,
+    fleet::{App, Fleet},
     lab::Process,
     load::{self, CONNECTIONS, Load},
     notice::{self, Connection, Hook},
@@ -33,7 +34,7 @@ pub struct Floods {
 
 /// Floods a new fluxhook.
 pub fn of_fluxhook(build: Who, fleet: &Fleet) -> Floods {
-    let bridge = fleet::bridge(build, &fleet.cluster.kubeconfig, &[]);
+    let bridge = builds::bridge(build, &fleet.cluster.kubeconfig, &[]);
     let hook = warmed(Hook::of(&bridge), fleet);
     Floods {
         one_repository: Flood::of(&bridge.process, &hook, &fleet.apps[..1]),

@@ -1,7 +1,8 @@
 //! What each contender asks of the API server while nobody pushes, each through a proxy of its own.
 
 use crate::{
-    fleet::{self, Fleet},
+    builds,
+    fleet::Fleet,
     floor,
     lab::{Call, Cluster, GIT, KUSTOMIZATION, Proxy, RUNTIME, pause},
     notice::{self, Connection},
@@ -44,7 +45,7 @@ pub fn measure() -> Vec<Row> {
     let theirs = Proxy::start(&fleet.cluster);
     let mut proxies = vec![(Who::Fluxhook, &ours), (Who::Polling, &polling)];
 
-    let mut bridge = fleet::bridge(Who::Fluxhook, &ours.kubeconfig, &[]);
+    let mut bridge = builds::bridge(Who::Fluxhook, &ours.kubeconfig, &[]);
     let poller = RUNTIME.block_on(client_through(&polling));
     let receiver = Receiver::start_with(&fleet.cluster, &theirs.kubeconfig);
     if let Some(receiver) = &receiver {

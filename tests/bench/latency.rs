@@ -1,7 +1,7 @@
 //! From sending a notice to a watch showing its source annotated.
 
 use crate::{
-    DEBOUNCE,
+    DEBOUNCE, builds,
     fleet::{App, Fleet},
     floor,
     lab::{GIT, Watch, pause},
@@ -15,7 +15,7 @@ use std::{collections::HashMap, thread, time::Instant};
 
 pub fn measure(fleet: &Fleet, until_polled: &[f64]) -> Vec<Row> {
     let apps = &fleet.apps[..size(30, 10)];
-    let bridge = fleet.bridge();
+    let bridge = builds::bridge(Who::Fluxhook, &fleet.cluster.kubeconfig, &[]);
     let receiver = Receiver::start(&fleet.cluster);
     // Each contender's hook for each app.
     let mut hooks = HashMap::from([(Who::Fluxhook, vec![Hook::of(&bridge); apps.len()])]);

@@ -25,6 +25,7 @@ mod start;
 mod wide;
 
 // What they share.
+mod builds;
 mod burden;
 mod fleet;
 mod floor;
@@ -38,9 +39,9 @@ mod table;
 mod usage;
 mod waiter;
 
+use builds::serve;
 use chain::Chains;
-use fleet::{Fleet, serve};
-
+use fleet::Fleet;
 use parts::{Part, Parts};
 use releases::Releases;
 use std::{

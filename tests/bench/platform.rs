@@ -3,7 +3,7 @@
 //! Every clock starts when `git push` has returned.
 
 use crate::{
-    fleet, floor,
+    builds, floor,
     flux::Flux,
     idle::Purpose,
     lab::{
@@ -71,7 +71,7 @@ pub fn measure() -> Vec<Row> {
 
         // It lives only for its own turn, as it would follow the floor's commit too.
         let proxy = Proxy::start(&flux.cluster);
-        let bridge = fleet::bridge(
+        let bridge = builds::bridge(
             Who::Fluxhook,
             &proxy.kubeconfig,
             &[&platform.scene.namespace],

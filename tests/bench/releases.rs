@@ -1,7 +1,8 @@
 //! The memory for many apps that are each a Kustomization, a release and its chart's source.
 
 use crate::{
-    fleet::{self, App, THEN, condition, digest, fill},
+    builds,
+    fleet::{App, THEN, condition, digest, fill},
     lab::{Cluster, OCI, RELEASE},
     script::{Changes, Repository, Script},
     size,
@@ -52,7 +53,7 @@ impl Releases {
         let work = "… after a push that every Kustomization applies";
         let mut after_push = Row::new(work, "MiB", Target::AtMost(17.0));
         for _ in 0..size(2, 1) {
-            let bridge = fleet::bridge(Who::Fluxhook, &self.script.cluster.kubeconfig, &[]);
+            let bridge = builds::bridge(Who::Fluxhook, &self.script.cluster.kubeconfig, &[]);
             usage::until_settled(&bridge.process);
             at_start.add(mebibytes(&bridge.process, "VmHWM"));
 

@@ -1,8 +1,8 @@
 //! One push to a source with many Kustomizations, whose statuses are scripted.
 
 use crate::{
-    DEBOUNCE, caps,
-    fleet::{self, fill},
+    DEBOUNCE, builds, caps,
+    fleet::fill,
     lab::{Bridge, Cluster, pause, until},
     millis,
     script::{Changes, Repository, Script},
@@ -70,7 +70,7 @@ impl Wide {
 
     /// A new process that watches these namespaces.
     fn bridge(&self, build: Who, namespaces: &[&str]) -> Bridge {
-        let bridge = fleet::bridge(build, &self.script.cluster.kubeconfig, namespaces);
+        let bridge = builds::bridge(build, &self.script.cluster.kubeconfig, namespaces);
         usage::until_settled(&bridge.process);
         bridge
     }

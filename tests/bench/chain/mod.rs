@@ -6,7 +6,7 @@
 mod levels;
 
 use crate::{
-    DEBOUNCE, fleet, floor,
+    DEBOUNCE, builds, floor,
     flux::Flux,
     lab::Cluster,
     notice::Hook,
@@ -85,7 +85,7 @@ fn rows(flux: Flux, flags: &str, rounds: usize, unwoken: Unwoken) -> Vec<Row> {
 fn woken(cluster: &Cluster, link: Link, flags: &str, rounds: usize) -> Row {
     let with_chain = |build| {
         let chain = Chain::new(cluster, link, &LEVELS);
-        let bridge = fleet::bridge(build, &cluster.kubeconfig, &[&chain.scene.namespace]);
+        let bridge = builds::bridge(build, &cluster.kubeconfig, &[&chain.scene.namespace]);
         (build, chain, bridge)
     };
     let mut builds = Vec::from_iter(Who::builds(0).into_iter().map(with_chain));
