@@ -40,17 +40,21 @@ impl CatchUp {
             let Some(key) = self.todo.pop_first() else {
                 return;
             };
-            let is_active = view.get(&key).is_some_and(|source| !source.suspended);
-            if is_active && !requests.is_due(&key) {
+            if view.get(&key).is_none_or(|source| source.suspended) {
+                continue;
+            }
+            self.open.insert(key.clone());
+            if !requests.is_due(&key) {
                 requests.ask_now(&key, Group::CatchUp, now);
-                self.open.insert(key.clone());
                 self.last = Some((key, now));
             }
         }
     }
 
-    pub fn has_asked(&self, source: &Key) -> bool {
-        self.open.contains(source)
+    /// Whether a new revision of the source may be of a push that we have missed. Another request
+    /// may bring that before ours does.
+    pub fn awaits(&self, source: &Key) -> bool {
+        self.todo.contains(source) || self.open.contains(source)
     }
 
     /// The source has answered or is gone, or a real push has taken it over.

@@ -36,7 +36,7 @@ pub fn observe(
     let push = pushes.newest_fetching(key);
     let trigger = match push {
         Some(_) => Trigger::Notice,
-        None if cx.catch_up.has_asked(key) => Trigger::CatchUp,
+        None if cx.catch_up.awaits(key) => Trigger::CatchUp,
         None => Trigger::Unannounced,
     };
     let is_new = trackers.take_revision(old, source, trigger, push, cx);

@@ -270,6 +270,20 @@ fn catch_up_reports_only_what_it_found_itself() {
 }
 
 #[test]
+fn a_missed_push_is_caught_up_though_it_is_fetched_before_its_sources_turn() {
+    let mut rig = Rig::new("", &[source("first"), source("second")]);
+    rig.engine.catch_up();
+    rig.until(10);
+    assert!(rig.asked("second").is_empty());
+    rig.fetch("second", "b");
+    let last = rig.rollouts.last().unwrap();
+    assert_eq!(
+        (last.source.name(), last.trigger),
+        ("second", crate::report::news::Trigger::CatchUp)
+    );
+}
+
+#[test]
 fn hung_catch_up_leaves_connections_for_a_push() {
     let mut rig = Rig::new("", &[many("old", 20), vec![source("app")]].concat());
     rig.landing = false;
