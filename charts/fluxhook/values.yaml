@@ -7,7 +7,8 @@ image:
 imagePullSecrets: []
 
 # fluxhook's config.yaml: see docs/configuration.md. Empty, it finds sources by their URL and lets
-# every key reach all of them. A change takes effect without a restart.
+# every key reach all of them. A change takes effect without a restart. With `workloads: false`,
+# the role leaves out workloads and pods.
 config: {}
 # In place of `config`: a ConfigMap in the release's namespace, with the key config.yaml.
 existingConfigMap: ""
@@ -27,7 +28,8 @@ tokens:
 caCertificates:
   configMap: ""
 
-# The namespaces whose Flux objects fluxhook may see and annotate. They must exist.
+# The namespaces whose Flux objects fluxhook may see and annotate, and whose workloads and pods it
+# may see. They must exist.
 # Empty: all of them, through a ClusterRole.
 watchNamespaces: []
 

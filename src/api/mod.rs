@@ -3,6 +3,7 @@
 mod choice;
 mod notice;
 mod paths;
+mod pod_cause;
 mod refusal;
 mod reply;
 mod words;
@@ -10,6 +11,7 @@ mod words;
 pub use choice::{OldFailures, Only};
 pub use notice::{Moved, Notice, OCI_SCHEME};
 pub use paths::without_temporary_paths;
+pub use pod_cause::PodCause;
 pub use refusal::{Cause, Refusal};
 pub use reply::{
     BLOCKED_REASONS, Counts, Line, Live, NDJSON, Outcome, Recent, Reply, State, Target, Why, Word,

@@ -3,6 +3,7 @@
 //! A client may be older or newer than its bridge, so these types are open: a kind is text, a word
 //! that is not known stays text, and a field that is not known is passed over.
 
+use super::PodCause;
 use crate::git::Revision;
 use serde::{Deserialize, Serialize};
 use std::{borrow::Cow, collections::BTreeMap, fmt, time::Duration};
@@ -125,7 +126,7 @@ impl Why {
 /// The reason of a target that only waits for another object, or has failed with it.
 pub const BLOCKED_REASONS: [&str; 2] = ["DependencyNotReady", "SourceNotReady"];
 
-/// One Flux object.
+/// One Flux object, or one workload.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Target {
@@ -142,6 +143,9 @@ pub struct Target {
     pub changed: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed_before: bool,
+    /// Why its pods do not run, or those of the workload that it has failed for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<PodCause>,
 }
 
 /// Targets by state, the omitted ones included.

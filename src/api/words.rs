@@ -8,12 +8,21 @@ impl Target {
     pub fn title(&self) -> String {
         format!("{} {}/{}", self.kind, self.namespace, self.name)
     }
+
+    /// Whether it is a workload that has not failed yet, and whose pods say why they do not run.
+    pub fn is_not_running(&self) -> bool {
+        self.cause.is_some() && self.state == State::Checking
+    }
 }
 
 /// `Kustomization apps/web failed at main@5b0fbcd: why`.
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.title(), self.state)?;
+        if self.is_not_running() {
+            write!(f, "{} is not running", self.title())?;
+        } else {
+            write!(f, "{} {}", self.title(), self.state)?;
+        }
         if let Some(revision) = &self.revision {
             match self.state {
                 Word::Known(State::Fetched | State::Applied) => write!(f, " {}", revision.short())?,

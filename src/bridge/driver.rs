@@ -2,7 +2,7 @@
 
 use super::{Bridge, State};
 use crate::{
-    engine::{Action, ChildrenQuery, Listing},
+    engine::{Action, ChildrenQuery, Listing, PodsQuery},
     k8s::{Cluster, ListError},
     kinds::record,
     model::{Key, Written},
@@ -115,6 +115,10 @@ impl Driver {
                     turns,
                 ));
             }
+            Action::ListPods(query) => {
+                self.calls
+                    .spawn(list_pods(self.bridge.clone(), self.cluster.clone(), query));
+            }
             Action::Progress {
                 id,
                 elapsed,
@@ -179,6 +183,17 @@ fn take_written(bridge: &Bridge, source: &Key, result: &Written) {
         .with_label_values(&[word])
         .inc();
     bridge.change(|state, now| state.engine.record_written(source, result, now));
+}
+
+async fn list_pods(bridge: Arc<Bridge>, cluster: Cluster, query: PodsQuery) {
+    match cluster.pods(&query.workload, &query.selector).await {
+        Ok(pods) => bridge.change(|state, now| state.engine.pods_listed(&query, pods, now)),
+        Err(error) => {
+            warn!(object = %query.workload, "cannot list its pods, retrying: {}", error.message);
+            let pause = error.retry_after.unwrap_or_default().max(LIST_RETRY);
+            bridge.change(|state, now| state.engine.pods_not_listed(&query, pause, now));
+        }
+    }
 }
 
 /// Tries for as long as a revision can wait for the answer.

@@ -1,10 +1,10 @@
-//! Flux's objects on their way from the watches into the engine.
+//! Objects on their way from the watches into the engine.
 
 use super::{Bridge, State};
 use crate::{
     k8s::{Broken, Change, Cluster},
     kinds::Manifest,
-    model::{Feed, Key, Object, Unwatched},
+    model::{Feed, Key, Object, Role, Unwatched},
 };
 use std::{
     collections::BTreeSet,
@@ -47,7 +47,25 @@ impl FeedState {
     }
 }
 
+/// A feed of workloads is watched only while the config wants that.
 pub async fn follow_feed(bridge: Arc<Bridge>, cluster: Cluster, feed: Feed) {
+    if feed.kind.role != Role::Workload {
+        return watch(&bridge, &cluster, &feed).await;
+    }
+    let mut is_wanted = bridge.lock().follows_workloads.subscribe();
+    _ = is_wanted.wait_for(Option::is_some).await;
+    loop {
+        tokio::select! {
+            biased;
+            _ = is_wanted.wait_for(|it| *it == Some(false)) => {}
+            () = watch(&bridge, &cluster, &feed) => {}
+        }
+        bridge.change(|state, now| state.turn_off(&feed, now));
+        _ = is_wanted.wait_for(|it| *it == Some(true)).await;
+    }
+}
+
+async fn watch(bridge: &Bridge, cluster: &Cluster, feed: &Feed) {
     let mut unreadable = BTreeSet::new();
     let mut next_look = Instant::now();
     let take = |change: Change<Manifest>| {
@@ -67,9 +85,9 @@ pub async fn follow_feed(bridge: Arc<Bridge>, cluster: Cluster, feed: Feed) {
             next_look = Instant::now() + LOOK_AGAIN_PAUSE;
             cluster.look_again();
         }
-        bridge.change(|state, now| state.take(&feed, change, now));
+        bridge.change(|state, now| state.take(feed, change, now));
     };
-    cluster.watch(&feed, take).await;
+    cluster.watch(feed, take).await;
 }
 
 impl State {
@@ -105,6 +123,14 @@ impl State {
                 self.become_ready(now);
             }
         }
+    }
+
+    fn turn_off(&mut self, feed: &Feed, now: Instant) {
+        let why = Unwatched::TurnedOff;
+        self.engine.unwatched(feed, why, now);
+        self.feeds
+            .insert(feed.clone(), FeedState::Unwatched(why, why.to_string()));
+        self.become_ready(now);
     }
 
     fn delete(&mut self, key: &Key, now: Instant) {

@@ -152,8 +152,8 @@ impl Bridge {
 /// A misspelt kind would otherwise show only after the whole rollout, as a selector with no match.
 fn check_kinds(push: &Push) -> Result<(), Refusal> {
     for only in &push.only {
-        if !kinds::of_flux().any(|kind| only.matches_kind(kind.name)) {
-            let known: Vec<&str> = kinds::of_flux().map(|kind| kind.as_str()).collect();
+        if !kinds::of_targets().any(|kind| only.matches_kind(kind.name)) {
+            let known: Vec<&str> = kinds::of_targets().map(|kind| kind.as_str()).collect();
             let message = format!(
                 "`only` has {:?}, whose kind is none of {}",
                 only.to_string(),

@@ -76,6 +76,10 @@ impl State {
                 self.engine.start(now);
             }
         }
+        if self.settings.config.loaded.is_some() {
+            self.follows_workloads
+                .send_replace(Some(config.workloads.is_some()));
+        }
         self.become_ready(now);
     }
 

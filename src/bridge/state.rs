@@ -12,6 +12,7 @@ use crate::{
 };
 use chrono::Utc;
 use std::{collections::BTreeMap, time::Instant};
+use tokio::sync::watch;
 use tracing::info;
 
 pub struct Options {
@@ -37,6 +38,8 @@ pub struct State {
     pub feeds: BTreeMap<Feed, FeedState>,
     pub sinks: Sinks,
     pub(super) options: Options,
+    /// `None` until there is a config.
+    pub(super) follows_workloads: watch::Sender<Option<bool>>,
     pub(super) waiters: BTreeMap<Id, wait::Sender>,
 }
 
@@ -53,6 +56,7 @@ impl State {
                 .collect(),
             sinks,
             options,
+            follows_workloads: watch::Sender::new(None),
             waiters: BTreeMap::new(),
         }
     }

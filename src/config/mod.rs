@@ -22,9 +22,29 @@ pub struct Config {
     pub debounce: Duration,
     /// For a notice that does not say, and for Events and commit statuses.
     pub old_failures: OldFailures,
+    /// `None` if workloads are not followed.
+    pub workloads: Option<Patience>,
     pub statuses: statuses::Statuses,
     /// If present, only these senders' keys count.
     pub senders: Option<BTreeMap<String, Arc<Scope>>>,
+}
+
+/// How long a workload is waited for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Patience {
+    /// How long new pods must stay up.
+    pub settle: Duration,
+    /// How long an image, a config or a crash may keep them from running.
+    pub fault: Duration,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self {
+            settle: Duration::from_secs(10),
+            fault: Duration::from_secs(60),
+        }
+    }
 }
 
 /// One entry under a repository's name.
@@ -48,6 +68,7 @@ impl Default for Config {
             discovery: true,
             debounce: Duration::from_secs(1),
             old_failures: OldFailures::default(),
+            workloads: Some(Patience::default()),
             statuses: statuses::Statuses::default(),
             senders: None,
         }

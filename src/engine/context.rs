@@ -2,6 +2,7 @@
 
 use super::{
     Action, catch_up::CatchUp, children::Lists, clock::Clock, fetch::Memories, requests::Requests,
+    workloads::Workloads,
 };
 use crate::{
     config::Scope,
@@ -20,6 +21,7 @@ pub struct Base {
     pub requests: Requests,
     pub memories: Memories,
     pub lists: Lists,
+    pub workloads: Workloads,
     pub catch_up: CatchUp,
     pub draining: bool,
     ids: Ids,
@@ -33,6 +35,7 @@ pub struct Context<'a> {
     pub requests: &'a mut Requests,
     pub memories: &'a mut Memories,
     pub lists: &'a mut Lists,
+    pub workloads: &'a mut Workloads,
     pub catch_up: &'a mut CatchUp,
     pub actions: &'a mut Vec<Action>,
     pub ids: &'a Ids,
@@ -57,6 +60,7 @@ impl Base {
             requests: Requests::new(Clock::new(now, wall), now),
             memories: Memories::default(),
             lists: Lists::default(),
+            workloads: Workloads::new(now),
             catch_up: CatchUp::default(),
             draining: false,
             ids,
@@ -71,6 +75,7 @@ impl Base {
             requests: &mut self.requests,
             memories: &mut self.memories,
             lists: &mut self.lists,
+            workloads: &mut self.workloads,
             catch_up: &mut self.catch_up,
             actions: &mut self.actions,
             ids: &self.ids,

@@ -21,8 +21,10 @@ mod start;
 mod tests;
 mod tracking;
 mod watches;
+mod workloads;
 
 pub use children::{ChildrenQuery, Listing};
+pub use workloads::PodsQuery;
 
 use crate::{
     api::Outcome,
@@ -60,6 +62,9 @@ pub enum Action {
     },
     /// List an object's children, and report back with [`Engine::children_listed`].
     ListChildren(ChildrenQuery),
+    /// List a workload's pods, and report back with [`Engine::pods_listed`] or
+    /// [`Engine::pods_not_listed`].
+    ListPods(PodsQuery),
     /// Targets of a push that someone waits for have changed.
     Progress {
         id: Id,
@@ -113,6 +118,7 @@ impl Engine {
         if is_new && !self.base.draining {
             self.base.requests.set_debounce(debounce, now);
         }
+        self.base.workloads.patience = reach.config.workloads.unwrap_or_default();
         self.base.reach = reach;
     }
 
@@ -214,6 +220,7 @@ impl Engine {
 
     /// Does what is due.
     pub fn poll(&mut self, now: Instant) -> Vec<Action> {
+        self.poll_workloads(now);
         let mut cx = self.base.context(now);
         self.legacy.poll(&mut cx);
         while let Some(owner) = cx.lists.pop_overdue(now) {
@@ -230,6 +237,7 @@ impl Engine {
         cx.send_requests();
         cx.catch_up.step(cx.view, cx.requests, now);
         cx.send_requests();
+        cx.actions.extend(cx.workloads.due_lists(cx.view, now));
         std::mem::take(cx.actions)
     }
 
@@ -245,6 +253,7 @@ impl Engine {
             self.trackers.deadline(now),
             self.legacy.deadline(),
             self.base.lists.deadline(),
+            self.base.workloads.deadline(),
             self.base.requests.deadline(),
             self.base.catch_up.deadline(&self.base.requests, now),
         ];

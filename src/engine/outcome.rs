@@ -137,9 +137,9 @@ fn blame_if_skipped(target: &Target) -> Option<Why> {
 }
 
 fn outstanding(targets: &[Target]) -> Why {
-    let mut open = targets
-        .iter()
-        .filter(|target| target.state.is_outstanding());
+    let mut open = Vec::from_iter(targets.iter().filter(|it| it.state.is_outstanding()));
+    open.sort_by_key(|target| target.cause.is_none());
+    let mut open = open.into_iter();
     let mut named: Vec<String> = open.by_ref().take(NAMED).map(Target::to_string).collect();
     if open.next().is_some() {
         named.push("and more".into());

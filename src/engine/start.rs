@@ -21,9 +21,9 @@ impl Engine {
         }
     }
 
-    /// Someone else's request may have erased the echo of ours. Where a record has everything
-    /// closed, that echo was there. Where it does not, Flux was at work while we made our first
-    /// lists, so those may not be in step.
+    /// Someone else's request may have erased the echo of ours, and no status says that a workload
+    /// has settled. Where a record has everything closed, both were so. Where it does not, Flux was
+    /// at work while we made our first lists, so those may not be in step.
     fn trust_the_records(&mut self, now: Instant) {
         let view = &self.base.view;
         let facts = Facts {
@@ -34,6 +34,8 @@ impl Engine {
         let mut at_rest: BTreeSet<Key> = BTreeSet::new();
         let mut at_work: BTreeSet<Key> = BTreeSet::new();
         let mut unproven: BTreeSet<Key> = BTreeSet::new();
+        let mut recorded: BTreeSet<Key> = BTreeSet::new();
+        let mut failed = Vec::new();
         for source in view.origins() {
             let judge = Judge::resume(source, view, now);
             let survey = judge.survey(facts);
@@ -47,12 +49,15 @@ impl Engine {
                 at_rest.extend(survey.below().cloned());
             }
             for (key, entry) in &record.entries {
-                let has_tried = entry.failed.as_ref().is_some_and(|failed| failed.is_final)
-                    && view.get(key).is_some_and(|it| {
-                        view.fingerprint(it, Some(entry)) == entry.fingerprint && !it.is_ready()
-                    });
-                if !has_tried {
-                    unproven.insert(key.clone());
+                recorded.insert(key.clone());
+                let is_as_recorded = view.get(key).is_some_and(|it| {
+                    view.fingerprint(it, Some(entry)) == entry.fingerprint && !it.is_ready()
+                });
+                match &entry.failed {
+                    Some(failure) if failure.is_final && is_as_recorded => {
+                        failed.push((key.clone(), failure.reason.clone()));
+                    }
+                    _ => _ = unproven.insert(key.clone()),
                 }
             }
         }
@@ -64,6 +69,14 @@ impl Engine {
         }
         for key in &at_work {
             self.base.view.set_unlisted(key);
+        }
+        for key in self.workloads_on_trial() {
+            if !at_work.contains(&key) && !recorded.contains(&key) {
+                self.trust_workload(&key);
+            }
+        }
+        for (key, reason) in &failed {
+            self.resume_failed_workload(key, reason);
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Engine, sources};
 use crate::{
     judge::Event,
-    model::{Feed, Key, Object, Unwatched},
+    model::{Feed, Key, Object, Role, Unwatched},
     report::Target,
 };
 use std::time::Instant;
@@ -54,12 +54,12 @@ impl Engine {
         let objects = self.base.view.list(feed.kind, feed.namespace.as_deref());
         let keys: Vec<Key> = objects.map(|object| object.key.clone()).collect();
         for key in keys {
-            self.delete(&key, now);
+            self.remove(&key, now);
         }
     }
 
     /// Takes an object from a watch.
-    pub fn put(&mut self, object: Object, now: Instant) {
+    pub fn put(&mut self, mut object: Object, now: Instant) {
         let key = object.key.clone();
         if self
             .view()
@@ -67,8 +67,18 @@ impl Engine {
             .is_some_and(|old| old.uid != object.uid)
         {
             // It was deleted and made again while we did not watch.
-            self.delete(&key, now);
+            self.remove(&key, now);
         }
+        if key.kind.role == Role::Workload {
+            let old = self.base.view.get(&key);
+            self.base.workloads.admit(&mut object, old, now);
+        }
+        self.store(object, now);
+    }
+
+    /// Puts an object into the view, and tells all whom that concerns.
+    pub(super) fn store(&mut self, object: Object, now: Instant) {
+        let key = object.key.clone();
         let is_first_list = self.base.view.coverage.of(&key).is_err();
         let owner = object.owner.clone();
         let old = self.base.view.put(object);
@@ -120,11 +130,19 @@ impl Engine {
         }
     }
 
+    /// Takes a deletion from a watch.
     pub fn delete(&mut self, key: &Key, now: Instant) {
+        if !self.keeps_failed(key, now) {
+            self.remove(key, now);
+        }
+    }
+
+    pub(super) fn remove(&mut self, key: &Key, now: Instant) {
         let Some(old) = self.base.view.remove(key) else {
             return;
         };
         let mut cx = self.base.context(now);
+        cx.workloads.forget(key);
         cx.requests.forget(key);
         cx.catch_up.forget(key);
         self.legacy.observe_deletion(key, &mut cx);

@@ -6,8 +6,9 @@ use super::{
     graph::{Id, Node, cached_index, flow},
     holding::Holding,
     state::{State, has_tried},
+    workloads::{SECOND_CHANCE, needs_pods},
 };
-use crate::model::{Key, Object, Phase, Retry, Revisions, Role};
+use crate::model::{Key, Object, Phase, Retry, Revisions, Role, Rollout, Workload};
 use std::time::{Duration, Instant};
 
 /// What a step wants done. The judge itself does nothing.
@@ -15,6 +16,11 @@ use std::time::{Duration, Instant};
 pub enum Wish {
     Ask(Key),
     ListChildren(Key),
+    ListPods {
+        workload: Key,
+        /// Nothing else is at work on its revisions, which could mend its pods.
+        others_are_at_rest: bool,
+    },
 }
 
 /// One step's look at what Flux is doing, and the wishes that come of it.
@@ -24,6 +30,8 @@ struct Acting<'a> {
     /// The revisions for which something quick is still to happen, which may mend a failure.
     /// Installs and health checks can take minutes, so no proof waits for them.
     moving: Revisions,
+    /// The same for anything at all, but for a workload whose own pods have a fault.
+    at_work: Revisions,
     /// Whether any pass is running, of the quick ones and of all.
     is_quick_running: bool,
     is_any_running: bool,
@@ -102,6 +110,7 @@ impl<'a> Acting<'a> {
             survey,
             calls,
             moving: Revisions::NONE,
+            at_work: Revisions::NONE,
             is_quick_running: false,
             is_any_running: false,
             has_hope: vec![false; graph.nodes.len()],
@@ -147,6 +156,11 @@ impl<'a> Acting<'a> {
             if is_moving && is_quick {
                 acting.moving |= holding.needed_for;
             }
+            let workload = node.object.and_then(|object| object.workload.as_ref());
+            let has_fault = workload.is_some_and(|it| it.findings.has_fault);
+            if is_moving || (node.state == State::CheckingHealth && !has_fault) {
+                acting.at_work |= holding.needed_for;
+            }
             acting.has_hope[id] =
                 may_be_met || ![State::Waiting, State::Suspended].contains(&node.state);
         }
@@ -175,6 +189,9 @@ impl<'a> Acting<'a> {
         let node = &self.survey.graph.nodes[id];
         let view = self.survey.facts.view;
         let Some(object) = node.object else { return };
+        if let Some(workload) = &object.workload {
+            return self.follow(object, workload, holding);
+        }
         if holding.proof.is_given_up(self.survey.facts.now) {
             return;
         }
@@ -213,6 +230,26 @@ impl<'a> Acting<'a> {
                 self.prove(id, object, holding)
             }
             _ => {}
+        }
+    }
+
+    /// A workload takes no request. The engine says that it has failed only by the proof of its pods.
+    fn follow(&mut self, object: &Object, workload: &Workload, holding: &mut Holding) {
+        if let Phase::Failed(failure) = &object.phase {
+            let may_be_mended = holding.proof.is_doubted()
+                && (workload.rollout == Rollout::Whole
+                    || !self.has_come(holding.proof.stirred() + SECOND_CHANCE));
+            if !may_be_mended {
+                holding
+                    .proof
+                    .believe(failure, self.survey.facts.view.clock());
+            }
+        }
+        if needs_pods(object, workload, holding, self.survey.facts.now) {
+            self.wishes.push(Wish::ListPods {
+                workload: object.key.clone(),
+                others_are_at_rest: !holding.needed_for.meets(self.at_work),
+            });
         }
     }
 

@@ -223,7 +223,13 @@ pub(super) fn of_what_is_not_live(survey: &Survey, history: &History) -> Record 
     for node in &survey.graph.nodes {
         if let Some(object) = node.object
             && node.place != Place::Root
-            && ![State::Live, State::Unlisted, State::Recovering].contains(&node.state)
+            && ![
+                State::Live,
+                State::Unlisted,
+                State::Recovering,
+                State::Leftover,
+            ]
+            .contains(&node.state)
         {
             let entry = Entry {
                 version: object.version,

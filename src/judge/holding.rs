@@ -1,6 +1,6 @@
 //! What the judge keeps of one object that is not live.
 
-use super::{History, proof::Proof, state::State};
+use super::{History, proof::Proof, state::State, workloads::Culprit};
 use crate::model::{Digest, Entry, Failure, Fingerprint, Key, Object, Revisions, Tick, View};
 use std::{sync::Arc, time::Instant};
 
@@ -23,6 +23,7 @@ pub struct Holding {
     /// It is gone, and the view has what became of its children.
     pub has_listed_orphans: bool,
     pub proof: Proof,
+    pub culprit: Option<Culprit>,
     /// When its dependencies had last changed, as of the last time that we woke it.
     pub woken_for: Tick,
     /// When the health check began for which we have asked the consumers of its Secrets.
@@ -54,6 +55,7 @@ impl Holding {
             was_leaving: false,
             has_listed_orphans: false,
             proof: Proof::new(now),
+            culprit: None,
             woken_for: 0,
             asked_consumers_for: 0,
             refreshed_index_for: None,
@@ -80,6 +82,7 @@ impl Holding {
             self.since = now;
             self.has_failed = false;
             self.proof = Proof::new(now);
+            self.culprit = None;
             self.woken_for = 0;
         }
     }

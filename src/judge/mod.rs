@@ -20,6 +20,7 @@ mod targets;
 mod timeline;
 mod verdict;
 mod warnings;
+mod workloads;
 
 pub use acting::Wish;
 pub use history::History;

@@ -99,6 +99,11 @@ impl Proof {
         self.seen.max(self.answers)
     }
 
+    /// When it last had a reason to be asked, such as a doubt.
+    pub fn stirred(&self) -> Instant {
+        self.stirred
+    }
+
     pub fn answers(&self) -> u32 {
         self.answers
     }

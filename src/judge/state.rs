@@ -15,7 +15,8 @@ pub enum State {
     /// In a pass, queued for one, or between the retries that Flux counts. A pass that only repeats
     /// is no exception: it may be the retry of a failure.
     Working,
-    /// It has applied all that it has been given, and waits for that to be healthy.
+    /// It has applied all that it has been given, and waits for that to be healthy. So does a
+    /// workload, until it has settled.
     CheckingHealth,
     /// It has been given something that Flux takes only on request, or does not say that it took.
     Due,
@@ -24,7 +25,10 @@ pub enum State {
     /// For a dependency, or for an input to be ready.
     Waiting,
     Failing,
+    /// Or it is a workload that rolls out only by hand.
     Suspended,
+    /// A workload that its owner no longer has.
+    Leftover,
     Gone,
 }
 
@@ -37,6 +41,9 @@ impl State {
             return Self::Gone;
         }
         match &object.phase {
+            _ if !object.is_ready() && !object.leaving && view.is_leftover(object) => {
+                Self::Leftover
+            }
             Phase::Failed(_) if object.leaving => Self::Failing,
             _ if object.leaving => Self::Working,
             _ if object.suspended => Self::Suspended,

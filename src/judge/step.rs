@@ -10,7 +10,9 @@ use super::{
     proof::Proof,
     state::{State, has_tried},
 };
-use crate::model::{Entry, Fingerprint, Key, Object, Phase, Retry, Revisions, Suspects, Tick};
+use crate::model::{
+    Entry, Fingerprint, Key, Object, Phase, Retry, Revisions, Role, Suspects, Tick,
+};
 use std::time::Instant;
 
 /// What a step has seen turn live.
@@ -38,6 +40,7 @@ impl Judge {
         self.step_holdings(survey, calls);
         let (wishes, next) = self.act(survey, calls);
         self.note_failures(survey);
+        self.note_culprits(survey);
         let next = next.into_iter().chain(self.next_entry(survey.facts.now));
         (wishes, next.min())
     }
@@ -130,7 +133,7 @@ impl Judge {
         let is_on_offer = !offered.is_empty() && !survey.only_looks();
         let hold_if = |is_so: bool| if is_so { Turn::Hold } else { Turn::LetGo };
         match node.state {
-            State::Live => Turn::LetGo,
+            State::Live | State::Leftover => Turn::LetGo,
             State::Unlisted => hold_if(is_on_offer),
             // An object may be in an inventory that Flux is told to leave alone.
             State::Incomplete => {
@@ -146,6 +149,12 @@ impl Judge {
             State::Suspended => Turn::LetGo,
             // What we do not watch is waived.
             State::Gone if survey.facts.view.coverage.of(&node.key).is_err() => Turn::LetGo,
+            // Helm deletes the workloads of its hooks, and says itself whether they have failed.
+            State::Gone
+                if node.key.kind.role == Role::Workload && !is_in_an_inventory(node, survey) =>
+            {
+                Turn::LetGo
+            }
             // No commit has removed it, so someone has done that by hand.
             State::Gone
                 if later.is_some_and(|it| it.is_empty() || is_in_an_inventory(node, survey)) =>
@@ -223,6 +232,14 @@ impl Judge {
                     holding.proof.take_recorded(failed, object.phase.failure());
                 }
                 entry.holds
+            }
+            // Later trouble is no commit's business.
+            _ if object
+                .workload
+                .as_ref()
+                .is_some_and(|it| it.findings.was_live) =>
+            {
+                Revisions::NONE
             }
             _ => offered,
         };
@@ -364,7 +381,7 @@ impl Judge {
 /// Whether an owner's inventory still has an object that is gone.
 fn is_in_an_inventory(node: &Node, survey: &Survey) -> bool {
     let mut owners = survey.graph.nodes.iter().filter_map(|owner| owner.object);
-    owners.any(|owner| owner.managed().contains(&node.key))
+    owners.any(|owner| owner.manages(&node.key))
 }
 
 /// Whether the source has had a good fetch with its present spec.

@@ -6,11 +6,12 @@ use super::{
     state::State,
     timeline::Mark,
     verdict::{Case, Part},
+    workloads::Culprit,
 };
 use crate::{
     api::{self, Outcome, Why},
     git::Revision,
-    model::{Key, Object, Phase, Retry, Revisions, Role, View},
+    model::{Key, Object, Phase, Retry, Revisions, Role, Rollout, View},
     report::Target,
 };
 use std::{collections::BTreeMap, sync::Arc};
@@ -25,6 +26,8 @@ enum Shown {
     Done,
     Outstanding,
     Failed,
+    /// And with the cause of the workload that it waited for.
+    FailedForWorkload,
 }
 
 impl Case<'_> {
@@ -108,21 +111,31 @@ impl Case<'_> {
                 let has_given_up =
                     failure.is_some_and(|it| matches!(it.retry, Retry::Never | Retry::Costly));
                 let is_told = outcome.is_some() || has_given_up;
-                Some(if self.counts_as_failed(id) && is_told {
-                    Shown::Failed
-                } else {
+                Some(if !(self.counts_as_failed(id) && is_told) {
                     Shown::Outstanding
+                } else if self.culprit(id).is_some() {
+                    Shown::FailedForWorkload
+                } else {
+                    Shown::Failed
                 })
             }
             // Whoever asks knows that the source has the revision.
             Part::None if Some(id) == graph.source || !self.selected.is_chosen[id] => None,
             Part::None if self.is_left_failing(id) && node.state != State::Suspended => None,
-            Part::None if node.state == State::Gone || self.has_left_the_source(id) => None,
+            Part::None if [State::Gone, State::Leftover].contains(&node.state) => None,
+            Part::None if self.has_left_the_source(id) => None,
             Part::None => {
                 let is_reached = parent.is_some() || node.place == Place::Root || self.has_held(id);
                 (is_reached || self.selected.is_named[id]).then_some(Shown::Done)
             }
         }
+    }
+
+    /// The workload that explains an object's failure, if the one who asks may see that.
+    fn culprit(&self, id: Id) -> Option<&Culprit> {
+        let culprit = self.judgement.holdings[id]?.culprit.as_ref()?;
+        let may_see = self.selection.scope.has_namespace(culprit.key.namespace());
+        may_see.then_some(culprit)
     }
 
     /// Whether it is failing, and neither this revision nor a later one is why.
@@ -138,14 +151,7 @@ impl Case<'_> {
         let node = &graph.nodes[id];
         let mut target = match (shown, node.object) {
             (Shown::Done, Some(object)) => self.done(id, object),
-            (Shown::Failed, _) => {
-                // Not at the revision that it last attempted, which stays old when that fails early.
-                let object = node.object.filter(|object| !object.leaving);
-                let input = object.and_then(|object| graph.view.get(&object.inputs.first()?.key));
-                let mut failed = Target::new(&node.key, api::State::Failed);
-                failed.why = self.judgement.why_failing(id);
-                failed.at(input.and_then(|input| input.output.as_ref()))
-            }
+            (Shown::Failed | Shown::FailedForWorkload, _) => self.failed(id),
             _ => self.outstanding(id, calls),
         };
         let is_known = self.history().witnessed.meets(self.revision)
@@ -164,9 +170,32 @@ impl Case<'_> {
         target
     }
 
+    fn failed(&self, id: Id) -> Target {
+        let graph = self.graph();
+        let node = &graph.nodes[id];
+        let mut failed = Target::new(&node.key, api::State::Failed);
+        failed.why = self.judgement.why_failing(id);
+        let mut cause = node.object.and_then(Object::cause);
+        if let Some((culprit, why)) = self.culprit(id).zip(failed.why.as_mut()) {
+            let Why { message, .. } = Arc::make_mut(why);
+            let words = &culprit.cause.why.message;
+            *message = format!("{message}; {} is not running: {words}", culprit.key);
+            cause = Some(&culprit.cause);
+        }
+        failed.cause = cause.map(|cause| cause.facts.clone());
+        // Not at the revision that it last attempted, which stays old when that fails early.
+        let object = node.object.filter(|object| !object.leaving);
+        let input = object.and_then(|object| graph.view.get(&object.inputs.first()?.key));
+        failed.at(input.and_then(|input| input.output.as_ref()))
+    }
+
     fn done(&self, id: Id, object: &Object) -> Target {
         let survey = self.judgement.survey;
         let node = &survey.graph.nodes[id];
+        if let Some(Rollout::Manual(why)) = object.workload.as_ref().map(|it| &it.rollout) {
+            let message = format!("rolls out only by hand: {why}");
+            return Target::skipped(&node.key, Why::new("NotFollowed", message));
+        }
         match node.state {
             State::Suspended => Target::suspended(&node.key),
             State::Due if !survey.may_ask[id] => {
@@ -189,6 +218,15 @@ impl Case<'_> {
         let node = &self.graph().nodes[id];
         let is_source = node.key.kind.role.is_source();
         let target = |state| Target::new(&node.key, state);
+        if let Some(object) = node.object.filter(|object| !object.leaving)
+            && let Some(workload) = &object.workload
+        {
+            return Target {
+                why: Some(workload.why()),
+                cause: object.cause().map(|cause| cause.facts.clone()),
+                ..target(api::State::Checking)
+            };
+        }
         let has_begun = node
             .object
             .is_none_or(|it| it.phase != Phase::Unseen || it.leaving);
@@ -256,6 +294,10 @@ impl Case<'_> {
                     .used
                     .meets(self.revision)
                     .then(|| Target::skipped(key, why));
+            }
+            // The revision has not removed a workload that it began, and that has run to its end.
+            if key.kind.role == Role::Workload && mark.held.meets(self.revision) {
+                return None;
             }
             let removed =
                 Target::new(key, api::State::Applied).because(Why::new("Removed", "is removed"));

@@ -92,6 +92,14 @@ impl Judgement<'_> {
         Case::new(self, question.revision, selection).outcome(question)
     }
 
+    /// Whether the pods of some workload that holds this revision say why they do not run.
+    pub fn has_causes(&self, revision: Revisions) -> bool {
+        let mut nodes = self.survey.graph.nodes.iter().enumerate();
+        nodes.any(|(id, node)| {
+            self.holds(id).meets(revision) && node.object.is_some_and(|it| it.cause().is_some())
+        })
+    }
+
     /// `targets` is shared by the verdicts of one step.
     pub fn verdict(
         &self,

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     api::{self, Why},
-    model::{Key, Object},
+    model::{Key, Listed, Object, Unwatched},
     report::Target,
     support::text,
 };
@@ -111,17 +111,31 @@ impl Case<'_> {
                 ));
             }
         }
+        if object
+            .workload
+            .as_ref()
+            .is_some_and(|it| it.findings.pods == Listed::Forbidden)
+        {
+            gaps.insert(format!(
+                "the pods of {key} are not followed: fluxhook's role does not let it list them"
+            ));
+        }
         let Some(inventory) = &object.inventory else {
             return;
         };
         if inventory.remote {
-            gaps.insert(format!("the Flux objects of {key} are in another cluster"));
+            let is_wanted = |other: &Key| coverage.of(other) != Err(Unwatched::TurnedOff);
+            if inventory.objects.iter().any(is_wanted) {
+                gaps.insert(format!("the objects of {key} are in another cluster"));
+            }
             return;
         }
         let managed = inventory.objects.iter();
         let written = inventory.written.iter().map(|(key, _)| key);
         for other in managed.chain(written) {
-            if let Err(why) = coverage.of(other) {
+            if let Err(why) = coverage.of(other)
+                && why != Unwatched::TurnedOff
+            {
                 let kind = other.kind.name;
                 gaps.insert(format!(
                     "each {kind} that {key} manages is not followed: {why}"
@@ -137,20 +151,16 @@ impl Case<'_> {
             return None;
         }
         let mut forbidden = graph.view.coverage.forbidden();
-        Some(
-            match forbidden.find(|feed| feed.kind.managed_by.is_none()) {
-                Some(feed) => Why::new(
-                    "NotFollowed",
-                    format!(
-                        "nothing that fluxhook sees uses {source}, but it may not watch {feed}"
-                    ),
-                ),
-                None => Why::new(
-                    "NothingApplies",
-                    format!("{source} has it, but nothing uses that"),
-                ),
-            },
-        )
+        Some(match forbidden.find(|feed| feed.kind.role.is_flux()) {
+            Some(feed) => Why::new(
+                "NotFollowed",
+                format!("nothing that fluxhook sees uses {source}, but it may not watch {feed}"),
+            ),
+            None => Why::new(
+                "NothingApplies",
+                format!("{source} has it, but nothing uses that"),
+            ),
+        })
     }
 
     fn version_unchanged(&self, ids: &[Id], targets: &[Arc<Target>]) -> Option<Why> {

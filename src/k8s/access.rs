@@ -28,7 +28,18 @@ impl Permission {
         all
     }
 
-    /// What it uses beside its feeds.
+    /// What it uses to find a workload's newest pods, and to read them.
+    pub fn of_pods(namespace: Option<&str>) -> [Self; 2] {
+        [("apps", "replicasets"), ("", "pods")].map(|(group, plural)| Self {
+            verb: "list",
+            group,
+            plural,
+            namespace: namespace.map(str::to_owned),
+            name: None,
+        })
+    }
+
+    /// What else it uses beside its feeds.
     pub fn of_the_rest(feeds: &[Feed], config: Option<&ConfigMapName>) -> Vec<Self> {
         let namespaces: BTreeSet<_> = feeds.iter().map(|feed| feed.namespace.as_deref()).collect();
         let mut all: Vec<Self> = namespaces.into_iter().map(Self::create_events).collect();

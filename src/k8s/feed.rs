@@ -6,19 +6,42 @@ use super::{
     collection,
     watch::{self, End, Watch, Watched},
 };
-use crate::{kinds::Manifest, model::Feed};
+use crate::{
+    kinds::{Item, Manifest},
+    model::{Feed, Role},
+};
 use std::{convert::Infallible, ops::ControlFlow, time::Duration};
 use tokio::time::{sleep, timeout};
 
 /// Most clusters lack a kind or two for good, so we come to look for those rarely.
 const LONGEST_PAUSE_IF_ABSENT: Duration = Duration::from_secs(300);
-/// Eight further watches that were renewed each minute would be most of what an idle bridge does.
+/// A dozen further watches that were renewed each minute would be most of what an idle bridge does.
 /// This is the most that kube allows.
 const SLOW_RENEWAL: Duration = Duration::from_secs(290);
 
-impl Watched for Manifest {
+impl Watched for Item {
     fn resource_version(&self) -> Option<String> {
-        self.resource_version.clone()
+        self.resource_version().cloned()
+    }
+}
+
+/// A workload has the labels of a Kustomization or of a release, and no selector can ask for one or
+/// the other. So the API server sends all, and one with neither does not exist for us.
+fn read(change: Change<Item>, feed: &Feed) -> Change<Manifest> {
+    match change {
+        Change::Put(item) => {
+            let manifest = item.into_manifest(feed.kind);
+            if feed.kind.role == Role::Workload && manifest.object.owner.is_none() {
+                Change::Delete(manifest)
+            } else {
+                Change::Put(manifest)
+            }
+        }
+        Change::Delete(item) => Change::Delete(item.into_manifest(feed.kind)),
+        Change::Listing => Change::Listing,
+        Change::Listed => Change::Listed,
+        Change::Working => Change::Working,
+        Change::Broken(broken) => Change::Broken(broken),
     }
 }
 
@@ -53,7 +76,7 @@ impl Cluster {
         self.look_again.notify_waiters();
     }
 
-    async fn watch_until<B, F>(&self, feed: &Feed, take: F) -> B
+    async fn watch_until<B, F>(&self, feed: &Feed, mut take: F) -> B
     where
         F: FnMut(Change<Manifest>) -> ControlFlow<B>,
     {
@@ -70,7 +93,7 @@ impl Cluster {
                 SLOW_RENEWAL
             },
             permission: Permission::on(feed.kind, "list", feed.namespace.as_deref()),
-            take,
+            take: |change| take(read(change, feed)),
             failures: 0,
         };
         loop {
@@ -95,7 +118,7 @@ impl Cluster {
     /// Lists the newest version that is served, and watches it until that fails.
     async fn round<B, F>(&self, feed: &Feed, watch: &mut Watch<'_, F>) -> End<B>
     where
-        F: FnMut(Change<Manifest>) -> ControlFlow<B>,
+        F: FnMut(Change<Item>) -> ControlFlow<B>,
     {
         let mut end = End::Failed {
             verb: "list",

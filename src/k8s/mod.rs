@@ -5,6 +5,7 @@ mod call;
 mod children;
 mod config_map;
 mod feed;
+mod pods;
 mod watch;
 
 pub use access::Permission;

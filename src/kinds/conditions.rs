@@ -1,4 +1,4 @@
-//! `status.conditions`, as all of Flux's controllers use them.
+//! `status.conditions`, as all controllers use them.
 
 use crate::{
     api::Why,
@@ -79,11 +79,14 @@ impl Condition {
         self.observed_generation.is_none()
     }
 
-    pub fn failure(&self, retry: Retry) -> Failure {
+    pub fn why(&self) -> Why {
         let reason = text::clip(&self.reason, limits::REASON).into_owned();
-        let why = Why::new(reason, text::clip(&self.message, limits::MESSAGE));
+        Why::new(reason, text::clip(&self.message, limits::MESSAGE))
+    }
+
+    pub fn failure(&self, retry: Retry) -> Failure {
         Failure {
-            why: Arc::new(why),
+            why: Arc::new(self.why()),
             retry,
             built: None,
             suspects: Suspects::None,

@@ -37,6 +37,7 @@ impl Entries<'_> {
         if objects.is_empty() && values.is_empty() {
             return None;
         }
+        objects.sort_unstable();
         values.sort_unstable();
         Some(Box::new(Inventory {
             objects: objects.into(),

@@ -177,7 +177,7 @@ fn timed_out_on(message: &str) -> Option<Box<[Key]>> {
         let (path, _) = item.split_once(" status: '")?;
         match path.split('/').collect::<Vec<_>>()[..] {
             [kind, namespace, name] if is_name(namespace) && is_name(name) => {
-                Some(Key::new(super::named(kind)?, namespace, name))
+                Some(Key::new(super::of_flux(kind)?, namespace, name))
             }
             _ => None,
         }

@@ -1,7 +1,6 @@
 //! An object as the API server sends it, and the fields that every kind shares.
 
 use super::{
-    ALL,
     conditions::{Conditions, Ready},
     config_map,
 };
@@ -16,9 +15,16 @@ use std::{collections::BTreeMap, sync::Arc};
 /// The annotation that asks Flux for a pass.
 pub const ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
 
-/// An object, read as soon as it has arrived, so that a page of large ones is never held whole.
+/// An object in a list or a watch. It is read as soon as it has arrived, so that a page of large
+/// ones is never held whole.
 #[derive(Deserialize)]
-#[serde(try_from = "Raw")]
+#[serde(from = "Raw")]
+pub enum Item {
+    Read(Manifest),
+    /// A list of one of Kubernetes' own kinds leaves `kind` out of its items.
+    OfUnknownKind(Box<Raw>),
+}
+
 pub struct Manifest {
     pub resource_version: Option<String>,
     pub object: Box<Object>,
@@ -28,7 +34,8 @@ pub struct Manifest {
 
 /// Spec and status stay text until their kind reads them, so one odd object cannot fail a list.
 #[derive(Deserialize)]
-struct Raw {
+pub struct Raw {
+    #[serde(default)]
     kind: String,
     metadata: Metadata,
     spec: Option<Box<RawValue>>,
@@ -46,6 +53,20 @@ struct Metadata {
     deletion_timestamp: Option<String>,
     labels: Option<BTreeMap<String, String>>,
     annotations: Option<Annotations>,
+    managed_fields: Vec<Manager>,
+}
+
+#[derive(Deserialize)]
+struct Manager {
+    subresource: Option<Subresource>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Subresource {
+    Scale,
+    #[serde(other)]
+    Other,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +75,8 @@ struct Annotations {
     requested: Option<String>,
     #[serde(rename = "fluxhook/record")]
     record: Option<String>,
+    #[serde(rename = "deprecated.daemonset.template.generation")]
+    template_generation: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -93,6 +116,18 @@ impl Parts<'_> {
     pub fn record(&self) -> Option<&str> {
         self.raw.metadata.annotations.as_ref()?.record.as_deref()
     }
+
+    /// A number that a DaemonSet shares with its newest pods.
+    pub fn template_generation(&self) -> Option<u64> {
+        let annotations = self.raw.metadata.annotations.as_ref()?;
+        annotations.template_generation.as_ref()?.parse().ok()
+    }
+
+    /// Whether `spec.replicas` was last set by an autoscaler or by `kubectl scale`.
+    pub fn is_scaled_by_another(&self) -> bool {
+        let mut managers = self.raw.metadata.managed_fields.iter();
+        managers.any(|manager| manager.subresource == Some(Subresource::Scale))
+    }
 }
 
 fn read_part<'a, T>(name: &str, part: Option<&'a RawValue>) -> Result<T, String>
@@ -113,32 +148,34 @@ where
     })
 }
 
-impl TryFrom<Raw> for Manifest {
-    type Error = &'static str;
-
-    fn try_from(raw: Raw) -> Result<Self, Self::Error> {
-        let definition = match &*raw.kind {
+impl From<Raw> for Item {
+    fn from(raw: Raw) -> Self {
+        let name = match &*raw.kind {
             // No other kind is watched as metadata.
-            "PartialObjectMetadata" => &config_map::DEFINITION,
-            name => ALL
-                .iter()
-                .find(|definition| definition.info.name == name)
-                .ok_or("an object of an unknown kind")?,
+            "PartialObjectMetadata" => config_map::DEFINITION.info.name,
+            name => name,
         };
-        let kind = Kind(&definition.info);
-        let mut object = raw.metadata.object(kind);
-        let read = raw
-            .read_common(&mut object)
-            .and_then(|parts| (definition.read)(&parts, &mut object));
-        if let Err(why) = &read {
-            object = raw.metadata.object(kind);
-            object.phase = unreadable(why);
+        match super::all().find(|kind| kind.name == name) {
+            Some(kind) => Self::Read(raw.read_as(kind)),
+            None => Self::OfUnknownKind(Box::new(raw)),
         }
-        Ok(Self {
-            resource_version: raw.metadata.resource_version,
-            object: Box::new(object),
-            unreadable: read.err(),
-        })
+    }
+}
+
+impl Item {
+    pub fn resource_version(&self) -> Option<&String> {
+        match self {
+            Self::Read(manifest) => manifest.resource_version.as_ref(),
+            Self::OfUnknownKind(raw) => raw.metadata.resource_version.as_ref(),
+        }
+    }
+
+    /// `kind`: that of its list or watch.
+    pub fn into_manifest(self, kind: Kind) -> Manifest {
+        match self {
+            Self::Read(manifest) => manifest,
+            Self::OfUnknownKind(raw) => raw.read_as(kind),
+        }
     }
 }
 
@@ -155,6 +192,22 @@ fn unreadable(why: &str) -> Phase {
 }
 
 impl Raw {
+    fn read_as(self, kind: Kind) -> Manifest {
+        let mut object = self.metadata.object(kind);
+        let read = self
+            .read_common(&mut object)
+            .and_then(|parts| super::read(&parts, &mut object));
+        if let Err(why) = &read {
+            object = self.metadata.object(kind);
+            object.phase = unreadable(why);
+        }
+        Manifest {
+            resource_version: self.metadata.resource_version,
+            object: Box::new(object),
+            unreadable: read.err(),
+        }
+    }
+
     fn read_common(&self, object: &mut Object) -> Result<Parts<'_>, String> {
         let spec: CommonSpec = read_part("spec", self.spec.as_deref())?;
         let mut status: CommonStatus = read_part("status", self.status.as_deref())?;
@@ -208,6 +261,7 @@ impl Metadata {
             content: None,
             build: None,
             origin: None,
+            workload: None,
         }
     }
 
@@ -232,7 +286,7 @@ pub struct Reference {
 impl Reference {
     /// `None` for a kind that is not Flux's.
     pub fn key(&self, from: &Key) -> Option<Key> {
-        Some(self.key_of(super::named(&self.kind)?, from))
+        Some(self.key_of(super::of_flux(&self.kind)?, from))
     }
 
     /// For a field that can point at one kind only.

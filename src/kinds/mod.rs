@@ -1,31 +1,38 @@
-//! Flux's kinds: a file for each, which says what it is and reads it into the model's one shape.
+//! The kinds that we follow: a file for each, which says what it is and reads it into the model's
+//! one shape.
 //!
-//! Only here are the fields of Flux's objects read. To add a kind, write its
-//! file and name it in [`ALL`].
+//! Only here are the fields of objects read. To add a kind, write its file and name it in [`ALL`].
 
 mod artifact_generator;
 mod bucket;
 mod conditions;
 mod config_map;
+mod daemon_set;
+mod deployment;
 mod external_artifact;
 mod git_repository;
 mod helm_chart;
 mod helm_release;
 mod helm_repository;
 mod inventory;
+mod job;
 mod kustomization;
 mod manifest;
 mod oci_repository;
+pub mod pod;
 pub mod record;
+pub mod replica_set;
 mod source;
+mod stateful_set;
 #[cfg(test)]
 mod tests;
+mod workload;
 
-pub use manifest::{ANNOTATION, Manifest};
+pub use manifest::{ANNOTATION, Item, Manifest};
 
-use crate::model::{Kind, KindInfo, Object};
+use crate::model::{Kind, KindInfo, Object, Role};
 
-static ALL: [&Definition; 10] = [
+static ALL: [&Definition; 14] = [
     &git_repository::DEFINITION,
     &oci_repository::DEFINITION,
     &helm_repository::DEFINITION,
@@ -35,6 +42,10 @@ static ALL: [&Definition; 10] = [
     &external_artifact::DEFINITION,
     &kustomization::DEFINITION,
     &helm_release::DEFINITION,
+    &deployment::DEFINITION,
+    &stateful_set::DEFINITION,
+    &daemon_set::DEFINITION,
+    &job::DEFINITION,
     &config_map::DEFINITION,
 ];
 
@@ -47,18 +58,31 @@ struct Definition {
     read: fn(&manifest::Parts, &mut Object) -> Result<(), String>,
 }
 
+/// Has the object's kind fill it in.
+fn read(parts: &manifest::Parts, object: &mut Object) -> Result<(), String> {
+    match ALL.iter().find(|it| Kind(&it.info) == object.key.kind) {
+        Some(definition) => (definition.read)(parts, object),
+        None => Err("its kind is unknown".into()),
+    }
+}
+
 pub fn all() -> impl Iterator<Item = Kind> {
     ALL.iter().map(|definition| Kind(&definition.info))
 }
 
-/// Flux's own, which a reply can name.
-pub fn of_flux() -> impl Iterator<Item = Kind> {
-    all().filter(|kind| kind.managed_by.is_none())
+/// Those that a reply can name.
+pub fn of_targets() -> impl Iterator<Item = Kind> {
+    all().filter(|kind| kind.role != Role::Values)
+}
+
+/// One of those.
+pub fn named(name: &str) -> Option<Kind> {
+    of_targets().find(|kind| kind.name == name)
 }
 
 /// One of Flux's own.
-pub fn named(name: &str) -> Option<Kind> {
-    of_flux().find(|kind| kind.name == name)
+fn of_flux(name: &str) -> Option<Kind> {
+    named(name).filter(|kind| kind.role.is_flux())
 }
 
 /// The kind of this name, in any letter case, if the config may list it under a repository.

@@ -48,16 +48,18 @@ impl View {
         feeds
     }
 
-    /// The first Flux object in an inventory that does not exist.
+    /// The first Flux object in an inventory that does not exist. A workload that has run to its end
+    /// may be deleted, and a request to its owner would run it again.
     pub fn missing_child<'a>(&self, owner: &'a Object) -> Option<&'a Key> {
-        owner.managed().iter().find(|key| self.is_missing(key))
+        let mut managed = owner.managed().iter();
+        managed.find(|key| key.kind.role.is_flux() && self.is_missing(key))
     }
 
     /// The owner of an object that is being deleted, if that still wants it: as when it has moved
     /// there, and its former owner has pruned it.
     pub fn wanted_back(&self, object: &Object) -> Option<&Object> {
         let owner = self.get(object.owner.as_ref().filter(|_| object.leaving)?)?;
-        owner.managed().contains(&object.key).then_some(owner)
+        owner.manages(&object.key).then_some(owner)
     }
 
     /// Whether a pass can edit the object's children and leave its build as it was. It creates what

@@ -60,6 +60,7 @@ pub enum Unwatched {
     NoCrd,
     Forbidden,
     NotListedYet,
+    TurnedOff,
 }
 
 impl fmt::Display for Unwatched {
@@ -69,6 +70,7 @@ impl fmt::Display for Unwatched {
             Self::NoCrd => "the cluster serves no version of that kind that fluxhook reads",
             Self::Forbidden => "fluxhook's role does not let it watch that kind",
             Self::NotListedYet => "fluxhook has not been able to list that kind yet",
+            Self::TurnedOff => "the config has `workloads: false`",
         })
     }
 }
@@ -89,8 +91,14 @@ impl Coverage {
     pub fn feed(&self, kind: Kind, namespace: &str) -> Result<&Feed, Unwatched> {
         match self.0.iter().find(|(feed, _)| feed.covers(kind, namespace)) {
             Some((feed, watched)) => watched.map(|()| feed),
+            None if self.is_turned_off(kind) => Err(Unwatched::TurnedOff),
             None => Err(Unwatched::OtherNamespace),
         }
+    }
+
+    fn is_turned_off(&self, kind: Kind) -> bool {
+        let mut feeds = self.0.iter();
+        feeds.any(|(feed, watched)| feed.kind == kind && *watched == Err(Unwatched::TurnedOff))
     }
 
     pub fn of(&self, key: &Key) -> Result<&Feed, Unwatched> {

@@ -14,12 +14,11 @@ pub struct KindInfo {
     pub role: Role,
     /// We cannot work without this kind. Any other may be absent or forbidden.
     pub required: bool,
-    /// Its controller starts a pass on request. Otherwise its owner writes it, status and all.
+    /// Its controller starts a pass on request. We never patch any other.
     pub takes_requests: bool,
     /// The labels, for namespace and name, that it puts on the objects which it manages.
     pub owner_labels: Option<(&'static str, &'static str)>,
-    /// It is not one of Flux's. We watch only the objects that have this kind's labels, and only
-    /// their metadata.
+    /// We watch only the objects that have this kind's labels, and only their metadata.
     pub managed_by: Option<Kind>,
 }
 
@@ -34,6 +33,8 @@ pub enum Role {
     Applier,
     /// Applies manifests and waits for their workloads in one pass, which may take minutes.
     Installer,
+    /// Runs pods. It is not one of Flux's, and we keep only those that have an owner's labels.
+    Workload,
     /// Holds values for others, and has no controller. No reply names it.
     Values,
 }
@@ -41,6 +42,11 @@ pub enum Role {
 impl Role {
     pub fn is_source(self) -> bool {
         matches!(self, Self::Source | Self::Index)
+    }
+
+    /// Whether its kinds are Flux's own.
+    pub fn is_flux(self) -> bool {
+        !matches!(self, Self::Workload | Self::Values)
     }
 }
 

@@ -1,4 +1,4 @@
-//! What we know of the cluster: Flux's objects in one shape, and the edges between them.
+//! What we know of the cluster: Flux's objects and their workloads in one shape, and the edges between them.
 //!
 //! Nothing here names a kind. `kinds/` says what each is, and reads it into this shape.
 
@@ -15,6 +15,7 @@ mod phase;
 mod record;
 mod versions;
 mod view;
+mod workload;
 
 pub use coverage::{Coverage, Feed, Unwatched};
 pub use fingerprint::Fingerprint;
@@ -26,3 +27,6 @@ pub use phase::{Failure, Phase, Retry, Suspects};
 pub use record::{Entry, Failed, Record, Revisions, Stored};
 pub use versions::Versions;
 pub use view::{Tick, View};
+pub use workload::{
+    Cause, Counts, Findings, Listed, PodSelector, Pods, Rollout, Trouble, Workload,
+};

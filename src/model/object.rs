@@ -1,6 +1,6 @@
-//! One Flux object of any kind, cut down to some hundred bytes.
+//! One object of any kind, cut down to some hundred bytes.
 
-use super::{Digest, Key, Phase, Record, Stored, Versions};
+use super::{Cause, Digest, Key, Phase, Record, Role, Stored, Versions, Workload};
 use crate::git::{Location, Medium, Ref, Revision};
 use std::{collections::BTreeMap, fmt, sync::Arc};
 use uuid::Uuid;
@@ -49,6 +49,8 @@ pub struct Object {
     pub build: Option<Digest>,
     /// For a source that pushes can reach.
     pub origin: Option<Box<Origin>>,
+    /// For one that runs pods.
+    pub workload: Option<Box<Workload>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,7 +93,7 @@ impl Taken {
 /// [`Object::owner`], which also finds one that is being removed.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Inventory {
-    /// Its Flux objects.
+    /// Its Flux objects and workloads, in order.
     pub objects: Box<[Key]>,
     /// Its ConfigMaps and Secrets, by [`values_name`], in order.
     pub values: Box<[Digest]>,
@@ -144,9 +146,27 @@ impl Object {
         self.phase == Phase::Ready
     }
 
-    /// Stands for this very object with this very spec.
+    /// Stands for this very object with this very spec. A workload's generation will not do, as an
+    /// autoscaler moves that.
     pub fn spec(&self) -> Digest {
-        Digest::of((self.uid, self.generation))
+        match &self.workload {
+            Some(workload) => workload.spec(),
+            None => Digest::of((self.uid, self.generation)),
+        }
+    }
+
+    /// Why a workload's pods do not run.
+    pub fn cause(&self) -> Option<&Arc<Cause>> {
+        self.workload.as_ref()?.findings.cause.as_ref()
+    }
+
+    /// Whether it is in a health check, or in Helm's wait as far as we can tell.
+    pub fn waits_for_children(&self) -> bool {
+        match self.key.kind.role {
+            Role::Applier => self.phase == Phase::CheckingHealth,
+            Role::Installer => self.phase == Phase::Working,
+            _ => false,
+        }
     }
 
     /// A source's record, if it has one that we can use.
@@ -157,12 +177,16 @@ impl Object {
         }
     }
 
-    /// The Flux objects in its inventory, if they are in this cluster.
+    /// The Flux objects and workloads in its inventory, if they are in this cluster.
     pub fn managed(&self) -> &[Key] {
         match &self.inventory {
             Some(inventory) if !inventory.remote => &inventory.objects,
             _ => &[],
         }
+    }
+
+    pub fn manages(&self, key: &Key) -> bool {
+        self.managed().binary_search(key).is_ok()
     }
 
     /// The ConfigMaps and Secrets in its inventory.
@@ -183,7 +207,7 @@ impl Object {
         self.inputs.iter().find(|input| input.key == *key)
     }
 
-    /// Its owner, if that writes its output too.
+    /// Its owner, if that gives it all that it has: it takes no input and no request.
     pub fn writer(&self) -> Option<&Key> {
         if self.key.kind.takes_requests {
             None

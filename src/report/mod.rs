@@ -156,6 +156,7 @@ fn dispensability(target: &Target) -> u8 {
     match target.state {
         State::Failed if !target.is_blocked() => u8::from(target.failed_before),
         State::Fetched if target.parent.is_none() => 2,
+        State::Checking if target.cause.is_some() => 2,
         State::Pending | State::Applying if target.why.is_some() && !target.is_blocked() => 2,
         _ if target.changed == Some(true) => 3,
         State::Checking | State::Applying => 4,

@@ -3,8 +3,9 @@
 use crate::{
     git::{Commit, Location, Revision},
     model::Key,
-    report::{Id, Report},
+    report::{Id, Report, Target},
 };
+use std::sync::Arc;
 
 #[derive(Debug)]
 pub enum News {
@@ -64,6 +65,8 @@ pub enum Audience {
 #[derive(Debug)]
 pub enum Step {
     Started,
+    /// It is still open, and the pods of this workload say why they do not run.
+    NotRunning(Arc<Target>),
     /// `applied`, `superseded`, `failed`, `timeout`, `ignored` or `merged`. It may come again for
     /// the same revision with another outcome, as when Flux mends a failure.
     Ended(Report),

@@ -1,7 +1,7 @@
 //! One object in a report.
 
 use crate::{
-    api::{self, State, Why, Word},
+    api::{self, PodCause, State, Why, Word},
     git::Revision,
     model::{Key, PatchError},
 };
@@ -16,6 +16,7 @@ pub struct Target {
     /// `None` if that is not known.
     pub changed: Option<bool>,
     pub failed_before: bool,
+    pub cause: Option<Arc<PodCause>>,
     /// The target by way of which the revision has reached it.
     pub parent: Option<Key>,
     pub span: Span,
@@ -37,6 +38,7 @@ impl Target {
             revision: None,
             changed: None,
             failed_before: false,
+            cause: None,
             parent: None,
             span: Span::default(),
         }
@@ -118,6 +120,7 @@ impl Target {
             revision: self.revision.clone(),
             changed: self.changed,
             failed_before: self.failed_before,
+            cause: self.cause.as_deref().cloned(),
         }
     }
 }

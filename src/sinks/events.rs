@@ -4,7 +4,7 @@ use crate::{
     api::Outcome,
     k8s::{Cluster, MANAGER},
     model::{Key, View},
-    report::Report,
+    report::{Report, Target, news::RolloutNews},
     support::{limits, text, throttle::Throttle},
 };
 use k8s_openapi::{
@@ -17,11 +17,11 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
 use tracing::warn;
 
-/// Successes and failures are rationed apart, so that a run of good pushes cannot hide a bad one.
+/// Each reason is rationed apart, so that a run of good pushes cannot hide a bad one.
 pub struct Events {
     queue: mpsc::Sender<Draft>,
-    of_each_source: Throttle<(Key, Severity)>,
-    of_all: Throttle<Severity>,
+    of_each_source: Throttle<(Key, &'static str)>,
+    of_all: Throttle<&'static str>,
 }
 
 /// The other end of the queue.
@@ -60,19 +60,48 @@ impl Events {
             Outcome::Timeout => (Severity::Warning, "PushTimedOut"),
             _ => return,
         };
+        let message = format!("push {} {}", report.id, report.summary());
+        self.add(source, (severity, reason), &message, view, now);
+    }
+
+    /// A revision is still open, and this workload's pods say why they do not run.
+    pub fn record_cause(
+        &mut self,
+        news: &RolloutNews,
+        workload: &Target,
+        view: &View,
+        now: Instant,
+    ) {
+        let message = format!("push {} of {}: {workload}", news.id, news.revision.short());
+        self.add(
+            &news.source,
+            (Severity::Warning, "PodsNotRunning"),
+            &message,
+            view,
+            now,
+        );
+    }
+
+    fn add(
+        &mut self,
+        source: &Key,
+        (severity, reason): (Severity, &'static str),
+        message: &str,
+        view: &View,
+        now: Instant,
+    ) {
         let Some(origin) = view.get(source).and_then(|source| source.origin.as_ref()) else {
             return;
         };
         if self
             .of_each_source
-            .pass(&(source.clone(), severity), now)
+            .pass(&(source.clone(), reason), now)
             .is_err()
-            || self.of_all.pass(&severity, now).is_err()
+            || self.of_all.pass(&reason, now).is_err()
         {
             return;
         }
-        let message = format!("push {} {}", report.id, report.summary());
-        let message = text::printable(&text::clip(&message, limits::MESSAGE)).into_owned();
+        let message = text::printable(&text::shorten(message, limits::MESSAGE)).into_owned();
         let uid = origin.uid.to_string();
         _ = self.queue.try_send(Draft {
             source: source.clone(),

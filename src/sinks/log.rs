@@ -1,7 +1,10 @@
-//! One line for each request, and one for each outcome.
+//! One line for each request, and one for each outcome and each cause.
 
 use super::{history::Call, metrics::NOBODY};
-use crate::{api::Outcome, report::Report};
+use crate::{
+    api::Outcome,
+    report::{Report, Target, news::RolloutNews},
+};
 use tracing::{field::display, info, warn};
 
 pub fn request(call: &Call, report: &Report) {
@@ -35,6 +38,15 @@ pub fn request(call: &Call, report: &Report) {
             "request"
         );
     }
+}
+
+/// A revision is still open, and this workload's pods say why they do not run.
+pub fn cause(news: &RolloutNews, workload: &Target) {
+    let id = display(news.id);
+    let repository = &*news.location.path;
+    let revision = &*news.revision.short();
+    let detail = &*workload.to_string();
+    warn!(id, repository, revision, detail, "pods");
 }
 
 pub fn outcome(report: &Report) {

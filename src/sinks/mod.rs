@@ -46,8 +46,13 @@ impl Sinks {
     }
 
     fn take_rollout(&mut self, news: RolloutNews, view: &View, now: Instant) {
-        if let Step::Ended(report) = &news.step {
-            self.events.record(&news.source, report, view, now);
+        match &news.step {
+            Step::Ended(report) => self.events.record(&news.source, report, view, now),
+            Step::NotRunning(workload) => {
+                self.events.record_cause(&news, workload, view, now);
+                log::cause(&news, workload);
+            }
+            Step::Started | Step::Found(_) => {}
         }
         // Its push has the entry, the log line and the count.
         if news.trigger == Trigger::Notice {

@@ -42,6 +42,11 @@ pub const PATCHES: usize = 8;
 pub const API_CALL: Duration = Duration::from_secs(10);
 /// Lists of an object's children in flight.
 pub const CHILD_LISTS: usize = 4;
+/// Lists of pods in flight, and how many may begin in a second.
+pub const POD_LISTS: usize = 4;
+pub const POD_LISTS_PER_SECOND: u32 = 20;
+/// Pods that are read of one workload.
+pub const PODS: u32 = 50;
 /// Writes of records in flight.
 pub const RECORD_WRITES: usize = 4;
 /// Objects in one page of a list.
@@ -76,7 +81,9 @@ pub const WARNINGS: usize = 10;
 pub const HISTORY: usize = 50;
 /// Characters kept of a message from Flux.
 pub const MESSAGE: usize = 1000;
-/// The same of its reason.
+/// The same of one about a pod, which may be added to Flux's.
+pub const POD_MESSAGE: usize = 400;
+/// The same of a reason.
 pub const REASON: usize = 100;
 /// The kernel's send buffer for a waiter, which would otherwise grow to megabytes for one who reads
 /// nothing. Linux doubles it.

@@ -52,6 +52,18 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// Cuts from the middle: an error begins with the object and ends with the cause.
+pub fn shorten(text: &str, longest: usize) -> String {
+    let length = text.chars().count();
+    if length <= longest {
+        return text.to_owned();
+    }
+    let kept_at_end = longest * 2 / 5;
+    let start: String = text.chars().take(longest - kept_at_end - 1).collect();
+    let end: String = text.chars().skip(length - kept_at_end).collect();
+    format!("{start}…{end}")
+}
+
 /// The innermost cause of an error. HTTP clients wrap "connection refused" in layers that add
 /// nothing.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {

@@ -1,10 +1,11 @@
 //! What the unit tests share.
 
 mod layers;
+pub mod workloads;
 
 use crate::{
     git::{Commit, Ref},
-    kinds::{self, GIT_REPOSITORY, KUSTOMIZATION, Manifest},
+    kinds::{self, GIT_REPOSITORY, Item, KUSTOMIZATION, Manifest},
     model::{Feed, Key, Kind, Object, View},
     webhook::{Push, Update},
 };
@@ -106,9 +107,17 @@ pub fn with(base: Value, patch: Value) -> Value {
 
 /// Reads a manifest as a watch would.
 pub fn object(manifest: &Value) -> Object {
-    let read: Manifest = serde_json::from_str(&manifest.to_string()).unwrap();
+    let read = read(manifest);
     assert_eq!(read.unreadable, None, "{manifest}");
     *read.object
+}
+
+/// The same for one that may be unreadable.
+pub fn read(manifest: &Value) -> Manifest {
+    match serde_json::from_str(&manifest.to_string()).unwrap() {
+        Item::Read(manifest) => manifest,
+        Item::OfUnknownKind(_) => panic!("an unknown kind: {manifest}"),
+    }
 }
 
 /// Every kind in all namespaces.

@@ -3,6 +3,7 @@
 use super::findings::{Findings, ok, skipped, warning};
 use crate::{
     cli::setup::Setup,
+    config::Config,
     k8s::{Cluster, Permission},
     kinds::Manifest,
     model::{Feed, Role, Unwatched, View},
@@ -12,10 +13,21 @@ use std::collections::BTreeSet;
 
 const WITHOUT_VALUES: &str =
     "an object with valuesFrom is asked whenever the owner of those changes";
+const WITHOUT_PODS: &str =
+    "a workload that does not run gives no cause, and fails only after ten minutes";
 
 /// Returns the objects, if the required kinds could be listed.
-pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Option<View> {
-    let feeds = setup.feeds();
+pub async fn check(
+    cluster: &Cluster,
+    setup: &Setup,
+    config: &Config,
+    found: &mut Findings,
+) -> Option<View> {
+    let mut feeds = setup.feeds();
+    if config.workloads.is_none() {
+        feeds.retain(|feed| feed.kind.role != Role::Workload);
+        skipped("workloads: the config turns them off");
+    }
     for permission in Permission::of_the_rest(&feeds, setup.config_map.as_ref()) {
         match cluster.allows(&permission).await {
             Ok(true) => ok(&format!("may {permission}")),
@@ -61,6 +73,12 @@ pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Op
         report(feed, problems, found);
     }
 
+    let workloads = feeds
+        .iter()
+        .filter(|feed| feed.kind.role == Role::Workload && view.coverage.has(feed));
+    for namespace in BTreeSet::from_iter(workloads.map(|feed| feed.namespace.as_deref())) {
+        check_pods(cluster, namespace).await;
+    }
     if !absent.is_empty() {
         let kinds = mapping::name_feeds(absent);
         skipped(&format!("the cluster has no CRD for {kinds}"));
@@ -72,6 +90,16 @@ pub async fn check(cluster: &Cluster, setup: &Setup, found: &mut Findings) -> Op
         ));
     }
     is_complete.then_some(view)
+}
+
+async fn check_pods(cluster: &Cluster, namespace: Option<&str>) {
+    for permission in Permission::of_pods(namespace) {
+        match cluster.allows(&permission).await {
+            Ok(true) => ok(&format!("may {permission}")),
+            Ok(false) => warning(&format!("may not {permission}: {WITHOUT_PODS}")),
+            Err(why) => warning(&why),
+        }
+    }
 }
 
 fn store(feed: &Feed, all: Vec<Manifest>, view: &mut View) {

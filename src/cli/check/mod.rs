@@ -44,9 +44,10 @@ pub async fn run(Args { setup, offline }: Args) -> Result<(), Failure> {
         connect(&setup, &mut found).await
     };
     let config = read_config(&setup, cluster.as_ref(), &mut found).await;
-    let keys = read_keys(&setup, &config.clone().unwrap_or_default(), &mut found);
+    let or_default = config.clone().unwrap_or_default();
+    let keys = read_keys(&setup, &or_default, &mut found);
     let view = match &cluster {
-        Some(cluster) => cluster::check(cluster, &setup, &mut found).await,
+        Some(cluster) => cluster::check(cluster, &setup, &or_default, &mut found).await,
         None => None,
     };
 

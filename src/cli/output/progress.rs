@@ -2,7 +2,7 @@
 
 use super::{Detail, Row, Tone, describe, headline, is_blocked, is_change};
 use crate::{
-    api::{Reply, State, Target, Word, millis, seconds},
+    api::{PodCause, Reply, State, Target, Word, millis, seconds},
     client::Step,
 };
 use std::{
@@ -41,6 +41,8 @@ pub struct Progress {
     fetches: Told,
     changes: Told,
     troubles: Told,
+    /// The workloads that were said not to run, by title, and why.
+    causes: Vec<(String, PodCause)>,
     /// Each row about slowness doubles this, so a long wait adds few lines.
     next_slow: Duration,
     last_slow: String,
@@ -72,6 +74,7 @@ impl Progress {
             fetches: Told::default(),
             changes: Told::default(),
             troubles: Told::default(),
+            causes: Vec::new(),
             next_slow: SLOW,
             last_slow: String::new(),
         }
@@ -170,6 +173,7 @@ impl Progress {
             Word::Known(State::Applied) if is_change(target) => {
                 self.changes.admit(describe(target), self.detail)?
             }
+            _ if target.is_not_running() && self.admit_cause(target) => describe(target),
             // Helm's next attempt may be minutes away, so a release's failed one is told at once.
             _ if is_failed_attempt(target) && target.kind == "HelmRelease" => {
                 self.troubles.admit(describe(target), self.detail)?
@@ -181,6 +185,22 @@ impl Progress {
             _ => return None,
         };
         Some(timed(now, tone(target), &text))
+    }
+
+    /// Notes a workload's cause if it is new and there is room for it, and returns whether it did.
+    fn admit_cause(&mut self, target: &Target) -> bool {
+        let is_new = self.causes.len() < self.detail.most() && !self.has_told_cause(target);
+        if is_new {
+            self.causes
+                .extend(target.cause.clone().map(|cause| (target.title(), cause)));
+        }
+        is_new
+    }
+
+    fn has_told_cause(&self, target: &Target) -> bool {
+        let is_like = |told: &PodCause| target.cause.as_ref().is_some_and(|it| it.is_like(told));
+        let mut told = self.causes.iter();
+        told.any(|(title, cause)| *title == target.title() && is_like(cause))
     }
 
     /// `waiting for Kustomization apps/web (checking) and others`.
@@ -203,6 +223,7 @@ impl Progress {
         }
         if let Some(why) = &first.why
             && !self.troubles.0.contains(&describe(first))
+            && !self.has_told_cause(first)
         {
             text += &format!(": {}", why.message);
         }
@@ -232,7 +253,7 @@ fn is_new_failure(target: &Target) -> bool {
 fn tone(target: &Target) -> Tone {
     match target.state {
         Word::Known(State::Failed) => Tone::Bad,
-        _ if is_failed_attempt(target) => Tone::Doubtful,
+        _ if is_failed_attempt(target) || target.is_not_running() => Tone::Doubtful,
         _ if is_change(target) => Tone::Good,
         _ => Tone::Plain,
     }

@@ -4,6 +4,7 @@ mod document;
 mod statuses;
 #[cfg(test)]
 mod tests;
+mod workloads;
 
 use super::{Config, Others, Pick, Scope, Selector};
 use crate::{
@@ -27,6 +28,7 @@ struct File {
     discovery: Option<bool>,
     debounce: Option<Spanned<String>>,
     old_failures: Option<Spanned<String>>,
+    workloads: Option<workloads::Setting>,
     #[serde(deserialize_with = "present")]
     senders: Limit<Named<Option<Sender>>>,
     cluster: Option<Spanned<String>>,
@@ -71,6 +73,9 @@ pub fn parse(text: &str) -> Result<Config, String> {
     }
     if let Some(written) = file.old_failures {
         config.old_failures = old_failures(&written)?;
+    }
+    if let Some(written) = file.workloads {
+        config.workloads = workloads::parse(written)?;
     }
     if let Some(written) = limit(file.senders, "senders")? {
         config.senders = Some(senders(written)?);

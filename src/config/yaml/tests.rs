@@ -88,6 +88,37 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
 }
 
 #[test]
+fn workloads_are_followed_unless_the_config_says_false() {
+    let read = |text: &str| Config::parse(format!("workloads: {text}").as_bytes());
+    let times = |text| {
+        let patience = read(text).unwrap().workloads?;
+        Some((patience.settle.as_secs(), patience.fault.as_secs()))
+    };
+    for default in ["", "{}", "true", "{settle: 10s, patience: 1m}"] {
+        assert_eq!(times(default), Some((10, 60)), "{default}");
+    }
+    assert_eq!(times("\n  settle: 0s"), Some((0, 60)));
+    assert_eq!(times("{patience: 5 min}"), Some((10, 300)));
+    for off in ["false", "False", "off", "no"] {
+        assert_eq!(times(off), None, "{off}");
+    }
+    for (text, start) in [
+        ("never", "line 1: workloads: "),
+        ("10", "line 1: workloads: "),
+        ("[settle]", "line 1: workloads: "),
+        ("{setle: 1s}", "line 1: workloads.setle: unknown field"),
+        ("{settle: 10}", "line 1: workloads.settle: expected a time"),
+        (
+            "\n  patience: 1h",
+            "line 2: workloads.patience: expected a time",
+        ),
+    ] {
+        let error = read(text).unwrap_err();
+        assert!(error.starts_with(start), "{text}: {error}");
+    }
+}
+
+#[test]
 fn an_error_names_the_line_and_the_key() {
     for (from, to, start) in [
         ("discovery", "discover", "line 7: discover: unknown field"),

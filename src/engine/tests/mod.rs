@@ -13,6 +13,7 @@ mod simulation;
 mod sources;
 mod traces;
 mod verdicts;
+mod workloads;
 
 use crate::{
     api::{Outcome, State},

@@ -3,8 +3,8 @@
 use super::*;
 use crate::{
     config::Config,
-    engine::{Action, ChildrenQuery, Engine, Listing},
-    kinds::{ANNOTATION, record},
+    engine::{Action, ChildrenQuery, Engine, Listing, PodsQuery},
+    kinds::{ANNOTATION, pod, record},
     model::{Object, Written},
     report::{
         Ids,
@@ -38,6 +38,10 @@ pub struct Rig {
     pub landing: bool,
     /// The lists of children that were not answered.
     pub queries: Vec<ChildrenQuery>,
+    /// What a list of each workload's pods gives, by its name. `None` is a refusal.
+    pub pods: BTreeMap<String, Option<Value>>,
+    /// When each such list was made, and of what.
+    pub pod_lists: Vec<(u64, String)>,
     pub progress: Vec<String>,
     pub answers: BTreeMap<Id, (u64, Report)>,
     pub finished: BTreeMap<Id, Report>,
@@ -116,6 +120,8 @@ impl Rig {
             patches: Vec::new(),
             landing: true,
             queries: Vec::new(),
+            pods: BTreeMap::new(),
+            pod_lists: Vec::new(),
             progress: Vec::new(),
             answers: BTreeMap::new(),
             finished: BTreeMap::new(),
@@ -258,6 +264,7 @@ impl Rig {
 
     pub fn poll(&mut self) {
         let mut calls = Vec::new();
+        let mut pod_queries = Vec::new();
         for action in self.engine.poll(self.now()) {
             match action {
                 Action::Patch { key, value } => {
@@ -283,6 +290,7 @@ impl Rig {
                     });
                 }
                 Action::ListChildren(query) => self.queries.push(query),
+                Action::ListPods(query) => pod_queries.push(query),
                 Action::Progress { targets, .. } => {
                     for target in targets.iter().filter(|target| !target.is_untold()) {
                         self.progress
@@ -298,6 +306,9 @@ impl Rig {
                 Action::News(News::Rollout(news)) => self.rollouts.push(news),
             }
         }
+        for query in pod_queries {
+            self.list_pods(&query);
+        }
         if self.landing {
             for (key, value) in calls {
                 self.engine.patched(&key, Ok(()), self.now());
@@ -310,6 +321,16 @@ impl Rig {
         {
             self.answer_write(&write, written);
         }
+    }
+
+    fn list_pods(&mut self, query: &PodsQuery) {
+        let name = query.workload.name();
+        self.pod_lists.push((self.ms, name.to_owned()));
+        let page = self.pods.get(name).cloned().unwrap_or(Some(json!([])));
+        let pods =
+            page.map(|page| pod::read(serde_json::from_value(page).unwrap(), &query.selector));
+        self.engine.pods_listed(query, pods, self.now());
+        self.poll();
     }
 
     pub fn answer_write(&mut self, write: &Write, mut written: Written) {

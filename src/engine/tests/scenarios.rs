@@ -20,6 +20,7 @@ fn told(rig: &Rig, commit: &str) -> Vec<String> {
     let news = news.filter(|news| news.audience == Audience::Forge);
     news.map(|news| match &news.step {
         Step::Started => "pending".into(),
+        Step::NotRunning(workload) => workload.to_string(),
         Step::Ended(report) | Step::Found(report) => report.outcome.to_string(),
     })
     .collect()

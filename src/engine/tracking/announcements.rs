@@ -2,7 +2,7 @@
 //! so a failure that Flux mends turns green with no further code.
 
 use crate::{
-    api::{Outcome, State},
+    api::{Outcome, PodCause, State},
     engine::{Action, Context, outcome::Findings},
     git::{Commit, Location, Revision},
     judge::{Forgotten, History, Judgement, Question, Selection, Verdict},
@@ -15,6 +15,9 @@ use crate::{
     support::limits,
 };
 use std::{sync::Arc, time::Instant};
+
+/// How many causes each audience hears of one revision. The verdict has the last.
+const CAUSES: usize = 3;
 
 /// Whom a source's revisions are announced to.
 pub struct Voice {
@@ -58,6 +61,8 @@ pub struct Announcement {
     started: Instant,
     operator: Said,
     forge: Said,
+    /// Why workloads do not run, as far as each audience has been told.
+    causes: Vec<(Audience, Key, Arc<PodCause>)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -207,6 +212,14 @@ impl Announcements {
                     news.extend(
                         announcement.take(audience, &verdict, is_overdue, history, ids, now),
                     );
+                } else if said == Said::Open
+                    && announcement.skipped.is_none()
+                    && judgement.has_causes(announcement.question.revision)
+                {
+                    let verdict = verdict(announcement.question, selection);
+                    if let Some(target) = announcement.take_cause(audience, &verdict) {
+                        news.extend(announcement.news(audience, Step::NotRunning(target), history));
+                    }
                 }
             }
         }
@@ -247,7 +260,29 @@ impl Announcement {
             started: now,
             operator: Said::Open,
             forge: Said::Open,
+            causes: Vec::new(),
         }
+    }
+
+    /// Notes the first cause in an open verdict that is new to this audience, and returns that.
+    fn take_cause(&mut self, audience: Audience, verdict: &Verdict) -> Option<Arc<Target>> {
+        let told = self.causes.iter().filter(|(to, ..)| *to == audience);
+        if told.clone().count() >= CAUSES {
+            return None;
+        }
+        let outstanding = verdict
+            .targets
+            .iter()
+            .filter(|it| it.state.is_outstanding());
+        let mut causes = outstanding.filter_map(|target| Some((target, target.cause.as_ref()?)));
+        let (target, cause) = causes.find(|(target, cause)| {
+            !told
+                .clone()
+                .any(|(_, key, old)| *key == target.key && old.is_like(cause))
+        })?;
+        self.causes
+            .push((audience, target.key.clone(), cause.clone()));
+        Some(target.clone())
     }
 
     fn said(&mut self, audience: Audience) -> &mut Said {

@@ -103,7 +103,7 @@ impl Trackers {
         }
     }
 
-    /// A list of an owner's children has ended. `is_in_step`: the view has caught up with it.
+    /// A list of an object's children or pods has ended. `is_in_step`: the view has caught up with it.
     pub fn observe_list(&mut self, owner: &Key, is_in_step: bool, cx: &mut Context) {
         let is_gone = cx.view.get(owner).is_none();
         for id in self.concerned_with(owner, cx) {
@@ -199,4 +199,5 @@ fn is_same_to_a_judge(old: &Object, new: &Object) -> bool {
         && (&old.output, old.content, old.build) == (&new.output, new.content, new.build)
         && (&old.inputs, &old.owner, &old.inventory) == (&new.inputs, &new.owner, &new.inventory)
         && (old.handled, old.answered) == (new.handled, new.answered)
+        && old.workload == new.workload
 }

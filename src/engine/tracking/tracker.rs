@@ -207,6 +207,14 @@ impl Tracker {
                     self.listed.remove(&key);
                 }
                 Wish::ListChildren(key) => cx.actions.extend(cx.lists.begin(&key, cx.view, cx.now)),
+                Wish::ListPods {
+                    workload,
+                    others_are_at_rest,
+                } => {
+                    if let Some(object) = cx.view.get(&workload) {
+                        cx.workloads.want_pods(object, others_are_at_rest, cx.now);
+                    }
+                }
             }
         }
         self.listed.poll(&self.judge, group, cx)

@@ -18,6 +18,7 @@ mod vendors;
 mod verdict;
 
 pub use check::{Finding, check};
+use status::Status;
 
 use crate::{
     config::{Config, statuses::Statuses},
@@ -127,7 +128,11 @@ impl CommitStatuses {
             }
         };
         let event = match &news.step {
-            Step::Started => Some(Event::Started(news.id)),
+            Step::Started => Some(Event::Open(Status::pending(Some(news.id)))),
+            Step::NotRunning(_) if !forge.details => None,
+            Step::NotRunning(workload) => {
+                Some(Event::Open(verdict::not_running(workload, news.id)))
+            }
             Step::Ended(report) => verdict(report).map(Event::Ended),
             Step::Found(report) => verdict(report).map(Event::Found),
         };

@@ -85,6 +85,7 @@ impl<'a> Remote<'a> {
             state: status.state,
             description: &description,
             link,
+            replaces_one: shown.is_some(),
             pipeline: shown.and_then(|shown| shown.pipeline),
         });
         match self.post(commit, &body).await {
@@ -127,6 +128,7 @@ impl<'a> Remote<'a> {
             state: State::Pending,
             description: "fluxhook check",
             link: None,
+            replaces_one: false,
             pipeline: None,
         });
         match self.post(&Commit::zero(), &body).await {

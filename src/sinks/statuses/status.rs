@@ -108,7 +108,10 @@ impl Status {
 
     /// The one status of a commit that several sources have.
     pub fn combine(statuses: &[&Self]) -> Option<Self> {
-        let rank = |status: &Self| (status.state, status.basis, status.elapsed_ms);
+        let rank = |status: &Self| {
+            let explains = status.state == State::Pending && !status.details.is_empty();
+            (status.state, explains, status.basis, status.elapsed_ms)
+        };
         let deciding = statuses.iter().max_by_key(|status| rank(status))?;
         let mut combined = Self::clone(deciding);
         for status in statuses {
@@ -149,6 +152,9 @@ impl Status {
     }
 
     pub fn without_details(&self) -> Self {
+        if self.state == State::Pending {
+            return Self::pending(self.id);
+        }
         Self {
             details: Vec::new(),
             ..self.clone()
@@ -168,7 +174,7 @@ impl Status {
         // GitHub refuses a character of four bytes, and so does a Gitea on MySQL's `utf8`.
         let line = text::printable(&line).replace(|c: char| c.len_utf8() == 4, "?");
         let line = Vec::from_iter(line.split_whitespace()).join(" ");
-        shorten(&line, longest)
+        text::shorten(&line, longest)
     }
 
     /// Whether to write this status, with this `description`, over the one that the forge shows.
@@ -177,7 +183,8 @@ impl Status {
     /// word to say, and none of them answers another's write.
     pub fn replaces(&self, shown: &Shown, description: &str, occasion: Occasion) -> bool {
         if self.state == State::Pending {
-            return false;
+            let has_news = !self.details.is_empty() && description != shown.description;
+            return shown.state == State::Pending && has_news;
         }
         if shown.state == State::Pending {
             return true;
@@ -191,18 +198,6 @@ impl Status {
             _ => occasion == Occasion::Revised && description != shown.description,
         }
     }
-}
-
-/// Cuts from the middle: an error begins with the object and ends with the cause.
-pub fn shorten(text: &str, longest: usize) -> String {
-    let length = text.chars().count();
-    if length <= longest {
-        return text.to_owned();
-    }
-    let kept_at_end = longest * 2 / 5;
-    let start: String = text.chars().take(longest - kept_at_end - 1).collect();
-    let end: String = text.chars().skip(length - kept_at_end).collect();
-    format!("{start}…{end}")
 }
 
 impl Shown {

@@ -1,9 +1,10 @@
 //! The engine's report on a rollout, in the few words that a status has room for.
 
-use super::status::{NOTHING_CHANGED, State, Status, shorten};
+use super::status::{NOTHING_CHANGED, State, Status};
 use crate::{
     api::{self, Outcome},
     report::{Id, Report, Target},
+    support::text::shorten,
 };
 use std::cmp::Reverse;
 
@@ -50,6 +51,14 @@ pub fn of(report: &Report, id: Id) -> Option<Status> {
     Some(status)
 }
 
+/// The status of a commit that is still open, and whose workload does not run.
+pub fn not_running(workload: &Target, id: Id) -> Status {
+    let mut status = Status::pending(Some(id));
+    status.summary = "not live yet".into();
+    status.add_detail(&shorten(&workload.to_string(), LONGEST_DETAIL));
+    status
+}
+
 /// What the commit changed among the objects that deploy something, as far as that is known.
 fn changes(report: &Report) -> Option<String> {
     let deploys = |target: &&Target| !target.key.kind.role.is_source();
@@ -64,7 +73,7 @@ fn changes(report: &Report) -> Option<String> {
         return Some(NOTHING_CHANGED.to_owned());
     }
 
-    // A release says more than the Kustomization that applies it.
+    // A workload says more than its release, and that more than the Kustomization which applies it.
     changed.sort_by_key(|target| Reverse(target.key.kind.role));
     let named = changed.iter().take(NAMED);
     let named: Vec<String> = named.map(|target| target.key.to_string()).collect();

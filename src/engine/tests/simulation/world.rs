@@ -218,7 +218,7 @@ impl<'r> World<'r> {
                     Place::Present | Place::Earlier => news.revision.commit().unwrap(),
                 };
                 let report = match &news.step {
-                    Step::Started => None,
+                    Step::Started | Step::NotRunning(_) => None,
                     Step::Ended(report) | Step::Found(report) => Some(report),
                 };
                 self.tell_forge(commit.as_str(), report);

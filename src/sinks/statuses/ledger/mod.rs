@@ -10,7 +10,7 @@ use super::{job::Job, status::Status};
 use crate::{
     git::{Commit, Location, Revision},
     model::Key,
-    report::{Id, news::Place},
+    report::news::Place,
 };
 use repository::Repository;
 use std::{collections::BTreeMap, time::Instant};
@@ -18,7 +18,8 @@ use std::{collections::BTreeMap, time::Instant};
 /// What has happened to one revision of one source.
 #[derive(Debug)]
 pub enum Event {
-    Started(Id),
+    /// It is on its way, and this pending status says how.
+    Open(Status),
     Ended(Status),
     /// It had ended before this process began.
     Found(Status),

@@ -3,7 +3,6 @@
 use crate::{
     git::{Commit, Revision},
     model::Key,
-    report::Id,
     sinks::statuses::status::{Occasion, State, Status},
 };
 use std::{sync::Arc, time::Instant};
@@ -38,7 +37,7 @@ pub enum Stage {
     },
     /// It was expected, and has not fetched the commit in time.
     Overdue,
-    Rolling(Option<Id>),
+    Rolling(Arc<Status>),
     /// The source has gone past the commit, and we have asked for its verdict.
     Asked,
     Ended(Arc<Status>),
@@ -117,7 +116,9 @@ impl Page {
         }
         let status = self.status()?;
         if let Some(wanted) = &self.wanted {
-            let is_still_pending = wanted.state == State::Pending && status.state == State::Pending;
+            let is_still_pending = wanted.state == State::Pending
+                && status.state == State::Pending
+                && wanted.details == status.details;
             if is_still_pending || **wanted == status {
                 return None;
             }
@@ -136,21 +137,20 @@ impl Page {
     fn status(&self) -> Option<Status> {
         let mut verdicts: Vec<&Status> = Vec::new();
         let mut overdue: Vec<&Key> = Vec::new();
-        let mut pending = None;
         let mut is_waiting = false;
         for part in &self.parts {
             match &part.stage {
-                Stage::Ended(verdict) => verdicts.push(verdict),
-                Stage::Rolling(id) => pending = Some(Status::pending(*id)),
+                Stage::Ended(status) | Stage::Rolling(status) => verdicts.push(status),
                 Stage::Expected { .. } | Stage::Asked => is_waiting = true,
                 Stage::Overdue => overdue.push(&part.source),
             }
         }
         // A commit that every source skipped is not worth a `pending`.
+        let pending = Status::pending(None);
         if is_waiting && !verdicts.is_empty() {
-            pending.get_or_insert_with(|| Status::pending(None));
+            // Of equal statuses the last decides, and this one has no link.
+            verdicts.insert(0, &pending);
         }
-        verdicts.extend(&pending);
 
         let mut status = Status::combine(&verdicts)?;
         if status.state == State::Success {

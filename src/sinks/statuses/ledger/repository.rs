@@ -72,7 +72,7 @@ impl Repository {
         let page = self.page(&commit, source);
         let old = page.part(source);
         let stage = match (event, old.map(|part| &part.stage)) {
-            (Event::Started(id), _) => Stage::Rolling(Some(id)),
+            (Event::Open(pending), _) => Stage::Rolling(Arc::new(pending)),
             (Event::Ended(verdict), Some(Stage::Ended(earlier))) if verdict.repeats(earlier) => {
                 return Vec::new();
             }
@@ -193,7 +193,7 @@ impl Repository {
         page.put(Part {
             source: source.clone(),
             at: Some(revision.clone()),
-            stage: Stage::Rolling(None),
+            stage: Stage::Rolling(Arc::new(Status::pending(None))),
         });
         for follower in followers {
             page.put(follower);

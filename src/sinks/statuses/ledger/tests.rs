@@ -1,6 +1,7 @@
 use super::{repository::PATIENCE, *};
 use crate::{
     kinds::GIT_REPOSITORY,
+    report::Id,
     sinks::statuses::{
         job::Task,
         status::{Shown, State},
@@ -106,7 +107,7 @@ impl World {
     }
 
     fn start(&mut self, source: &str, number: usize) {
-        self.tell(source, number, Event::Started(Id(1)));
+        self.tell(source, number, Event::Open(Status::pending(Some(Id(1)))));
     }
 
     fn end(&mut self, source: &str, number: usize, verdict: Status) {

@@ -79,6 +79,8 @@ impl Api for GitLab {
 
     fn write(&self, status: &NewStatus) -> Value {
         let state = match status.state {
+            // GitLab refuses to write a state over itself.
+            State::Pending if status.replaces_one => "running",
             State::Pending => "pending",
             State::Success => "success",
             State::Failure => "failed",

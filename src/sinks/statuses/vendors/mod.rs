@@ -61,6 +61,8 @@ pub struct NewStatus<'a> {
     pub state: State,
     pub description: &'a str,
     pub link: Option<&'a str>,
+    /// The commit shows a status of ours already.
+    pub replaces_one: bool,
     /// That of the status which this one replaces.
     pub pipeline: Option<u64>,
 }

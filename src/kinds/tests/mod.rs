@@ -1,3 +1,5 @@
+mod workloads;
+
 use super::*;
 use crate::{
     model::{Phase, Retry, Suspects},
@@ -17,7 +19,7 @@ fn release(status: Value) -> Phase {
 
 #[test]
 fn the_charts_role_allows_just_what_the_kinds_need() {
-    let template = include_str!("../../charts/fluxhook/templates/rbac-flux.yaml");
+    let template = include_str!("../../../charts/fluxhook/templates/rbac-flux.yaml");
     let lists = |field: &'static str| {
         let lines = template
             .lines()
@@ -34,7 +36,8 @@ fn the_charts_role_allows_just_what_the_kinds_need() {
             allowed.extend(verbs.clone().map(|verb| format!("{verb} {plural}.{group}")));
         }
     }
-    let mut needed = BTreeSet::from(["create events.".to_owned()]);
+    let mut needed =
+        BTreeSet::from(["create events.", "list pods.", "list replicasets.apps"].map(String::from));
     for kind in all() {
         let verbs = if kind.takes_requests {
             &["list", "watch", "patch"][..]
@@ -63,7 +66,7 @@ fn the_judge_the_engine_the_router_and_the_model_name_no_kind() {
             continue;
         }
         let text = std::fs::read_to_string(&path).unwrap();
-        for name in of_flux()
+        for name in of_targets()
             .map(|kind| kind.as_str())
             .chain(["use crate::kinds", "kinds::"])
         {
@@ -114,7 +117,7 @@ fn each_attempt_of_a_release_that_retries_on_failure_is_costly() {
 #[test]
 fn an_odd_field_is_named_and_fails_only_its_own_object() {
     let odd = manifest(GIT_REPOSITORY, "odd", json!({"ref": 7}), json!({}));
-    let read: Manifest = serde_json::from_str(&odd.to_string()).unwrap();
+    let read = crate::testing::read(&odd);
     assert_eq!(read.unreadable.unwrap(), "spec.ref has an unexpected type");
     assert_eq!(
         read.object.phase.failure().unwrap().why.reason,

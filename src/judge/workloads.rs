@@ -1,0 +1,82 @@
+//! What is particular to workloads: when their pods are listed, and who else a cause explains.
+
+use super::{Judge, Survey, graph::Id, holding::Holding, state::State};
+use crate::model::{Cause, Digest, Key, Listed, Object, Phase, Rollout, Workload};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// A workload that has failed gets this long to show a repair, when someone waits for it again.
+/// The kubelet notices a new Secret within that time.
+pub const SECOND_CHANCE: Duration = Duration::from_secs(15);
+
+/// Why a workload that Flux was waiting for did not run. A rollback removes that evidence, so the
+/// owner keeps it.
+#[derive(Clone)]
+pub struct Culprit {
+    pub key: Key,
+    spec: Digest,
+    pub cause: Arc<Cause>,
+}
+
+/// Whether a list of its pods could tell us anything.
+pub fn needs_pods(object: &Object, workload: &Workload, holding: &Holding, now: Instant) -> bool {
+    if !matches!(object.phase, Phase::CheckingHealth | Phase::Failed(_)) || object.suspended {
+        return false;
+    }
+    let is_explained = holding.proof.is_final()
+        && !holding.proof.is_doubted()
+        && workload.findings.pods != Listed::NotYet
+        && matches!(object.phase, Phase::Failed(_));
+    workload.rollout == Rollout::Whole || !(is_explained || holding.proof.is_given_up(now))
+}
+
+impl Judge {
+    /// Hands each cause up to the owners that wait, or have failed, with the same revision.
+    pub(super) fn note_culprits(&mut self, survey: &Survey) {
+        let graph = &survey.graph;
+        let has_recovered = |culprit: &mut Culprit| {
+            let object = graph.view.get(&culprit.key);
+            object.is_some_and(|it| it.is_ready() && it.spec() == culprit.spec)
+        };
+        for holding in self.holdings.values_mut() {
+            holding.culprit.take_if(has_recovered);
+        }
+        for (id, node) in graph.nodes.iter().enumerate().rev() {
+            let Some((object, holding)) = node.object.zip(self.holdings.get(&node.key)) else {
+                continue;
+            };
+            let Some(cause) = object.cause() else {
+                continue;
+            };
+            let revisions = holding.revisions;
+            let culprit = Culprit {
+                key: node.key.clone(),
+                spec: object.spec(),
+                cause: cause.clone(),
+            };
+            for owner in waiting_owners(id, survey) {
+                match self.holdings.get_mut(&graph.nodes[owner].key) {
+                    Some(holding) if holding.revisions.meets(revisions) => {
+                        holding.culprit = Some(culprit.clone());
+                    }
+                    _ => break,
+                }
+            }
+        }
+    }
+}
+
+/// From the nearest upwards. Owners may manage each other, so the way is cut short.
+fn waiting_owners(id: Id, survey: &Survey) -> impl Iterator<Item = Id> {
+    const DEEPEST: usize = 8;
+    let graph = &survey.graph;
+    let owner_of = |id: &Id| graph.find(graph.nodes[*id].object?.owner.as_ref()?);
+    let waits = |id: &Id| {
+        let node = &graph.nodes[*id];
+        node.state == State::Failing || node.object.is_some_and(Object::waits_for_children)
+    };
+    let owners = std::iter::successors(owner_of(&id), owner_of);
+    owners.take(DEEPEST).take_while(waits)
+}
