@@ -177,6 +177,11 @@ impl Judge {
         !self.fresh.is_empty() || !self.offers.is_empty() || self.holdings.contains_key(key)
     }
 
+    /// Whether a revision may be why this object has changed. An owner's first child is on no offer.
+    fn may_have_changed(&self, object: &Object) -> bool {
+        self.cares_for(&object.key) || object.owner.as_ref().is_some_and(|it| self.waits_for(it))
+    }
+
     /// Whether some revision waits for this object.
     pub fn waits_for(&self, key: &Key) -> bool {
         let holding = self.holdings.get(key);
@@ -322,7 +327,7 @@ impl Judge {
         {
             *self.offers.entry(key.clone()).or_default() |= self.history.present();
         }
-        if is_expected || self.cares_for(key) {
+        if is_expected || self.may_have_changed(event.object) {
             self.timeline.note(event.old, Some(event.object));
         }
         if let Some(holding) = self.holdings.get_mut(key) {
@@ -334,7 +339,7 @@ impl Judge {
     }
 
     pub fn observe_deletion(&mut self, old: &Object, is_expected: bool) {
-        if is_expected || self.cares_for(&old.key) {
+        if is_expected || self.may_have_changed(old) {
             self.timeline.note(Some(old), None);
         }
     }

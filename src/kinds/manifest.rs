@@ -3,6 +3,7 @@
 use super::{
     conditions::{Conditions, Ready},
     config_map,
+    managers::Managers,
 };
 use crate::{
     api::Why,
@@ -53,20 +54,7 @@ struct Metadata {
     deletion_timestamp: Option<String>,
     labels: Option<BTreeMap<String, String>>,
     annotations: Option<Annotations>,
-    managed_fields: Vec<Manager>,
-}
-
-#[derive(Deserialize)]
-struct Manager {
-    subresource: Option<Subresource>,
-}
-
-#[derive(Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum Subresource {
-    Scale,
-    #[serde(other)]
-    Other,
+    managed_fields: Managers,
 }
 
 #[derive(Deserialize)]
@@ -123,10 +111,8 @@ impl Parts<'_> {
         annotations.template_generation.as_ref()?.parse().ok()
     }
 
-    /// Whether `spec.replicas` was last set by an autoscaler or by `kubectl scale`.
-    pub fn is_scaled_by_another(&self) -> bool {
-        let mut managers = self.raw.metadata.managed_fields.iter();
-        managers.any(|manager| manager.subresource == Some(Subresource::Scale))
+    pub fn managers(&self) -> &Managers {
+        &self.raw.metadata.managed_fields
     }
 }
 

@@ -17,6 +17,7 @@ mod helm_repository;
 mod inventory;
 mod job;
 mod kustomization;
+mod managers;
 mod manifest;
 mod oci_repository;
 pub mod pod;

@@ -109,7 +109,9 @@ pub fn store(standing: Standing, parts: &Parts, object: &mut Object) -> Result<(
     object.labels = Labels::default();
     object.workload = Some(Box::new(Workload {
         template: Digest::of(spec.template.map(RawValue::get)),
-        replicas: spec.replicas.filter(|_| !parts.is_scaled_by_another()),
+        replicas: spec
+            .replicas
+            .and_then(|count| parts.managers().replicas_given(count)),
         rollout: standing.rollout,
         counts: standing.counts,
         deadline: standing.deadline,

@@ -2,6 +2,8 @@
 
 #[path = "../lab/mod.rs"]
 mod lab;
+#[path = "../workloads/mod.rs"]
+mod workloads;
 
 mod check;
 mod config;
@@ -15,7 +17,9 @@ mod legacy;
 mod limits;
 mod metrics;
 mod people;
+mod pod_lists;
 mod pushes;
+mod site;
 mod status;
 mod statuses;
 mod upgrade;

@@ -1,5 +1,6 @@
 //! Commit statuses, on the real Flux: in the real Gitea, and in stand-ins for GitHub and GitLab.
 
+mod causes;
 mod faults;
 mod gitea;
 mod network;

@@ -1,6 +1,6 @@
 //! etcd and kube-apiserver. No pod starts, unless tests/pods joins a node.
 
-use super::{Process, RUNTIME, Ran, Scratch, free_port, kinds, run, tool, until};
+use super::{Process, RUNTIME, Ran, Scratch, free_port, kinds, kubelet::Kubelet, run, tool, until};
 use futures_util::{StreamExt, stream};
 use http_body_util::BodyExt;
 use serde_json::{Value, json};
@@ -12,6 +12,8 @@ use std::{
 const TOKEN: &str = "lab-admin-token";
 
 pub struct Cluster {
+    /// It comes first, so that it ends before the API server.
+    pub(super) kubelet: Option<Kubelet>,
     pub client: kube::Client,
     /// An administrator's.
     pub kubeconfig: PathBuf,
@@ -38,6 +40,7 @@ impl Cluster {
         apiserver.until_up("the API server", |_| is_ready(&dir, port).then_some(()));
         let client = RUNTIME.block_on(connect(&kubeconfig));
         Self {
+            kubelet: None,
             client,
             kubeconfig,
             controllers: Vec::new(),
@@ -170,26 +173,36 @@ impl Cluster {
         content_type: &str,
         body: &Value,
     ) -> (u16, Value) {
-        let body = if body.is_null() {
-            Vec::new()
-        } else {
-            body.to_string().into_bytes()
-        };
-        let request = hyper::Request::builder()
-            .method(method)
-            .uri(path)
-            .header("content-type", content_type);
-        let request = request.body(body.into()).unwrap();
-        let response = self.client.send(request).await.unwrap();
-        let status = response.status().as_u16();
-        let body = response.into_body().collect().await.unwrap().to_bytes();
-        (status, serde_json::from_slice(&body).unwrap_or_default())
+        call(&self.client, method, path, content_type, body).await
     }
 
     /// An object's URL path; with no name, its collection's.
     pub fn path(kind: &str, namespace: &str, name: &str) -> String {
         kinds::path(kind, namespace, name)
     }
+}
+
+pub(super) async fn call(
+    client: &kube::Client,
+    method: &str,
+    path: &str,
+    content_type: &str,
+    body: &Value,
+) -> (u16, Value) {
+    let body = if body.is_null() {
+        Vec::new()
+    } else {
+        body.to_string().into_bytes()
+    };
+    let request = hyper::Request::builder()
+        .method(method)
+        .uri(path)
+        .header("content-type", content_type);
+    let request = request.body(body.into()).unwrap();
+    let response = client.send(request).await.unwrap();
+    let status = response.status().as_u16();
+    let body = response.into_body().collect().await.unwrap().to_bytes();
+    (status, serde_json::from_slice(&body).unwrap_or_default())
 }
 
 /// An object's `reconcile.fluxcd.io/requestedAt`.

@@ -1,6 +1,9 @@
-//! Flux's controllers and their CRDs. Each runs with its default flags, but for addresses.
+//! Flux's controllers and their CRDs, and Kubernetes' own for workloads. Each runs with its default flags, but for addresses.
 
-use super::{Cluster, Process, free_port, on_path, process::cache, request, send, tool};
+use super::{
+    Cluster, Process, free_port, kubelet::Kubelet, on_path, process::cache, request, send, tool,
+};
+use serde_json::json;
 use std::{
     env,
     path::{Path, PathBuf},
@@ -21,6 +24,17 @@ impl Cluster {
     pub fn shared_with_helm() -> &'static Self {
         static SHARED: LazyLock<Cluster> =
             LazyLock::new(|| Cluster::with_crds().with_flux().with_helm());
+        &SHARED
+    }
+
+    /// The same for the tests that need pods.
+    pub fn shared_with_workloads() -> &'static Self {
+        static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
+            Cluster::with_crds()
+                .with_flux()
+                .with_helm()
+                .with_workloads()
+        });
         &SHARED
     }
 
@@ -60,6 +74,38 @@ impl Cluster {
         kustomize.arg("--feature-gates=ExternalArtifact=true");
         self.run(kustomize);
         self
+    }
+
+    /// Starts the controllers that make pods, and the stand-in for a kubelet.
+    pub fn with_workloads(mut self) -> Self {
+        self.controllers
+            .push(Process::start(&mut self.controller_manager(&[])));
+        // A DaemonSet needs a node, which is tainted until a kubelet says that it is ready.
+        self.apply("Node", "", "lab", json!({}));
+        self.patch("Node", "", "lab", json!({"spec": {"taints": null}}));
+        self.kubelet = Some(Kubelet::start(&self));
+        self
+    }
+
+    /// With the controllers of workloads, and these.
+    pub fn controller_manager(&self, more: &[&str]) -> Command {
+        let controllers = [
+            "daemonset-controller",
+            "deployment-controller",
+            "garbage-collector-controller",
+            "job-controller",
+            "replicaset-controller",
+            "serviceaccount-controller",
+            "statefulset-controller",
+            "ttl-after-finished-controller",
+        ];
+        let mut command = tool("kube-controller-manager");
+        command
+            .args(["--leader-elect=false", "--secure-port=0"])
+            .args(["--controllers", &[&controllers, more].concat().join(",")])
+            .arg("--kubeconfig")
+            .arg(&self.kubeconfig);
+        command
     }
 
     /// Installs the HelmRelease CRD, and starts helm-controller.

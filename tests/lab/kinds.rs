@@ -30,7 +30,8 @@ pub fn api_version(kind: &str) -> &'static str {
         RELEASE => "helm.toolkit.fluxcd.io/v2",
         "Receiver" => "notification.toolkit.fluxcd.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
-        "Deployment" => "apps/v1",
+        "Deployment" | "StatefulSet" | "DaemonSet" => "apps/v1",
+        "Job" => "batch/v1",
         "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding" => {
             "rbac.authorization.k8s.io/v1"
         }

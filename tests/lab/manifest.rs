@@ -1,4 +1,4 @@
-//! Flux objects, to commit or to apply. Their intervals are so long that only a change or a
+//! Flux objects and workloads, to commit or to apply. Their intervals are so long that only a change or a
 //! request makes Flux act.
 
 use super::{
@@ -27,6 +27,20 @@ impl Manifest {
             "metadata": {"name": name},
             "data": data,
         }))
+    }
+
+    /// Its pods have the label `app` with its name, and one container `app`. A Job has one try.
+    pub fn workload(kind: &str, name: &str, image: &str) -> Self {
+        let labels = json!({"app": name});
+        let pod = json!({"containers": [{"name": "app", "image": image}]});
+        let mut spec = json!({"template": {"metadata": {"labels": labels}, "spec": pod}});
+        if kind == "Job" {
+            spec["backoffLimit"] = 0.into();
+            spec["template"]["spec"]["restartPolicy"] = "Never".into();
+        } else {
+            spec["selector"] = json!({"matchLabels": labels});
+        }
+        Self::new(kind, name, spec)
     }
 
     pub fn git_source(name: &str, url: &str) -> Self {
@@ -117,6 +131,14 @@ impl Manifest {
     pub fn with(mut self, spec: Value) -> Self {
         for (field, value) in spec.as_object().unwrap() {
             self.0["spec"][field] = value.clone();
+        }
+        self
+    }
+
+    /// Sets these fields of a workload's container.
+    pub fn with_container(mut self, fields: Value) -> Self {
+        for (field, value) in fields.as_object().unwrap() {
+            self.0["spec"]["template"]["spec"]["containers"][0][field] = value.clone();
         }
         self
     }

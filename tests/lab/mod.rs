@@ -14,6 +14,7 @@ mod git;
 mod gitea;
 mod http;
 mod kinds;
+mod kubelet;
 mod manifest;
 mod platform;
 mod process;
@@ -35,6 +36,7 @@ pub use kinds::{
     ARTIFACT, BUCKET, CHART, FLUX_KINDS, GENERATOR, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI,
     RELEASE,
 };
+pub use kubelet::LAST_WORDS;
 pub use manifest::Manifest;
 pub use platform::Platform;
 pub use process::{Process, Ran, Scratch, cache, free_port, on_path, run, tool};

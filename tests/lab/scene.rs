@@ -33,6 +33,11 @@ impl Scene<'static> {
     pub fn with_helm(name: &str) -> Self {
         Self::inside(Cluster::shared_with_helm(), name)
     }
+
+    /// In the shared cluster that also has pods.
+    pub fn with_workloads(name: &str) -> Self {
+        Self::inside(Cluster::shared_with_workloads(), name)
+    }
 }
 
 impl<'c> Scene<'c> {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the pinned programs that the tests, the demo and the benchmark run, into a cache outside
 # the checkout.
-#   setup.sh cluster   kube-apiserver, kubectl, etcd, source-controller, kustomize-controller, CRDs
+#   setup.sh cluster   Kubernetes, etcd, source-controller, kustomize-controller, CRDs
 #   setup.sh helm      helm-controller and its CRD
 #   setup.sh tools     helm, kustomize, gitea, promtool, shellcheck, actionlint
 #   setup.sh deny      cargo-deny
@@ -29,16 +29,17 @@ current() { [ "$(cat "$cache/$1.pins" 2>/dev/null)" = "$2" ]; }
 conda_part() {
   local part=$1 programs=$2 conda program
   shift 2
-  current "$part" "$*" && return
-  conda=$(command -v micromamba || command -v mamba || command -v conda)
-  say "installing $* from conda-forge into $cache/$part"
-  rm -rf "${cache:?}/$part"
-  "$conda" create --quiet --yes --prefix "$cache/$part" \
-    --override-channels --channel conda-forge "$@" >&2
+  if ! current "$part" "$*"; then
+    conda=$(command -v micromamba || command -v mamba || command -v conda)
+    say "installing $* from conda-forge into $cache/$part"
+    rm -rf "${cache:?}/$part"
+    "$conda" create --quiet --yes --prefix "$cache/$part" \
+      --override-channels --channel conda-forge "$@" >&2
+    echo "$*" >"$cache/$part.pins"
+  fi
   for program in $programs; do
-    ln -sf "../$part/bin/$program" "$cache/bin/$program"
+    [ -L "$cache/bin/$program" ] || ln -s "../$part/bin/$program" "$cache/bin/$program"
   done
-  echo "$*" >"$cache/$part.pins"
 }
 
 # etcd is built too: the packaged 3.4 releases lack the watch progress that this kube-apiserver
@@ -125,7 +126,8 @@ command -v mamba >/dev/null || command -v conda >/dev/null ||
 for part in "$@"; do
   case $part in
   cluster)
-    conda_part kubernetes "kube-apiserver kubectl" kubernetes-server=1.34.3 kubernetes-client=1.34.3
+    conda_part kubernetes "kube-apiserver kube-controller-manager kubectl" \
+      kubernetes-server=1.34.3 kubernetes-client=1.34.3
     go_part
     ;;
   helm) helm_part ;;

@@ -22,7 +22,9 @@ impl Watch {
         let list = cluster.call("GET", &first_page, "application/json", &Value::Null);
         let (_, list) = RUNTIME.block_on(list);
         let version = list["metadata"]["resourceVersion"].as_str().unwrap();
-        let request = hyper::Request::get(format!("{path}?watch=true&resourceVersion={version}"));
+        let request = hyper::Request::get(format!(
+            "{path}?watch=true&resourceVersion={version}&timeoutSeconds=86400"
+        ));
         let request = request.body(Vec::new().into()).unwrap();
         let response = RUNTIME.block_on(cluster.client.send(request));
         let mut body = response.unwrap().into_body();

@@ -21,11 +21,14 @@ mod forge;
 mod installation;
 mod node;
 mod services;
+mod site;
 mod strain;
 
 // The suites.
 mod memory;
 mod pushes;
+#[path = "../workloads/mod.rs"]
+mod workloads;
 
 fn progress(what: &str) {
     eprintln!("{what}");

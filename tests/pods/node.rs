@@ -20,6 +20,7 @@ const NAME: &str = ADDRESS;
 pub struct Node {
     _programs: Vec<Process>,
     _dir: Scratch,
+    images: PathBuf,
 }
 
 impl Node {
@@ -53,7 +54,16 @@ impl Node {
         Self {
             _programs: vec![kubelet, scheduler, controllers, containerd],
             _dir: dir,
+            images: images.into(),
         }
+    }
+
+    /// Gives the node an image that `images.sh` has kept back.
+    pub fn import(&self, archive: &str) {
+        run(ctr()
+            .args(["images", "import"])
+            .arg(self.images.join(archive)))
+        .ok();
     }
 }
 
@@ -132,18 +142,25 @@ fn containerd(dir: &Scratch, images: &Path) -> Process {
             .arg("--config")
             .arg(dir.write("containerd.toml", config)),
     );
-    let ctr = || {
-        let mut ctr = Command::new(programs.join("ctr"));
-        ctr.arg("--namespace=k8s.io");
-        ctr
-    };
     containerd.until_up("containerd", |_| {
         (run(ctr().arg("version")).code == 0).then_some(())
     });
-    for archive in ["pause.tar", "fluxhook.tar"] {
-        run(ctr().args(["images", "import"]).arg(images.join(archive))).ok();
+    for file in images
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+    {
+        if file.extension().is_some_and(|extension| extension == "tar") {
+            run(ctr().args(["images", "import"]).arg(file)).ok();
+        }
     }
     containerd
+}
+
+fn ctr() -> Command {
+    let mut ctr = Command::new(unpacked("usr/bin/ctr"));
+    ctr.arg("--namespace=k8s.io");
+    ctr
 }
 
 fn kubernetes(program: &str, cluster: &Cluster) -> Command {
@@ -159,20 +176,12 @@ fn scheduler(cluster: &Cluster) -> Process {
 }
 
 fn controller_manager(cluster: &Cluster, authority: &str) -> Process {
-    let controllers = [
-        "deployment-controller",
+    let mut command = cluster.controller_manager(&[
         "endpointslice-controller",
         "node-lifecycle-controller",
-        "replicaset-controller",
         "root-ca-certificate-publisher-controller",
-        "serviceaccount-controller",
-    ];
-    Process::start(
-        kubernetes("kube-controller-manager", cluster)
-            .args(["--leader-elect=false", "--secure-port=0"])
-            .args(["--controllers", &controllers.join(",")])
-            .args(["--root-ca-file", authority]),
-    )
+    ]);
+    Process::start(command.args(["--root-ca-file", authority]))
 }
 
 fn kubelet(dir: &Scratch, cluster: &Cluster) -> Process {

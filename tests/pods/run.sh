@@ -8,7 +8,7 @@ cd "$(dirname "$0")/../.."
 
 suites=("$@")
 if [ $# = 0 ]; then
-    suites=(pushes:: memory::)
+    suites=(pushes:: workloads:: memory::)
 fi
 
 work=$(mktemp --directory)
@@ -39,6 +39,9 @@ for suite in "${suites[@]}"; do
         echo "$0: no test matches $suite" >&2
         exit 2
     fi
+    # The workloads' tests mostly wait, and change nothing that they share.
+    threads=1
+    [[ $suite != workloads::* ]] || threads=6
     unshare --net --mount --pid --uts --fork --kill-child --mount-proc \
-        tests/pods/isolate.sh "$program" "$suite" --test-threads=1 --nocapture
+        tests/pods/isolate.sh "$program" "$suite" --test-threads="$threads" --nocapture
 done

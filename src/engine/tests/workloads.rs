@@ -357,7 +357,8 @@ fn later_trouble_and_an_autoscaler_hold_no_commit() {
     let id = rig.deploy("b", |rig| {
         rig.show("db", crashing(9));
         rig.count("db", counts(1, 1, 0));
-        let scaled = json!({"metadata": {"managedFields": [{"subresource": "scale"}]}});
+        let scaler = json!({"subresource": "scale", "fieldsV1": {"f:spec": {"f:replicas": {}}}});
+        let scaled = json!({"metadata": {"managedFields": [scaler]}});
         rig.edit(kind("Deployment"), "web", scaled);
         rig.respec("web", json!({"replicas": 5}), counts(5, 5, 1));
     });

@@ -79,6 +79,21 @@ fn only_outdated_pods_make_a_rollout_one_by_hand() {
 }
 
 #[test]
+fn only_the_replicas_that_a_manifest_asks_for_are_part_of_what_a_workload_is_given() {
+    let given = |managers: Value| {
+        let web = workload("Deployment", "web", json!({"replicas": 7}), json!({}));
+        let web = with(web, json!({"metadata": {"managedFields": managers}}));
+        object(&web).workload.unwrap().replicas
+    };
+    let owner = json!({"fieldsV1": {"f:spec": {"f:replicas": {}}}});
+    let scaler = with(owner.clone(), json!({"subresource": "scale"}));
+    let other = json!({"fieldsV1": {"f:spec": {"f:template": {}}}});
+    assert_eq!(given(json!([owner, scaler])), Some(7));
+    assert_eq!(given(json!([other, scaler])), None);
+    assert_eq!(given(json!([other])), Some(1));
+}
+
+#[test]
 fn a_job_is_over_only_by_a_condition_that_is_true() {
     let rollout = |status| read("Job", json!({}), status).rollout;
     assert_eq!(rollout(json!({"succeeded": 1})), Rollout::Running);
