@@ -189,8 +189,10 @@ async fn list_pods(bridge: Arc<Bridge>, cluster: Cluster, query: PodsQuery) {
     match cluster.pods(&query.workload, &query.selector).await {
         Ok(pods) => bridge.change(|state, now| state.engine.pods_listed(&query, pods, now)),
         Err(error) => {
-            warn!(object = %query.workload, "cannot list its pods, retrying: {}", error.message);
-            let pause = error.retry_after.unwrap_or_default().max(LIST_RETRY);
+            if query.failures == 0 {
+                warn!(object = %query.workload, "cannot list its pods, retrying: {}", error.message);
+            }
+            let pause = error.retry_after.unwrap_or_default();
             bridge.change(|state, now| state.engine.pods_not_listed(&query, pause, now));
         }
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     config::Scope,
-    model::{Entry, Fingerprint, Key, Object, PatchError, Record, Revisions, View},
+    model::{Entry, Fingerprint, Key, Object, PatchError, Record, Revisions, Role, View},
 };
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
@@ -76,9 +76,12 @@ impl Judge {
         let mut entries = record
             .map(|record| self.history.translate(record))
             .unwrap_or_default();
-        // The record lags. A failure that has been mended must not excuse its own return.
+        // The record lags. What has been mended, or replaced, must not excuse its own return.
         entries.retain(|key, entry| {
-            entry.failed.is_none() || !view.has_been_ready_since(key, entry.version)
+            let is_mended = entry.failed.is_some() && view.has_been_ready_since(key, entry.version);
+            let is_replaced = key.kind.role == Role::Workload
+                && view.has_had_another_spec_since(key, entry.version);
+            !is_mended && !is_replaced
         });
         let unrecorded = record.map(|record| self.history.unknown_to(record));
         Survey {

@@ -14,6 +14,8 @@ pub(super) struct Memory {
     pub is_new: bool,
     /// Its version when it was last Ready.
     pub ready_at: u64,
+    /// Its version when we saw it get its present spec.
+    pub specified_at: u64,
     /// Since when the view may lack what it has done to its children. Zero if it does not.
     pub unlisted: Tick,
     /// Its content has changed while its revision stayed, or may have.
@@ -34,6 +36,7 @@ impl Memory {
             has_status_of_failure: false,
             is_new: !was_there,
             ready_at: 0,
+            specified_at: 0,
             unlisted: if was_there { 0 } else { now },
             is_rebuilt: was_there && object.is_assembled,
             pass_is_outdated: false,
@@ -48,6 +51,9 @@ impl Memory {
         self.is_unseen = false;
         if new.phase != old.phase || new.inputs != old.inputs {
             self.changed = now;
+        }
+        if new.spec() != old.spec() {
+            self.specified_at = new.version;
         }
         if new.build != old.build {
             self.unlisted = now;

@@ -74,6 +74,12 @@ impl View {
             .is_some_and(|memory| memory.ready_at > version)
     }
 
+    /// Whether an object has had another spec at this version, or since. A workload's can come back.
+    pub fn has_had_another_spec_since(&self, key: &Key, version: u64) -> bool {
+        self.memory(key)
+            .is_some_and(|memory| memory.specified_at > version)
+    }
+
     /// Whether a source that is made from others says Ready beside all the rest of its failed pass.
     /// Flux writes conditions first, so that may be the Ready of a pass on inputs that we have yet
     /// to see, whose output is still to be written.

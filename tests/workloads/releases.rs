@@ -53,7 +53,7 @@ fn a_releases_failure_has_the_cause_even_after_a_rollback() {
 
 #[test]
 fn a_health_checks_failure_has_the_cause() {
-    let shop = Shop::open("wait");
+    let shop = Shop::empty("wait");
     shop.site
         .scene
         .edit("apps", json!({"wait": true, "timeout": "30s"}));

@@ -216,7 +216,11 @@ impl Progress {
             }
             _ => return None,
         };
-        let mut text = format!("waiting for {} ({})", first.title(), first.state);
+        let mut text = if first.is_not_running() {
+            format!("waiting for {} (not running)", first.title())
+        } else {
+            format!("waiting for {} ({})", first.title(), first.state)
+        };
         // No count: the bridge does not name a target until it moves.
         if self.outstanding.len() > 1 {
             text += " and others";

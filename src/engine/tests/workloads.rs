@@ -217,6 +217,15 @@ fn a_failed_workload_fails_no_later_commit_and_a_new_process_says_the_same() {
 }
 
 #[test]
+fn a_commit_that_brings_a_broken_template_back_is_not_excused_by_its_old_entry() {
+    let mut rig = failed();
+    rig.written = None;
+    rig.deploy("c", |rig| rig.bump("web", "3", running(0)));
+    let back = rig.deploy("d", |rig| rig.bump("web", "2", unpullable()));
+    rig.expect_after(60_000, back, "failed ErrImagePull");
+}
+
+#[test]
 fn a_second_wait_gives_a_repair_time_to_show() {
     let mut rig = failed();
     let again = rig.wait(main("", "b"));

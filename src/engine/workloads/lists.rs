@@ -14,6 +14,8 @@ use std::{
 pub struct PodsQuery {
     pub workload: Key,
     pub selector: PodSelector,
+    /// How many lists before it have failed in a row.
+    pub failures: u32,
     pub(super) asked: Instant,
     ticket: u64,
 }
@@ -32,8 +34,8 @@ pub struct Lists {
 enum Stage {
     Waiting,
     Sent(u64),
-    /// It has failed, and waits for the end of its pause.
-    Paused,
+    /// It has failed this many times, and waits for the end of its pause.
+    Paused(u32),
 }
 
 impl Lists {
@@ -82,11 +84,15 @@ impl Lists {
             if let Some(workload) = view.get(&key).and_then(|object| object.workload.as_ref()) {
                 self.in_flight += 1;
                 self.last_ticket += 1;
-                self.wanted
-                    .insert(key.clone(), Stage::Sent(self.last_ticket));
+                let sent = Stage::Sent(self.last_ticket);
+                let failures = match self.wanted.insert(key.clone(), sent) {
+                    Some(Stage::Paused(failures)) => failures,
+                    _ => 0,
+                };
                 return Some(PodsQuery {
                     workload: key,
                     selector: workload.selector.clone(),
+                    failures,
                     asked: now,
                     ticket: self.last_ticket,
                 });
@@ -105,10 +111,13 @@ impl Lists {
         is_of_use
     }
 
-    pub fn retry(&mut self, query: &PodsQuery, time: Instant) {
+    /// After a pause that doubles from a second to about a minute, and is no shorter than `least`.
+    pub fn retry(&mut self, query: &PodsQuery, least: Duration, now: Instant) {
         if self.finish(query) {
-            self.wanted.insert(query.workload.clone(), Stage::Paused);
-            self.agenda.set(&query.workload, Some(time));
+            let pause = Duration::from_secs(1 << query.failures.min(6)).max(least);
+            let paused = Stage::Paused(query.failures.saturating_add(1));
+            self.wanted.insert(query.workload.clone(), paused);
+            self.agenda.set(&query.workload, Some(now + pause));
         }
     }
 

@@ -173,9 +173,9 @@ impl Engine {
         }
     }
 
-    /// The list has failed, and is tried again after this pause.
+    /// The list has failed. `pause`: the one that the API server has asked for.
     pub fn pods_not_listed(&mut self, query: &PodsQuery, pause: Duration, now: Instant) {
-        self.base.workloads.lists.retry(query, now + pause);
+        self.base.workloads.lists.retry(query, pause, now);
     }
 
     pub(super) fn poll_workloads(&mut self, now: Instant) {
