@@ -24,7 +24,7 @@ pub fn describe(case: &Case, finding: &Finding, objects: &[Value]) -> String {
         }
     }
     lines.push(format!("--- the reply\n{}", case.reply));
-    lines.push(format!("--- the ConfigMaps\n{:?}", case.live.0));
+    lines.push(format!("--- the ConfigMaps and pods\n{:?}", case.live.0));
     lines.push("--- Flux's objects, a moment later".to_owned());
     lines.extend(objects.iter().map(object));
     let config = objects.iter().find(|it| it["metadata"]["name"] == "config");

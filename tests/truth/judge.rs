@@ -1,4 +1,4 @@
-//! Whether a verdict is true. It reads the reply, the model and the apps' ConfigMaps, and no more.
+//! Whether a verdict is true. It reads the reply, the model, and the apps' ConfigMaps and pods.
 
 use crate::model::{App, Commit, Live, Part, Sightings};
 use serde_json::Value;

@@ -10,6 +10,7 @@ mod forge;
 mod judge;
 mod lane;
 mod model;
+mod pods;
 mod replica;
 mod script;
 mod tally;
@@ -46,6 +47,8 @@ fn main() -> ExitCode {
         println!("No source-watcher is on PATH, so no app is generated.");
         Cluster::with_crds().with_flux().with_helm()
     };
+
+    let cluster = cluster.with_workloads();
 
     let tally = Tally::new();
     let turns = parking_lot::RwLock::new(());

@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, time::Instant};
 
-/// How an app gets from the repository to the cluster. Each ends as one ConfigMap of its name.
+/// How an app gets from the repository to the cluster. Each ends as one ConfigMap of its name, as
+/// a Deployment, or as both.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     /// A Kustomization of a folder.
@@ -27,10 +28,15 @@ pub enum Kind {
     GitRelease,
     /// A release of a chart in a HelmRepository.
     IndexRelease,
+    /// A Kustomization of a folder with a Deployment, whose image has the value. It has no health
+    /// check.
+    Workload,
+    /// A release of a chart in a registry, with such a Deployment.
+    WorkloadRelease,
 }
 
 impl Kind {
-    pub const WITHOUT_GENERATORS: [Self; 10] = [
+    pub const WITHOUT_GENERATORS: [Self; 12] = [
         Self::Folder,
         Self::Substituted,
         Self::NestedGit,
@@ -41,12 +47,23 @@ impl Kind {
         Self::GuardedRelease,
         Self::GitRelease,
         Self::IndexRelease,
+        Self::Workload,
+        Self::WorkloadRelease,
     ];
+
+    pub fn has_pods(self) -> bool {
+        matches!(self, Self::Workload | Self::WorkloadRelease)
+    }
 
     pub fn is_release(self) -> bool {
         !matches!(
             self,
-            Self::Folder | Self::Substituted | Self::Generated | Self::NestedGit | Self::NestedOci
+            Self::Folder
+                | Self::Substituted
+                | Self::Generated
+                | Self::NestedGit
+                | Self::NestedOci
+                | Self::Workload
         )
     }
 
@@ -64,6 +81,9 @@ impl Kind {
             (Self::Substituted | Self::ValuesFromRelease | Self::SecretRelease, Part::Value) => {
                 &[Flaw::Invalid, Flaw::Deleted]
             }
+            (Self::Workload | Self::WorkloadRelease, Part::Value) => {
+                &[Flaw::Unpullable, Flaw::Crashing, Flaw::CrashingWhenReady]
+            }
             // These stall the release. Its parent would sit out its 30 s for any other flaw.
             (Self::GuardedRelease, Part::Value) => &[Flaw::Unhealthy, Flaw::RolledBack],
             (Self::GuardedRelease, Part::Chart) => &[],
@@ -78,7 +98,7 @@ impl Kind {
     }
 }
 
-/// What a commit can change in an app. Each shows in the app's ConfigMap.
+/// What a commit can change in an app. Each shows in the app's ConfigMap, or in its pods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
     Value,
@@ -97,6 +117,12 @@ pub enum Flaw {
     Unhealthy,
     /// The same, and Flux then rolls back.
     RolledBack,
+    /// Its image does not exist.
+    Unpullable,
+    /// Its container exits at each start.
+    Crashing,
+    /// The same, a second after it is ready.
+    CrashingWhenReady,
 }
 
 /// One state of a part. Its number is used for no other, so the cluster shows which is live.
@@ -190,10 +216,10 @@ pub struct Commit {
     pub reported: BTreeMap<String, usize>,
 }
 
-/// When each version of each part was last written to its app's ConfigMap.
+/// When each version of each part was last written to its app's ConfigMap, or seen in a ready pod.
 pub type Sightings = BTreeMap<(String, Part, u32), Instant>;
 
-/// The number of each part's version, as the apps' ConfigMaps show it.
+/// The number of each part's version, as the apps' ConfigMaps and pods show it.
 #[derive(Debug, Default)]
 pub struct Live(pub BTreeMap<(String, Part), u32>);
 

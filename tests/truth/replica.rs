@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+/// A crash after ready comes within a second, and a late image within three.
+const WORKLOADS: &str = "workloads: {settle: 3s, patience: 8s}";
 const LOG_LINES: usize = 40;
 /// How far a watch lags, at most.
 const LONGEST_LAG_MS: u64 = 700;
@@ -37,7 +39,7 @@ impl Replica {
         }
         let url = format!("http://127.0.0.1:{}", witness.forge.port);
         let entry = format!("type: gitea, url: '{url}', token: t, repositories: [{REPOSITORY}]");
-        let config = format!("statuses: [{{host: 127.0.0.1, {entry}}}]");
+        let config = format!("{WORKLOADS}\nstatuses: [{{host: 127.0.0.1, {entry}}}]");
         let dir = &scene.git.dir;
         dir.write("tokens/t", "a-token");
         let mut command = Bridge::command_of(binary, kubeconfig);

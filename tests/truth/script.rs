@@ -5,7 +5,7 @@ use fastrand::Rng;
 use std::{collections::BTreeMap, ops::Range, time::Duration};
 
 const FEWEST_APPS: usize = 6;
-const MOST_APPS: usize = 12;
+const MOST_APPS: usize = 14;
 /// The commits in a stream, which come faster than Flux takes them.
 const STREAM: u64 = 8;
 
@@ -203,7 +203,9 @@ impl Script {
         if let Some((name, part)) = self.flaw_to_mend() {
             return self.mend(&name, part);
         }
-        let name = self.any_app(|_| true).unwrap();
+        let wants_pods = self.chance(20);
+        let name = self.any_app(|app| wants_pods && app.kind.has_pods());
+        let name = name.or_else(|| self.any_app(|_| true)).unwrap();
         let part = self.any_part(&name);
         match self.rng.u8(..100) {
             0..34 => self.renew(&name, part),

@@ -5,7 +5,7 @@ use crate::{
     forge::Forge,
     judge::{Case, Finding},
     lab::{Bridge, KEY, pause, send},
-    model::{Commit, Live, Tree},
+    model::{Commit, Live, Part, Tree},
     tally::{Tally, Verdict},
     world::{REPOSITORY, World},
 };
@@ -106,6 +106,15 @@ impl<'c> Witness<'c> {
         })
     }
 
+    fn changes_pods(&self, place: usize) -> bool {
+        let commits = self.commits.lock();
+        let tree = &commits[place].tree;
+        let mut changes = tree.changes(&commits[place - 1].tree).into_iter();
+        changes.any(|(name, part)| {
+            part == Part::Value && tree.app(name).is_some_and(|app| app.kind.has_pods())
+        })
+    }
+
     /// Gets a verdict, checks it and counts it. Returns its outcome.
     pub fn ask(&self, mut question: Question) -> String {
         let started = Instant::now();
@@ -115,6 +124,9 @@ impl<'c> Witness<'c> {
         let first_on_its_way = self.commits.lock()[question.place].first_on_its_way;
         if first_on_its_way < self.last_place() {
             question.circumstances.push("overlapping");
+        }
+        if self.changes_pods(question.place) {
+            question.circumstances.push("changes pods");
         }
         if was_resent {
             question.circumstances.push("cut by a restart");

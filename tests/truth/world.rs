@@ -3,6 +3,7 @@
 use crate::{
     lab::*,
     model::{App, Flaw, Kind, Live, Part, Sightings, Tree, Version},
+    pods,
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -10,6 +11,17 @@ use std::{collections::BTreeSet, time::Duration};
 
 /// A forge wants an owner in the path.
 pub const REPOSITORY: &str = "team/config";
+/// Its ConfigMap shows the chart's version alone, as the value is for the pods to show.
+const WORKLOAD_TEMPLATE: &str = "
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ .Release.Name }}
+data:
+  chart: {{ .Chart.Version | quote }}
+---
+{{ toYaml .Values.deployment }}
+";
 
 pub struct World<'c> {
     pub platform: Platform<'c>,
@@ -17,14 +29,16 @@ pub struct World<'c> {
     /// The other git repository, which has a tag for each version of a nested app.
     team: Repo,
     published: Mutex<BTreeSet<u32>>,
-    sightings: Mutex<(Watch, Sightings)>,
+    /// With the watches of ConfigMaps and of pods.
+    sightings: Mutex<([Watch; 2], Sightings)>,
 }
 
 impl<'c> World<'c> {
     pub fn new(scene: Scene<'c>) -> Self {
-        let watch = Watch::start(scene.cluster, "ConfigMap", &scene.namespace);
+        let watches =
+            ["ConfigMap", "Pod"].map(|kind| Watch::start(scene.cluster, kind, &scene.namespace));
         Self {
-            sightings: Mutex::new((watch, Sightings::new())),
+            sightings: Mutex::new((watches, Sightings::new())),
             team: scene.git.create("nested"),
             platform: Platform::at(scene, REPOSITORY),
             index: ChartIndex::start(),
@@ -83,6 +97,10 @@ impl<'c> World<'c> {
                     .kustomization(name, (GIT, "config"), name)
                     .with(post_build)
             }
+            Kind::Workload => {
+                write_folder(&pods::deployment(name, version).text());
+                platform.kustomization(name, (GIT, "config"), name)
+            }
             Kind::Generated => {
                 write_folder(&content);
                 platform.put(&Manifest::generator(name, "config", &[name]));
@@ -117,11 +135,14 @@ impl<'c> World<'c> {
 
     fn write_release(&self, name: &str, app: &App) {
         let version = app.parts[&Part::Value];
-        let values = json!({
+        let mut values = json!({
             "value": version.number.to_string(),
             "broken": version.flaw == Some(Flaw::Invalid),
             "hang": matches!(version.flaw, Some(Flaw::Unhealthy | Flaw::RolledBack)),
         });
+        if app.kind.has_pods() {
+            values = json!({"deployment": pods::deployment(name, version).0});
+        }
         let mut release = self.write_chart(name, app);
         if matches!(
             app.kind,
@@ -136,6 +157,7 @@ impl<'c> World<'c> {
         let timeout = match version.flaw {
             _ if app.kind == Kind::GuardedRelease => Some("6s"),
             Some(Flaw::Unhealthy | Flaw::RolledBack) => Some("2s"),
+            Some(Flaw::Unpullable | Flaw::Crashing | Flaw::CrashingWhenReady) => Some("5s"),
             _ => None,
         };
         if let Some(timeout) = timeout {
@@ -186,6 +208,9 @@ impl<'c> World<'c> {
         let platform = &self.platform;
         let version = app.parts[&Part::Chart];
         let mut chart = Chart::new(name, &format!("1.0.{}", version.number));
+        if app.kind.has_pods() {
+            chart = chart.with_file("templates/map.yaml", WORKLOAD_TEMPLATE);
+        }
         if version.flaw == Some(Flaw::Invalid) {
             chart = chart.with_file("templates/typo.yaml", "{{ nonsense }}");
         }
@@ -240,11 +265,19 @@ impl<'c> World<'c> {
         }
     }
 
-    /// One call to the API server, so that it is of one moment.
+    /// One call to the API server for each kind, so that it is of one moment. The pods of a
+    /// Deployment that is gone are Kubernetes' to collect.
     pub fn live(&self) -> Live {
         let scene = &self.platform.scene;
         let list = scene.get("ConfigMap", "");
+        let pods = scene.cluster.list("Pod", &scene.namespace);
         let mut live = Live::default();
+        for deployment in scene.cluster.list("Deployment", &scene.namespace) {
+            if let Some((app, _)) = pods::version_of(&deployment["spec"]["template"]) {
+                let number = pods::number(&app, &pods);
+                live.0.insert((app, Part::Value), number);
+            }
+        }
         for map in list["items"].as_array().expect("a list of ConfigMaps") {
             for (name, part, number) in versions_in(map) {
                 live.0.insert((name, part), number);
@@ -253,11 +286,15 @@ impl<'c> World<'c> {
         live
     }
 
-    /// The apps whose ConfigMap has outlived its Kustomization. A finalizer deletes the one before it
+    /// The apps whose ConfigMap or Deployment has outlived its Kustomization. A finalizer deletes the one before it
     /// lets the other go, so nothing will ever remove these, and no verdict can have come too early.
     pub fn left_behind(&self) -> Vec<String> {
         let scene = &self.platform.scene;
-        let maps = || scene.cluster.list("ConfigMap", &scene.namespace);
+        let maps = || {
+            ["ConfigMap", "Deployment"]
+                .map(|kind| scene.cluster.list(kind, &scene.namespace))
+                .concat()
+        };
         let before = maps();
         let owners = scene.cluster.list(KUSTOMIZATION, &scene.namespace);
         let has_lost_owner = |map: &&Value| {
@@ -266,15 +303,22 @@ impl<'c> World<'c> {
         };
         let after = maps();
         let lasting = after.iter().filter(|map| before.contains(map));
-        let versions = lasting.filter(has_lost_owner).flat_map(versions_in);
-        versions.map(|(name, ..)| name).collect()
+        let names = lasting
+            .filter(has_lost_owner)
+            .filter_map(|it| it["metadata"]["name"].as_str());
+        names.map(str::to_owned).collect()
     }
 
     /// Every version that a watch has shown so far.
     pub fn sightings(&self) -> Sightings {
-        let (watch, sightings) = &mut *self.sightings.lock();
-        while let Some((time, map)) = watch.next_within(Duration::ZERO) {
+        let ([maps, pods], sightings) = &mut *self.sightings.lock();
+        while let Some((time, map)) = maps.next_within(Duration::ZERO) {
             sightings.extend(versions_in(&map).map(|version| (version, time)));
+        }
+        while let Some((time, pod)) = pods.next_within(Duration::ZERO) {
+            if let Some((app, number)) = pods::version_of(&pod).filter(|_| pods::is_ready(&pod)) {
+                sightings.insert((app, Part::Value, number), time);
+            }
         }
         sightings.clone()
     }
@@ -283,7 +327,7 @@ impl<'c> World<'c> {
         let live = self.live();
         tree.0
             .keys()
-            .all(|name| live.number(name, Part::Value).is_some())
+            .all(|name| live.number(name, Part::Value) > Some(0))
     }
 
     pub fn flux_objects(&self) -> Vec<Value> {
