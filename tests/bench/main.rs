@@ -23,6 +23,7 @@ mod releases;
 mod scale;
 mod start;
 mod wide;
+mod workloads;
 
 // What they share.
 mod builds;
@@ -119,6 +120,7 @@ fn run_in_turn(parts: &Parts) {
     parts.run(Part::Wide, || Wide::new().measure());
     parts.run(Part::Start, start::measure);
     parts.run(Part::Platform, platform::measure);
+    parts.run(Part::Workloads, workloads::measure);
 }
 
 fn size<T>(full: T, quick: T) -> T {

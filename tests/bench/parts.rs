@@ -20,6 +20,7 @@ use strum::{Display, EnumString, VariantArray, VariantNames};
 pub enum Part {
     Chain,
     Platform,
+    Workloads,
     Latency,
     Fanout,
     Burst,

@@ -1,9 +1,10 @@
-//! The memory for many apps that are each a Kustomization, a release and its chart's source.
+//! The memory for many apps that are each a Kustomization, a release and its chart's source, and
+//! then also a Deployment and a ConfigMap.
 
 use crate::{
     builds,
     fleet::{App, THEN, condition, digest, fill},
-    lab::{Cluster, OCI, RELEASE},
+    lab::{Cluster, Manifest, OCI, RELEASE},
     script::{Changes, Repository, Script},
     size,
     table::{Row, Target, Who},
@@ -44,14 +45,48 @@ impl Releases {
     }
 
     pub fn measure(mut self) -> Vec<Row> {
-        let work = format!(
-            "{} each of Kustomizations, releases and chart sources: peak resident memory at the \
-             start",
-            self.repository.apps.len()
+        let mut rows = self.measure_memory("releases and chart sources", 17.0);
+        self.add_workloads();
+        rows.extend(
+            self.measure_memory("releases, chart sources, Deployments and ConfigMaps", 24.0),
         );
-        let mut at_start = Row::new(work, "MiB", Target::AtMost(17.0));
+        rows
+    }
+
+    /// Each release has rendered a Deployment, and each Kustomization applied a ConfigMap.
+    fn add_workloads(&self) {
+        let cluster = &self.script.cluster;
+        let apps = &self.repository.apps;
+        let namespace = &self.repository.source.namespace;
+        let each =
+            |fields: fn(&App) -> Value| apps.iter().map(move |app| (app.name.clone(), fields(app)));
+        cluster.apply_all("ConfigMap", namespace, each(config_map));
+        cluster.apply_all("Deployment", namespace, each(deployment));
+        let status = json!({"status": {
+            "observedGeneration": 1,
+            "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+            "conditions": [
+                {"type": "Available", "status": "True", "reason": "MinimumReplicasAvailable"},
+                {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"},
+            ],
+        }});
+        for app in apps {
+            cluster.patch(
+                "Deployment",
+                namespace,
+                &format!("{}/status", app.name),
+                status.clone(),
+            );
+        }
+    }
+
+    fn measure_memory(&mut self, kinds: &str, most: f64) -> Vec<Row> {
+        let count = self.repository.apps.len();
+        let work =
+            format!("{count} each of Kustomizations, {kinds}: peak resident memory at the start");
+        let mut at_start = Row::new(work, "MiB", Target::AtMost(most));
         let work = "… after a push that every Kustomization applies";
-        let mut after_push = Row::new(work, "MiB", Target::AtMost(17.0));
+        let mut after_push = Row::new(work, "MiB", Target::AtMost(most));
         for _ in 0..size(2, 1) {
             let bridge = builds::bridge(Who::Fluxhook, &self.script.cluster.kubeconfig, &[]);
             usage::until_settled(&bridge.process);
@@ -74,6 +109,24 @@ fn owned_metadata(app: &App) -> Value {
     metadata["labels"]["kustomize.toolkit.fluxcd.io/name"] = app.name.as_str().into();
     metadata["labels"]["kustomize.toolkit.fluxcd.io/namespace"] = app.namespace.as_str().into();
     metadata
+}
+
+fn config_map(app: &App) -> Value {
+    let metadata = json!({"labels": owned_metadata(app)["labels"]});
+    json!({"metadata": metadata, "data": {"values.yaml": "replicas: 1\n".repeat(100)}})
+}
+
+fn deployment(app: &App) -> Value {
+    let labels = json!({
+        "helm.toolkit.fluxcd.io/name": app.name,
+        "helm.toolkit.fluxcd.io/namespace": app.namespace,
+    });
+    let variable =
+        |number| json!({"name": format!("SETTING_{number}"), "value": digest(&app.name)});
+    let variables = json!({"env": Vec::from_iter((0..20).map(variable))});
+    let image = format!("registry.example.test/{}:{VERSION}", app.name);
+    let manifest = Manifest::workload("Deployment", &app.name, &image).with_container(variables);
+    json!({"metadata": {"labels": labels}, "spec": manifest.0["spec"]})
 }
 
 fn chart_digest(app: &App) -> String {

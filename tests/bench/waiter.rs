@@ -51,6 +51,16 @@ impl Waiter {
         Verdict { time, result }
     }
 
+    /// Reads the progress until a line has this text, and returns when that came.
+    pub fn until_line_with(self, text: &str) -> Instant {
+        let mut lines = self.0.lines().map(Result::unwrap);
+        assert!(
+            lines.any(|line| line.contains(text)),
+            "no line has {text:?}"
+        );
+        Instant::now()
+    }
+
     /// Passes over the other lines unparsed, those of HTTP too. No chunk ends inside a line.
     fn next_outcome(&mut self) -> Value {
         let mut line = String::new();
