@@ -9,6 +9,7 @@ use super::{
     holding::Holding,
     proof::Proof,
     state::{State, has_tried},
+    workloads::is_progress,
 };
 use crate::model::{
     Entry, Fingerprint, Key, Object, Phase, Retry, Revisions, Role, Suspects, Tick,
@@ -304,6 +305,9 @@ impl Judge {
         };
         if !old.revisions.is_empty() || node.is_user {
             self.note_skipped(node, Some(&old), offered | later);
+        }
+        if node.key.kind.role == Role::Workload && !is_progress(node, &old, view) {
+            return;
         }
         if !old.revisions.is_empty() {
             progress.revisions |= old.revisions;

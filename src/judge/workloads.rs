@@ -1,7 +1,12 @@
 //! What is particular to workloads: when their pods are listed, and who else a cause explains.
 
-use super::{Judge, Survey, graph::Id, holding::Holding, state::State};
-use crate::model::{Cause, Digest, Key, Listed, Object, Phase, Rollout, Workload};
+use super::{
+    Judge, Survey,
+    graph::{Id, Node},
+    holding::Holding,
+    state::State,
+};
+use crate::model::{Cause, Digest, Key, Listed, Object, Phase, Rollout, View, Workload};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -30,6 +35,15 @@ pub fn needs_pods(object: &Object, workload: &Workload, holding: &Holding, now: 
         && workload.findings.pods != Listed::NotYet
         && matches!(object.phase, Phase::Failed(_));
     workload.rollout == Rollout::Whole || !(is_explained || holding.proof.is_given_up(now))
+}
+
+/// Whether a workload that lets go of its revisions may mend a failure. Not if a release has merely
+/// removed it or rolled it back, nor if Flux is waiting for it, and so sees that for itself. Each
+/// retry of a release would void the proof of the last.
+pub fn is_progress(node: &Node, holding: &Holding, view: &View) -> bool {
+    let held = holding.revisions;
+    let is_rolled_back = !held.is_empty() && (held - holding.overtaken).is_empty();
+    node.state == State::Live && !is_rolled_back && !view.flux_waits_for(&node.key)
 }
 
 impl Judge {

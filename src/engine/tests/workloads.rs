@@ -518,6 +518,32 @@ fn a_release_keeps_the_cause_that_its_rollback_removes() {
 }
 
 #[test]
+fn what_a_release_does_to_its_own_workloads_is_no_reason_to_ask_it_again() {
+    let (mut rig, _) = upgrading();
+    rig.bump("web", "1", running(0));
+    rig.become_whole("web", 0);
+    rig.fail_upgrade();
+    let asked = rig.asked("shop");
+    rig.keep_answering(rig.ms + 30_000, Rig::echo);
+    assert_eq!(rig.asked("shop"), asked);
+}
+
+#[test]
+fn a_health_check_that_has_timed_out_is_repeated_when_its_workload_comes_to_run() {
+    let mut rig = rig();
+    rig.wait(main("", "b"));
+    rig.fetch("app", "b");
+    rig.bump("web", "2", unpullable());
+    rig.check_health("apps", "b");
+    rig.end_apply("b", "HealthCheckFailed");
+    rig.keep_answering(rig.ms + 120_000, Rig::echo);
+    rig.patches.clear();
+    rig.become_whole("web", 0);
+    rig.pause(11_000);
+    assert_eq!(rig.asked("apps").len(), 1);
+}
+
+#[test]
 fn what_a_failed_upgrade_has_left_behind_holds_nothing_back() {
     let (mut rig, _) = upgrading();
     rig.fail_upgrade();
