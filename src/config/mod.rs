@@ -47,6 +47,14 @@ impl Default for Patience {
     }
 }
 
+/// In the config's words.
+impl std::fmt::Display for Patience {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let [settle, fault] = [self.settle, self.fault].map(humantime::format_duration);
+        write!(f, "{{settle: {settle}, patience: {fault}}}")
+    }
+}
+
 /// One entry under a repository's name.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Selector {

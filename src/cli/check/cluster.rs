@@ -26,7 +26,6 @@ pub async fn check(
     let mut feeds = setup.feeds();
     if config.workloads.is_none() {
         feeds.retain(|feed| feed.kind.role != Role::Workload);
-        skipped("workloads: the config turns them off");
     }
     for permission in Permission::of_the_rest(&feeds, setup.config_map.as_ref()) {
         match cluster.allows(&permission).await {

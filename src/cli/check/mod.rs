@@ -91,8 +91,11 @@ async fn read_config(
         Ok(config) => {
             let listed = config.repositories.len();
             let discovery = if config.discovery { "on" } else { "off" };
+            let workloads = config
+                .workloads
+                .map_or("off".to_owned(), |it| it.to_string());
             ok(&format!(
-                "config: repositories listed: {listed}, discovery {discovery}"
+                "config: repositories listed: {listed}, discovery {discovery}, workloads {workloads}"
             ));
             return Some(config);
         }
