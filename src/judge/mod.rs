@@ -342,6 +342,7 @@ impl Judge {
         if is_expected || self.may_have_changed(old) {
             self.timeline.note(Some(old), None);
         }
+        self.hand_up(old);
     }
 
     /// The view has caught up with a list of the children of an object that is gone.

@@ -8,7 +8,7 @@ pub enum State {
     Live,
     /// The same, but the view may lack what it has done to its children.
     Unlisted,
-    /// The same, but a Flux object in its inventory does not exist.
+    /// The same, but an object in its inventory does not exist.
     Incomplete,
     /// The same, but the rest of its status is still that of a failed pass.
     Recovering,

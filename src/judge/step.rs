@@ -290,7 +290,8 @@ impl Judge {
         let Some(mut old) = old else {
             return self.note_skipped(node, None, self.fresh);
         };
-        let was_given_more = match node.object {
+        let object = node.object.filter(|_| node.state != State::Leftover);
+        let was_given_more = match object {
             Some(object) => survey.fingerprint(object) != old.fingerprint,
             None => !old.was_leaving,
         };
@@ -298,7 +299,7 @@ impl Judge {
             old.overtaken |= old.revisions;
         }
         // It may have been deleted before any later revision was offered to it.
-        let later = if node.object.is_none() && old.has_failed {
+        let later = if object.is_none() && old.has_failed {
             self.history.present()
         } else {
             Revisions::NONE

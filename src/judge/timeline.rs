@@ -63,13 +63,13 @@ impl Timeline {
     pub fn note(&mut self, old: Option<&Object>, new: Option<&Object>) {
         let is_edit = match (old, new) {
             (Some(old), Some(new)) if new.key.kind.role != Role::Values => {
-                if old.spec() == new.spec()
+                if new.has_same_spec_as(old)
                     && old.output == new.output
                     && old.content == new.content
                 {
                     return;
                 }
-                old.spec() != new.spec() || new.writer().is_some()
+                !new.has_same_spec_as(old) || new.writer().is_some()
             }
             _ => true,
         };

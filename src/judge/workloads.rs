@@ -6,7 +6,7 @@ use super::{
     holding::Holding,
     state::State,
 };
-use crate::model::{Cause, Digest, Key, Listed, Object, Phase, Rollout, View, Workload};
+use crate::model::{Cause, Digest, Key, Listed, Object, Phase, Revisions, Rollout, View, Workload};
 use std::{
     sync::Arc,
     time::{Duration, Instant},
@@ -34,7 +34,12 @@ pub fn needs_pods(object: &Object, workload: &Workload, holding: &Holding, now: 
         && !holding.proof.is_doubted()
         && workload.findings.pods != Listed::NotYet
         && matches!(object.phase, Phase::Failed(_));
-    workload.rollout == Rollout::Whole || !(is_explained || holding.proof.is_given_up(now))
+    let is_about_to_end = match workload.rollout {
+        Rollout::Whole => true,
+        Rollout::Failed(_) => object.phase == Phase::CheckingHealth,
+        _ => false,
+    };
+    is_about_to_end || !(is_explained || holding.proof.is_given_up(now))
 }
 
 /// Whether a workload that lets go of its revisions may mend a failure. Not if a release has merely
@@ -43,10 +48,28 @@ pub fn needs_pods(object: &Object, workload: &Workload, holding: &Holding, now: 
 pub fn is_progress(node: &Node, holding: &Holding, view: &View) -> bool {
     let held = holding.revisions;
     let is_rolled_back = !held.is_empty() && (held - holding.overtaken).is_empty();
-    node.state == State::Live && !is_rolled_back && !view.flux_waits_for(&node.key)
+    let is_awaited = node
+        .object
+        .is_some_and(|object| view.flux_waits_for(object));
+    node.state == State::Live && !is_rolled_back && !is_awaited
 }
 
 impl Judge {
+    /// A workload goes in one step, and its owner may still want it. So that is offered what it
+    /// held, and what any object holds whose removal may have taken it along.
+    pub(super) fn hand_up(&mut self, gone: &Object) {
+        let lasts = gone.workload.is_some() && !gone.key.kind.ends;
+        let Some(owner) = gone.owner.as_ref().filter(|_| lasts) else {
+            return;
+        };
+        let holdings = self.holdings.iter().filter(|(_, it)| !it.has_failed);
+        let concerned = holdings.filter(|(key, it)| **key == gone.key || it.was_leaving);
+        let revisions = Revisions::from_iter(concerned.map(|(_, it)| it.revisions));
+        if !revisions.is_empty() {
+            *self.offers.entry(owner.clone()).or_default() |= revisions;
+        }
+    }
+
     /// Hands each cause up to the owners that wait, or have failed, with the same revision.
     pub(super) fn note_culprits(&mut self, survey: &Survey) {
         let graph = &survey.graph;

@@ -12,6 +12,7 @@ pub static DEFINITION: Definition = Definition {
         role: Role::Values,
         required: false,
         takes_requests: false,
+        ends: false,
         owner_labels: None,
         managed_by: Some(KUSTOMIZATION),
     },

@@ -46,7 +46,7 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let standing = Standing {
         rollout: workload::rollout(object, counts, spec.update_strategy.manual(counts)),
         counts,
-        deadline: Some(workload::DEADLINE),
+        deadline: workload::DEADLINE,
         selector: PodSelector::Labels(labels.into()),
         refusal: None,
     };

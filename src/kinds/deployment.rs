@@ -60,7 +60,7 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         rollout,
         counts,
         // Its controller keeps this deadline only until the rollout has been whole once.
-        deadline: Some(seconds.map_or(workload::DEADLINE, Duration::from_secs)),
+        deadline: seconds.map_or(workload::DEADLINE, Duration::from_secs),
         selector,
         refusal: parts
             .conditions

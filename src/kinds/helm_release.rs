@@ -23,6 +23,7 @@ pub static DEFINITION: Definition = Definition {
         role: Role::Installer,
         required: false,
         takes_requests: true,
+        ends: false,
         owner_labels: Some((
             "helm.toolkit.fluxcd.io/namespace",
             "helm.toolkit.fluxcd.io/name",

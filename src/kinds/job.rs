@@ -5,11 +5,14 @@ use super::{
     manifest::Parts,
     workload::{self, Standing},
 };
-use crate::model::{Counts, Object, PodSelector, Rollout};
+use crate::model::{Counts, KindInfo, Object, PodSelector, Rollout};
 use serde::Deserialize;
 
 pub static DEFINITION: Definition = Definition {
-    info: workload::info("Job", "batch", "jobs"),
+    info: KindInfo {
+        ends: true,
+        ..workload::info("Job", "batch", "jobs")
+    },
     read,
 };
 
@@ -48,10 +51,10 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         counts: Counts {
             wanted: spec.completions.unwrap_or(1),
             updated: status.succeeded,
-            ..Counts::default()
+            outdated: 0,
+            available: status.ready,
         },
-        // A long migration is no failure. Its own `activeDeadlineSeconds` is for that.
-        deadline: (status.ready == 0).then_some(workload::DEADLINE),
+        deadline: workload::DEADLINE,
         selector: PodSelector::Labels(workload::labels(parts)?.into()),
         refusal: None,
     };

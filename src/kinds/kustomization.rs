@@ -24,6 +24,7 @@ pub static DEFINITION: Definition = Definition {
         role: Role::Applier,
         required: true,
         takes_requests: true,
+        ends: false,
         owner_labels: Some((
             "kustomize.toolkit.fluxcd.io/namespace",
             "kustomize.toolkit.fluxcd.io/name",

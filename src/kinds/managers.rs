@@ -1,4 +1,5 @@
-//! `metadata.managedFields`: only as much as tells who has set a workload's replicas.
+//! `metadata.managedFields`: only as much as tells who has set a workload's replicas, and who has
+//! applied it last.
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -8,6 +9,9 @@ pub struct Managers(Vec<Manager>);
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Manager {
+    manager: String,
+    /// In UTC and whole seconds, so that it sorts as text.
+    time: String,
     subresource: Option<IgnoredAny>,
     #[serde(rename = "fieldsV1")]
     fields: Fields,
@@ -27,6 +31,14 @@ struct SpecFields {
 }
 
 impl Managers {
+    pub fn was_last_applied_by_helm(&self) -> bool {
+        let last = |name: &str| {
+            let own = self.0.iter().filter(|it| it.manager == name);
+            own.map(|it| &it.time).max()
+        };
+        last("helm-controller") > last("kustomize-controller")
+    }
+
     /// How many replicas the manifest asks for, of a workload that has these. `None` if an
     /// autoscaler, or `kubectl scale`, has taken the field over.
     pub fn replicas_given(&self, replicas: u32) -> Option<u32> {

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     api::Why,
-    model::{Digest, Failure, Key, Kind, Labels, Object, Phase, Retry, Suspects, Versions},
+    model::{Digest, Failure, Key, Kind, Labels, Object, Phase, Retry, Role, Suspects, Versions},
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -241,7 +241,7 @@ impl Metadata {
             inputs: Box::default(),
             dependencies: Box::default(),
             reads: Box::default(),
-            owner: self.owner(),
+            owner: self.owner(kind),
             inventory: None,
             output: None,
             content: None,
@@ -251,12 +251,18 @@ impl Metadata {
         }
     }
 
-    fn owner(&self) -> Option<Key> {
+    fn owner(&self, own: Kind) -> Option<Key> {
         let labels = self.labels.as_ref()?;
-        super::all().find_map(|kind| {
+        let mut owners = super::all().filter_map(|kind| {
             let (namespace, name) = kind.owner_labels?;
             Some(Key::new(kind, labels.get(namespace)?, labels.get(name)?))
-        })
+        });
+        // A workload that has moved keeps the labels of its former owner.
+        if own.role == Role::Workload && self.managed_fields.was_last_applied_by_helm() {
+            owners.max_by_key(|owner| owner.kind.role == Role::Installer)
+        } else {
+            owners.next()
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{
     model::{PodSelector, Pods, Trouble},
     support::{limits, text},
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 /// On a StatefulSet's pods.
 pub const REVISION_LABEL: &str = "controller-revision-hash";
@@ -73,6 +73,7 @@ struct Container {
 
 #[derive(Default, Deserialize)]
 struct State {
+    running: Option<IgnoredAny>,
     waiting: Option<Waiting>,
     terminated: Option<Terminated>,
 }
@@ -106,6 +107,7 @@ pub fn read(mut page: Vec<Pod>, selector: &PodSelector) -> Pods {
             troubles.extend(pod.trouble().and_then(|trouble| pod.blocks(trouble)));
         } else {
             pods.ready += u32::from(pod.is_ready());
+            pods.is_any_running |= pod.containers().any(|it| it.state.running.is_some());
             let restarts = pod.containers().map(|it| it.restart_count);
             pods.restarts = restarts.fold(pods.restarts, u32::saturating_add);
             troubles.extend(pod.trouble());

@@ -24,6 +24,7 @@ pub const fn info(
         role: Role::Source,
         required: false,
         takes_requests: true,
+        ends: false,
         owner_labels: None,
         managed_by: None,
     }

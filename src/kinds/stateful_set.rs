@@ -49,7 +49,8 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let is_ordered = spec.pod_management_policy != "Parallel" && status.replicas <= limits::PODS;
     let selector = if is_ordered {
         PodSelector::Ordered {
-            labels: labels.into(),
+            // Its own labels may fit another workload's pods too.
+            labels: format!("{labels},statefulset.kubernetes.io/pod-name").into(),
             revision: revision.into(),
         }
     } else {
@@ -58,7 +59,7 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let standing = Standing {
         rollout: workload::rollout(object, counts, spec.update_strategy.manual(counts)),
         counts,
-        deadline: Some(workload::DEADLINE),
+        deadline: workload::DEADLINE,
         selector,
         refusal: None,
     };

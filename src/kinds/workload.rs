@@ -26,6 +26,7 @@ pub const fn info(name: &'static str, group: &'static str, plural: &'static str)
         role: Role::Workload,
         required: false,
         takes_requests: false,
+        ends: false,
         owner_labels: None,
         managed_by: None,
     }
@@ -59,7 +60,7 @@ struct RollingUpdate {
 pub struct Standing {
     pub rollout: Rollout,
     pub counts: Counts,
-    pub deadline: Option<Duration>,
+    pub deadline: Duration,
     pub selector: PodSelector,
     pub refusal: Option<PodCause>,
 }
@@ -103,12 +104,14 @@ impl UpdateStrategy {
 /// A workload has no Ready condition. The engine says when it is live, and when it has failed.
 pub fn store(standing: Standing, parts: &Parts, object: &mut Object) -> Result<(), String> {
     let spec: Spec = parts.spec()?;
+    // The API server writes a Job's uid into its template.
+    let template = spec.template.map(|it| it.get().replace(parts.uid(), ""));
     object.phase = Phase::CheckingHealth;
     object.suspended = matches!(standing.rollout, Rollout::Manual(_));
     // Nothing selects it by them.
     object.labels = Labels::default();
     object.workload = Some(Box::new(Workload {
-        template: Digest::of(spec.template.map(RawValue::get)),
+        template: Digest::of(template),
         replicas: spec
             .replicas
             .and_then(|count| parts.managers().replicas_given(count)),

@@ -48,11 +48,11 @@ impl View {
         feeds
     }
 
-    /// The first Flux object in an inventory that does not exist. A workload that has run to its end
-    /// may be deleted, and a request to its owner would run it again.
+    /// The first object in an inventory that does not exist. One that has run to its end may be
+    /// deleted, and a request to its owner would run it again.
     pub fn missing_child<'a>(&self, owner: &'a Object) -> Option<&'a Key> {
         let mut managed = owner.managed().iter();
-        managed.find(|key| key.kind.role.is_flux() && self.is_missing(key))
+        managed.find(|key| !key.kind.ends && self.is_missing(key))
     }
 
     /// The owner of an object that is being deleted, if that still wants it: as when it has moved

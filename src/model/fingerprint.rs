@@ -41,7 +41,11 @@ impl View {
         let identities = Vec::from_iter(inputs.clone().map(|input| self.identity(input)));
         let values = Vec::from_iter(object.reads.iter().map(|name| self.values_version(*name)));
         let is_wanted_back = self.wanted_back(object).is_some();
-        let own = Digest::of((object.spec(), identities, values, is_wanted_back)).half();
+        let spec = match object.workload {
+            Some(_) => Digest::of((object.uid, object.spec())),
+            None => object.spec(),
+        };
+        let own = Digest::of((spec, identities, values, is_wanted_back)).half();
 
         let artifacts = Vec::from_iter(inputs.filter_map(|input| self.artifact_for(object, input)));
         match entry {

@@ -16,6 +16,8 @@ pub struct KindInfo {
     pub required: bool,
     /// Its controller starts a pass on request. We never patch any other.
     pub takes_requests: bool,
+    /// It runs to an end, after which Kubernetes may delete it.
+    pub ends: bool,
     /// The labels, for namespace and name, that it puts on the objects which it manages.
     pub owner_labels: Option<(&'static str, &'static str)>,
     /// We watch only the objects that have this kind's labels, and only their metadata.

@@ -52,7 +52,7 @@ impl Memory {
         if new.phase != old.phase || new.inputs != old.inputs {
             self.changed = now;
         }
-        if new.spec() != old.spec() {
+        if !new.has_same_spec_as(old) {
             self.specified_at = new.version;
         }
         if new.build != old.build {

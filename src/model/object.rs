@@ -146,12 +146,20 @@ impl Object {
         self.phase == Phase::Ready
     }
 
-    /// Stands for this very object with this very spec. A workload's generation will not do, as an
-    /// autoscaler moves that.
+    /// Stands for this very object with this very spec. For a workload it is the template alone:
+    /// an autoscaler moves its generation, and one that is made again may fail as it did before.
     pub fn spec(&self) -> Digest {
         match &self.workload {
-            Some(workload) => workload.spec(),
+            Some(workload) => workload.template,
             None => Digest::of((self.uid, self.generation)),
+        }
+    }
+
+    /// The same, where both states are at hand, so that a workload's replicas can count too.
+    pub fn has_same_spec_as(&self, old: &Self) -> bool {
+        match (&self.workload, &old.workload) {
+            (Some(new), Some(old)) => new.is_given_the_same_as(old),
+            _ => self.spec() == old.spec(),
         }
     }
 

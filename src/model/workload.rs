@@ -1,6 +1,6 @@
 //! What runs pods: how far its rollout has come, and what its pods say.
 
-use super::{Digest, Key, Object, Role, View};
+use super::{Digest, Object, Role, View};
 use crate::api::{PodCause, Why};
 use std::{sync::Arc, time::Duration};
 
@@ -8,12 +8,13 @@ use std::{sync::Arc, time::Duration};
 pub struct Workload {
     /// Of its pod template.
     pub template: Digest,
-    /// How many pods its manifest asks for. `None` if an autoscaler or the nodes decide that.
+    /// How many pods its manifest asks for. `None` if the nodes decide that, or an autoscaler has
+    /// for as long as we know.
     pub replicas: Option<u32>,
     pub rollout: Rollout,
     pub counts: Counts,
-    /// How long it may go without progress. `None` while its pods are at their work.
-    pub deadline: Option<Duration>,
+    /// How long it may go without progress.
+    pub deadline: Duration,
     pub selector: PodSelector,
     /// What its controller says keeps it from making pods.
     pub refusal: Option<Box<PodCause>>,
@@ -98,6 +99,8 @@ pub struct Pods {
     /// These two are of the pods that have the present template.
     pub ready: u32,
     pub restarts: u32,
+    /// Whether some container runs, if only an init container.
+    pub is_any_running: bool,
 }
 
 /// From the least to the worst.
@@ -114,15 +117,8 @@ pub enum Trouble {
 }
 
 impl Workload {
-    /// It has no uid, so that one which is made again is known by its earlier failure.
-    pub(super) fn spec(&self) -> Digest {
-        Digest::of((self.template, self.replicas))
-    }
-
-    /// What an autoscaler does is nothing new.
     pub fn is_given_the_same_as(&self, before: &Self) -> bool {
-        self.template == before.template
-            && (self.replicas.is_none() || self.replicas == before.replicas)
+        (self.template, self.replicas) == (before.template, before.replicas)
     }
 
     /// How it stands, for as long as it is not live.
@@ -173,11 +169,23 @@ impl View {
         has_inventory && !owner.manages(&object.key)
     }
 
+    /// Whether it is for Flux to say that a workload has failed. Kubernetes' own word stands beside a
+    /// health check, which may be of something else, but Helm may run a hook again.
+    pub fn flux_decides(&self, object: &Object) -> bool {
+        let has_given_up = object
+            .workload
+            .as_ref()
+            .is_some_and(|it| matches!(it.rollout, Rollout::Failed(_)));
+        let is_helms = object
+            .owner
+            .as_ref()
+            .is_some_and(|owner| owner.kind.role == Role::Installer);
+        self.flux_waits_for(object) && (is_helms || !has_given_up)
+    }
+
     /// Whether Helm or a health check may be waiting for a workload.
-    pub fn flux_waits_for(&self, workload: &Key) -> bool {
-        let owner = self
-            .get(workload)
-            .and_then(|it| self.get(it.owner.as_ref()?));
+    pub fn flux_waits_for(&self, workload: &Object) -> bool {
+        let owner = workload.owner.as_ref().and_then(|owner| self.get(owner));
         owner.is_some_and(Object::waits_for_children)
     }
 }

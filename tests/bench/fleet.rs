@@ -223,14 +223,14 @@ impl App {
         })
     }
 
-    /// The inventory entries of what runs the app.
+    /// The inventory entries of an app, but for its Deployment, which only `releases` makes.
     pub fn workload(&self) -> [Value; 5] {
         let kinds = [
             "_ConfigMap",
             "_Secret",
             "_Service",
             "_ServiceAccount",
-            "apps_Deployment",
+            "networking.k8s.io_Ingress",
         ];
         kinds.map(|kind| self.inventory_entry(kind))
     }

@@ -71,6 +71,18 @@ impl Releases {
             ],
         }});
         for app in apps {
+            let entries = [
+                &app.workload()[..],
+                &[app.inventory_entry("apps_Deployment")],
+            ]
+            .concat();
+            let inventory = json!({"status": {"inventory": {"entries": entries}}});
+            cluster.patch(
+                RELEASE,
+                namespace,
+                &format!("{}/status", app.name),
+                inventory,
+            );
             cluster.patch(
                 "Deployment",
                 namespace,

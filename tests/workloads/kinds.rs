@@ -33,11 +33,19 @@ fn a_job_is_applied_when_it_completes_and_fails_with_its_exit_code() {
 }
 
 #[test]
-fn a_job_that_is_deleted_as_it_fails_has_failed() {
+fn a_job_that_is_deleted_as_it_fails_fails_its_own_commit_alone() {
     let shop = Shop::empty("job-ttl");
     shop.put(&workload("Job", "migrate", "1-crash").with(json!({"ttlSecondsAfterFinished": 0})));
     shop.deploy()
         .expect(1, &[&format!("{} failed", shop.title("Job", "migrate"))]);
+
+    // Flux makes it again at each pass.
+    let scene = &shop.site.scene;
+    until("the Job to go", || {
+        scene.cluster.list("Job", &scene.namespace).is_empty()
+    });
+    scene.change(&shop.repo, &["apps"], "2");
+    shop.deploy().expect(0, &["warning (FailingBefore)"]);
 }
 
 #[test]

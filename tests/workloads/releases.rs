@@ -77,6 +77,16 @@ fn a_crash_soon_after_ready_fails_though_flux_may_pass_it() {
 }
 
 #[test]
+fn a_deployment_that_a_release_has_taken_over_is_followed() {
+    let shop = Shop::open("adopted");
+    // The lab's Kustomization does not prune, so Helm finds it there.
+    shop.repo.remove(&deployment("web", "1").path_in("apps"));
+    shop.put_release(&[("web", "v2")], json!({"install": {"disableWait": true}}));
+    let failed = format!("{} failed", shop.title("Deployment", "web"));
+    shop.deploy().expect(1, &[&failed, "ErrImagePull"]);
+}
+
+#[test]
 fn a_deployment_that_a_failed_upgrade_has_left_behind_holds_nothing_back() {
     let shop = Shop::with_release("leftover");
     shop.put_release(&[("web", "1"), ("extra", "v1")], json!({"timeout": "10s"}));

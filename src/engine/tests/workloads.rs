@@ -444,6 +444,21 @@ fn what_rolls_out_only_by_hand_is_a_warning() {
 }
 
 #[test]
+fn the_time_that_a_rollout_was_paused_does_not_count_against_its_deadline() {
+    let mut rig = rig();
+    rig.deploy("b", |rig| {
+        rig.bump("web", "2", waiting("ContainerCreating", ""))
+    });
+    rig.respec("web", json!({"paused": true}), counts(2, 1, 1));
+    rig.pause(3_600_000);
+    let id = rig.deploy("c", |rig| {
+        rig.respec("web", json!({"paused": false}), counts(2, 1, 1))
+    });
+    rig.pause(10_000);
+    assert_eq!(rig.answer(id), "open");
+}
+
+#[test]
 fn while_a_health_check_waits_flux_decides_and_its_failure_has_the_cause() {
     let mut rig = rig();
     let id = rig.wait(main("", "b"));
@@ -633,6 +648,136 @@ fn a_job_that_has_failed_fails_its_commit_even_if_it_is_deleted_at_once() {
         rig.pause(3000);
         assert_eq!(rig.status("b"), "failed BackoffLimitExceeded");
     }
+}
+
+/// As the API server makes a Job: with its uid in its template.
+fn task_with_uid(uid: &str, status: Value) -> Value {
+    let template = json!({"metadata": {"labels": {"controller-uid": uid}}});
+    with(
+        task(status),
+        json!({"metadata": {"uid": uid}, "spec": {"template": template}}),
+    )
+}
+
+fn given_up() -> Value {
+    condition(
+        "Failed",
+        "True",
+        "BackoffLimitExceeded",
+        "no tries are left",
+    )
+}
+
+#[test]
+fn a_job_that_flux_makes_again_is_waited_for_and_excused_if_it_fails_as_before() {
+    let mut rig = rig();
+    let mut run = |commit: &str| {
+        let uid = format!("uid-of-{commit}");
+        let id = rig.deploy(commit, |rig| rig.put(task_with_uid(&uid, json!({}))));
+        rig.pause(3000);
+        assert_eq!(rig.answer(id), "open");
+        rig.put(task_with_uid(&uid, given_up()));
+        rig.pause(10_000);
+        rig.delete(&key(kind("Job"), "task"));
+        rig.pause(2000);
+        rig.answer(id)
+    };
+    assert_eq!(
+        [run("b"), run("c"), run("d")],
+        ["failed BackoffLimitExceeded", "applied", "applied"]
+    );
+    assert_eq!(rig.status("b"), "failed BackoffLimitExceeded");
+}
+
+#[test]
+fn a_job_may_be_long_in_an_init_container_and_fails_however_late_it_gives_up() {
+    let mut rig = rig();
+    let init = json!({"initContainerStatuses": [{"name": "restore", "state": {"running": {}}}]});
+    rig.show(
+        "task",
+        with(waiting("PodInitializing", ""), json!({"status": init})),
+    );
+    rig.deploy("b", |rig| rig.put(task(json!({}))));
+    rig.pause(2_400_000);
+    assert_eq!(rig.status("b"), "accepted");
+    rig.put(task(given_up()));
+    rig.pause(3000);
+    assert_eq!(rig.status("b"), "failed BackoffLimitExceeded");
+}
+
+#[test]
+fn a_job_that_fails_and_goes_during_a_health_check_of_something_else_has_failed() {
+    let mut rig = rig();
+    let id = rig.wait(main("", "b"));
+    rig.fetch("app", "b");
+    rig.check_health("apps", "b");
+    rig.put(task(given_up()));
+    rig.delete(&key(kind("Job"), "task"));
+    rig.pause(20_000);
+    rig.end_apply("b", "");
+    rig.pause(2000);
+    assert_eq!(rig.answer(id), "failed BackoffLimitExceeded");
+}
+
+#[test]
+fn a_deployment_that_is_deleted_while_its_owner_wants_it_is_asked_for_again() {
+    let mut rig = rig();
+    let id = rig.deploy("b", |rig| rig.bump("web", "2", running(0)));
+    rig.pause(2000);
+    rig.delete(&key(kind("Deployment"), "web"));
+    rig.pause(3000);
+    assert_eq!(
+        (rig.answer(id), rig.asked("apps").len()),
+        ("open".into(), 1)
+    );
+    rig.put(deployment("web"));
+    rig.end_apply("b", "");
+    rig.expect_after(10_000, id, "applied");
+}
+
+#[test]
+fn a_failed_commit_is_not_applied_by_one_that_disowns_its_workload() {
+    let mut rig = failed();
+    let inventory =
+        json!({"status": {"inventory": {"entries": [{"id": "default_db_apps_Deployment"}]}}});
+    let id = rig.deploy("c", |rig| rig.edit(KUSTOMIZATION, "apps", inventory));
+    assert_eq!(
+        (rig.answer(id), rig.status("b")),
+        ("applied".into(), "superseded".into())
+    );
+}
+
+#[test]
+fn a_database_that_is_past_its_fault_is_at_work_again() {
+    let mut rig = rig();
+    let id = rig.deploy("b", |rig| {
+        rig.bump("db", "2", unpullable());
+        rig.bump("web", "2", crashing(1));
+    });
+    rig.pause(5000);
+    rig.show("db", waiting("ContainerCreating", ""));
+    rig.pause(200_000);
+    assert_eq!(rig.answer(id), "open");
+}
+
+#[test]
+fn replicas_that_flux_takes_back_from_an_autoscaler_are_nothing_new() {
+    let mut rig = failed();
+    let scale = |rig: &mut Rig, manager: Value, replicas: u32| {
+        let owner = with(manager, json!({"fieldsV1": {"f:spec": {"f:replicas": {}}}}));
+        let edit = json!({"metadata": {"managedFields": [owner]}, "spec": {"replicas": replicas}});
+        rig.edit(kind("Deployment"), "web", edit);
+    };
+    scale(&mut rig, json!({"subresource": "scale"}), 3);
+    rig.pause(10_000);
+    let id = rig.deploy("c", |rig| scale(rig, json!({}), 1));
+    assert_eq!(rig.answer(id), "applied");
+
+    let more = rig.deploy("d", |rig| {
+        rig.respec("web", json!({"replicas": 2}), counts(3, 2, 1))
+    });
+    rig.pause(65_000);
+    assert_eq!(rig.answer(more), "failed ErrImagePull");
 }
 
 #[test]

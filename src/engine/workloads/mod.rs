@@ -11,7 +11,7 @@ pub use lists::PodsQuery;
 use super::{Action, Engine, agenda::Agenda};
 use crate::{
     config::Patience,
-    model::{Findings, Key, Object, Phase, Pods, Rollout, View, Workload},
+    model::{Findings, Key, Object, Phase, Pods, Rollout, View},
 };
 use lists::Lists;
 use std::{
@@ -48,11 +48,13 @@ impl Workloads {
     /// Gives a workload from a watch its phase, unless it is unreadable. `old`: what it replaces.
     pub fn admit(&mut self, object: &mut Object, old: Option<&Object>, now: Instant) {
         let key = &object.key;
-        let Some(workload) = &object.workload else {
+        let Some(workload) = &mut object.workload else {
             return self.forget(key);
         };
         self.deleted.set(key, None);
         let before = old.and_then(|old| old.workload.as_deref());
+        // What an autoscaler does is nothing new, and neither is it when Flux undoes that.
+        workload.replicas = workload.replicas.or(before.and_then(|it| it.replicas));
         let is_the_same = before.is_some_and(|before| workload.is_given_the_same_as(before));
         let mut trial = match self.trials.remove(key) {
             Some(trial) if is_the_same => trial,
@@ -139,16 +141,11 @@ impl Workloads {
         self.lists.set_time(key, next);
     }
 
-    fn take_pods(
-        &mut self,
-        query: &PodsQuery,
-        pods: Option<Pods>,
-        workload: &Workload,
-        view: &View,
-    ) {
-        if let Some(trial) = self.trials.get_mut(&query.workload) {
-            let is_fault = trial.take_pods(pods, workload, query.asked);
-            if !view.flux_waits_for(&query.workload) {
+    fn take_pods(&mut self, object: &Object, pods: Option<Pods>, asked: Instant, view: &View) {
+        if let (Some(trial), Some(workload)) = (self.trials.get_mut(&object.key), &object.workload)
+        {
+            let is_fault = trial.take_pods(pods, workload, asked);
+            if !view.flux_decides(object) {
                 trial.decide(workload, is_fault, self.patience);
             }
         }
@@ -162,9 +159,8 @@ impl Engine {
         let key = &query.workload;
         if workloads.lists.finish(query)
             && let Some(mut object) = view.get(key).cloned()
-            && let Some(workload) = &object.workload
         {
-            workloads.take_pods(query, pods, workload, view);
+            workloads.take_pods(&object, pods, query.asked, view);
             workloads.conclude(&mut object, Some(query.asked), now);
             self.store(object, now);
             // Even if nothing has changed, its judges may want another list.
@@ -200,7 +196,7 @@ impl Engine {
             return false;
         };
         let end = trial.given_up_since().map(|since| since + AFTERLIFE);
-        if end.is_none_or(|end| end <= now) || view.flux_waits_for(key) {
+        if end.is_none_or(|end| end <= now) || view.flux_decides(object) {
             return false;
         }
         trial.take_failure_of(workload);

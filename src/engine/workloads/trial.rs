@@ -4,7 +4,8 @@ use crate::{
     api::{PodCause, Why},
     config::Patience,
     model::{
-        Cause, Failure, Findings, Listed, Phase, Pods, Retry, Rollout, Suspects, Trouble, Workload,
+        Cause, Digest, Failure, Findings, Listed, Phase, Pods, Retry, Rollout, Suspects, Trouble,
+        Workload,
     },
 };
 use std::{
@@ -20,6 +21,7 @@ const CONFIRMATION: Duration = Duration::from_secs(1);
 const SLOW: Duration = Duration::from_secs(30);
 
 pub struct Trial {
+    template: Digest,
     /// Its pods have never run with this template, so they must stay up for a while.
     must_settle: bool,
     /// Since when it has been whole, with no restart.
@@ -54,6 +56,7 @@ impl Trial {
             .is_some_and(|before| before.template == workload.template && before.counts.wanted > 0);
         let has_run = has_had_pods && earlier.is_none_or(|earlier| !earlier.must_settle);
         Self {
+            template: workload.template,
             must_settle: live.is_none() && !has_run,
             calm_since: None,
             furthest: i64::MIN,
@@ -104,7 +107,7 @@ impl Trial {
             // The counts are still those of the last spec.
             Rollout::Unseen => {}
             // Its time runs from when someone lets it go on.
-            Rollout::Manual(_) => self.progressed = now,
+            Rollout::Manual(_) => self.furthest = i64::MIN,
             _ if progress > self.furthest => {
                 self.furthest = progress;
                 self.progressed = now;
@@ -166,10 +169,13 @@ impl Trial {
             Some(_) => Listed::Yes,
             None => Listed::Forbidden,
         };
-        if workload.deadline.is_none() {
+        let pods = pods.unwrap_or_default();
+        // A long task is no failure. It has a deadline of its own for that.
+        if workload.rollout == Rollout::Running
+            && (pods.is_any_running || workload.counts.available > 0)
+        {
             self.progressed = asked;
         }
-        let pods = pods.unwrap_or_default();
         let has_restarted = pods.restarts > std::mem::replace(&mut self.restarts, pods.restarts);
         if has_restarted {
             self.calm_since = self.calm_since.map(|since| since.max(asked));
@@ -184,12 +190,16 @@ impl Trial {
             Some(Trouble::Restarted) => has_restarted && !is_first,
             _ => false,
         };
-        if is_fault {
-            self.fault_since.get_or_insert(asked);
-        }
         let is_slow = trouble == Some(Trouble::Starting) && self.progressed + SLOW <= asked;
         let cause = cause.filter(|_| is_fault || is_slow || trouble == Some(Trouble::Unplaced));
         self.note_cause(cause, pods.ready, workload);
+        let cause = self.findings.cause.as_ref();
+        if is_fault {
+            self.fault_since.get_or_insert(asked);
+        } else if cause.is_none_or(|cause| cause.facts.exit_code.is_none()) {
+            // It is past its fault. Only a crash comes and goes.
+            self.fault_since = None;
+        }
         is_fault
     }
 
@@ -226,9 +236,8 @@ impl Trial {
             |since: Option<Instant>, time: Duration| since.is_some_and(|since| since + time <= now);
         let is_out_of_patience = has_lasted(self.fault_since, patience.fault)
             && has_lasted(self.others_rest_since, patience.fault);
-        let is_missed = |deadline: &Duration| {
-            workload.rollout != Rollout::Whole && has_lasted(Some(self.progressed), *deadline)
-        };
+        let is_stuck =
+            workload.rollout != Rollout::Whole && self.progressed + workload.deadline <= now;
         let why = self
             .findings
             .cause
@@ -241,9 +250,9 @@ impl Trial {
             }
         } else if let Some(why) = why.clone().filter(|_| is_fault && is_out_of_patience) {
             self.fail(why);
-        } else if let Some(deadline) = workload.deadline.filter(is_missed) {
+        } else if is_stuck {
             let words = why.unwrap_or_else(|| Why::clone(&workload.why())).message;
-            let time = humantime::format_duration(deadline);
+            let time = humantime::format_duration(workload.deadline);
             let message = format!("no progress for {time}: {words}");
             self.fail(Why::new("ProgressDeadlineExceeded", message));
         } else if let Some((failure, why)) = self.failure.as_ref().zip(why) {
@@ -276,7 +285,7 @@ impl Trial {
         self.failure = Some(Arc::new(Failure {
             why: Arc::new(why),
             retry: Retry::Never,
-            built: None,
+            built: Some(self.template),
             suspects: Suspects::None,
         }));
     }

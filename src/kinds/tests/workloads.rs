@@ -94,6 +94,31 @@ fn only_the_replicas_that_a_manifest_asks_for_are_part_of_what_a_workload_is_giv
 }
 
 #[test]
+fn a_workload_that_has_moved_between_a_kustomization_and_a_release_belongs_to_the_last() {
+    let owner = |by_kustomize: &str, by_helm: &str| {
+        let labels = json!({
+            "kustomize.toolkit.fluxcd.io/namespace": "a", "kustomize.toolkit.fluxcd.io/name": "b",
+            "helm.toolkit.fluxcd.io/namespace": "a", "helm.toolkit.fluxcd.io/name": "b",
+        });
+        let managers = json!([
+            {"manager": "kustomize-controller", "time": by_kustomize},
+            {"manager": "helm-controller", "time": by_helm},
+        ]);
+        let metadata = json!({"metadata": {"labels": labels, "managedFields": managers}});
+        let web = with(
+            workload("Deployment", "web", json!({}), json!({})),
+            metadata,
+        );
+        object(&web).owner.unwrap().kind.as_str()
+    };
+    let [early, late] = ["2026-01-01T00:00:00Z", "2026-02-01T00:00:00Z"];
+    assert_eq!(
+        [owner(early, late), owner(late, early)],
+        ["HelmRelease", "Kustomization"]
+    );
+}
+
+#[test]
 fn a_job_is_over_only_by_a_condition_that_is_true() {
     let rollout = |status| read("Job", json!({}), status).rollout;
     assert_eq!(rollout(json!({"succeeded": 1})), Rollout::Running);
