@@ -177,8 +177,8 @@ impl Pod {
     fn blocks(&self, (trouble, cause): (Trouble, PodCause)) -> Option<(Trouble, PodCause)> {
         let name = &self.metadata.name;
         let message = format!(
-            "delete pod {name}: it has an older template, and is not replaced while it is not \
-             ready ({})",
+            "delete pod {name} ({}): it has an older template, and is not replaced while it is \
+             not ready",
             cause.reason
         );
         let cause = PodCause {

@@ -60,7 +60,14 @@ impl Events {
             Outcome::Timeout => (Severity::Warning, "PushTimedOut"),
             _ => return,
         };
-        let message = format!("push {} {}", report.id, report.summary());
+        let summary = report.summary();
+        // A workload's failure is at no revision.
+        let message = match report.revision.as_ref().map(|it| it.short()) {
+            Some(revision) if !summary.contains(&revision) => {
+                format!("push {} of {revision} {summary}", report.id)
+            }
+            _ => format!("push {} {summary}", report.id),
+        };
         self.add(source, (severity, reason), &message, view, now);
     }
 

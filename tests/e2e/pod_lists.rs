@@ -156,3 +156,20 @@ fn workloads_are_turned_off_and_on_without_a_restart() {
     configure("workloads: false", 0.0);
     expect_fluxs_word("shop:v3");
 }
+
+#[test]
+fn a_broken_workload_that_a_commit_disowns_is_not_live_and_no_longer_listed_as_failing() {
+    let scene = Scene::with_workloads("disowned");
+    let repo = scene.app(&["web"]);
+    let bridge = scene.bridge_with(QUICK);
+    push(&repo, &bridge, &web("shop:v1")).expect_outcome("failed");
+    let broken = repo.head();
+    assert!(bridge.admin("/").body.contains("1 failing"));
+
+    // The lab's Kustomization does not prune.
+    repo.remove(&web("").path_in("web"));
+    push(&repo, &bridge, &Manifest::config_map("more", json!({}))).expect_outcome("applied");
+    let asked = json!({"repository": "app", "ref": "main", "commit": broken, "dryRun": true});
+    assert_eq!(bridge.post(asked).json["live"]["outcome"], "superseded");
+    assert!(!bridge.admin("/").body.contains("1 failing"));
+}

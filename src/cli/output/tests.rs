@@ -255,6 +255,19 @@ fn a_failed_attempt_of_a_release_is_told_at_once_and_once() {
 }
 
 #[test]
+fn a_cause_is_told_at_once_and_again_only_if_it_is_another() {
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    let mut tell = |cause: Value| {
+        let more = json!({"kind": "Deployment", "reason": "X", "message": "why", "cause": cause});
+        texts(progress.step(&Step::Progress(&target("web", "checking", more)), at(1)))
+    };
+    let line = ["   1.0 s  Deployment apps/web is not running: why"];
+    assert_eq!(tell(json!({"reason": "ErrImagePull"})), line);
+    assert_eq!(tell(json!({"reason": "Error", "exitCode": 1})), line);
+    assert!(tell(json!({"reason": "CrashLoopBackOff", "exitCode": 1, "restarts": 2})).is_empty());
+}
+
+#[test]
 fn a_long_row_of_quick_targets_shows_only_a_few_signs_of_life() {
     let mut progress = Progress::new(Detail::Normal, Reader::Caller);
     let mut rows = Vec::new();

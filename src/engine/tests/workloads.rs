@@ -232,11 +232,17 @@ fn a_second_wait_gives_a_repair_time_to_show() {
     rig.fetch("app", "b");
     rig.expect_after(15_000, again, "failed ErrImagePull");
 
+    rig.progress.clear();
     let repaired = rig.wait(main("", "b"));
     rig.fetch("app", "b");
     rig.pause(14_000);
     rig.become_whole("web", 0);
     rig.expect_after(10_000, repaired, "applied");
+    assert!(
+        !rig.progress.contains(&"web failed".into()),
+        "{:?}",
+        rig.progress
+    );
     assert_eq!(rig.announced(), ["app failed ErrImagePull", "app applied"]);
 }
 

@@ -1,10 +1,11 @@
 //! The pushes that read a tracker's verdicts.
 
 use crate::{
+    api::State,
     config::Scope,
     engine::progress::Progress,
     judge::{Forgotten, Question, Selection, Verdict},
-    model::Revisions,
+    model::{Revisions, Role},
     report::{Id, Target},
 };
 use std::sync::Arc;
@@ -114,12 +115,8 @@ impl Readings {
             }
             let mut news = Vec::new();
             if reading.readers.iter().any(|reader| reader.waits) {
-                news.extend(
-                    verdict
-                        .targets
-                        .iter()
-                        .filter_map(|it| reading.progress.news(it)),
-                );
+                let targets = verdict.targets.iter().map(|it| as_progress(it, &verdict));
+                news.extend(targets.filter_map(|it| reading.progress.news(&it)));
             }
             let (verdict, news) = (Arc::new(verdict), Arc::from(news));
             deliveries.extend(reading.readers.iter().map(|reader| Delivery {
@@ -132,4 +129,14 @@ impl Readings {
         self.0.shrink_to_fit();
         deliveries
     }
+}
+
+/// A workload that is given time to show a repair has not failed again yet.
+fn as_progress(target: &Arc<Target>, verdict: &Verdict) -> Arc<Target> {
+    let mut target = target.clone();
+    if verdict.is_doubted && target.key.kind.role == Role::Workload && target.state == State::Failed
+    {
+        Arc::make_mut(&mut target).state = State::Checking;
+    }
+    target
 }

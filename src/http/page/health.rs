@@ -52,6 +52,8 @@ pub fn sections(state: &State, now: DateTime<Utc>) -> Markup {
                     span.dim {
                         " · debounce " (humantime::format_duration(config.value.debounce))
                         " · discovery " @if config.value.discovery { "on" } @else { "off" }
+                        " · workloads "
+                        @match config.value.workloads { Some(times) => { (times) } None => { "off" } }
                     }
                 }
             }

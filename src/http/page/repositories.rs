@@ -2,7 +2,7 @@
 
 use super::{Query, parts, query::escape};
 use crate::{
-    api::Outcome,
+    api::{self, Outcome},
     bridge::{Lifecycle, State},
     git::Revision,
     kinds,
@@ -98,7 +98,7 @@ fn failures_by_source(view: &View) -> BTreeMap<&Key, Failures<'_>> {
         let Some(failure) = view.failure(&object.key) else {
             continue;
         };
-        if object.suspended {
+        if object.suspended || view.is_leftover(object) {
             continue;
         }
         let owner = object.owner.as_ref().and_then(|owner| view.get(owner));
@@ -131,7 +131,12 @@ fn row(repository: Repository, by_source: &BTreeMap<&Key, Failures>, state: &Sta
     let mut why = live.why.as_ref();
     if !failures.is_empty() {
         warnings.retain(|warning| warning.reason != "FailingBefore");
-        why = None;
+        // But it lacks an object that has failed and is gone.
+        let first = live
+            .targets
+            .first()
+            .filter(|it| it.state == api::State::Failed);
+        why = why.filter(|_| first.is_some_and(|it| !failures.contains_key(&it.key)));
     }
 
     html! {

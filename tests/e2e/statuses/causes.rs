@@ -45,6 +45,7 @@ fn the_cause_reaches_the_forge_the_log_the_events_and_the_page_while_it_is_open_
         let event = events.iter().find(|event| event["reason"] == reason);
         text(&event.unwrap()["message"])
     };
+    assert!(event("PushFailed").contains(" of main@"));
     let id = text(&bridge.history()[0]["id"]);
     let log = bridge.process.log();
     let line = |word: &str| {
