@@ -1,6 +1,9 @@
 //! Which objects count for one who asks. A selection changes nothing for anyone else.
 
-use super::graph::{Edge, Graph, Id, Link, Node, Place, flow};
+use super::{
+    graph::{Edge, Graph, Id, Link, Node, Place, flow},
+    state::State,
+};
 use crate::{
     api::{OldFailures, Only},
     config::Scope,
@@ -47,13 +50,14 @@ impl Selection {
         if self.only.is_empty() {
             return selected;
         }
+        let is_going = is_going(graph);
         for (entry, only) in self.only.iter().enumerate() {
             let mut stays = false;
             for (id, node) in graph.nodes.iter().enumerate() {
                 if selected.is_chosen[id] && names(only, &node.key) {
                     selected.matched[entry] = true;
                     selected.is_named[id] = true;
-                    stays |= node.object.is_some_and(|object| !object.leaving);
+                    stays |= !is_going[id];
                 }
             }
             selected.lacks_a_match |= !stays;
@@ -74,6 +78,16 @@ impl Selection {
             .collect();
         selected
     }
+}
+
+/// For each node: whether it is being removed, by itself or with an owner, or was left behind.
+fn is_going(graph: &Graph) -> Vec<bool> {
+    let by_itself =
+        |node: &Node| node.state == State::Leftover || node.object.is_none_or(|it| it.leaving);
+    let mut is_going = Vec::from_iter(graph.nodes.iter().map(by_itself));
+    let to_children = graph.paths().filter(|edge| edge.link == Link::Child);
+    flow(&mut is_going, to_children.map(|edge| (edge.from, edge.to)));
+    is_going
 }
 
 fn names(only: &Only, key: &Key) -> bool {

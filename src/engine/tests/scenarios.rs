@@ -207,6 +207,32 @@ fn only_waits_for_an_object_that_moves_to_another_owner() {
 }
 
 #[test]
+fn only_waits_for_an_object_that_moves_and_leaves_a_workload_of_its_name_behind() {
+    use crate::testing::workloads::{counts, workload};
+    for available in [0, 1] {
+        let spec = json!({"replicas": 1});
+        let behind = workload("Deployment", "leaf", spec, counts(1, 1, available));
+        let mut objects = nested().to_vec();
+        objects.extend([source("app"), owned_by("leaf", behind)]);
+        let mut rig = Rig::settled("", &objects);
+        let id = rig.wait(only("leaf", main("a", "b")));
+        rig.fetch("app", "b");
+        let leaving = json!({"metadata": {"deletionTimestamp": rig.stamp()}});
+        rig.edit(KUSTOMIZATION, "leaf", leaving);
+        rig.apply("apps", "b");
+        rig.delete(&key(KUSTOMIZATION, "leaf"));
+        rig.pause(1000);
+        assert_eq!(rig.answer(id), "open", "{available} available");
+
+        let unseen = with(kustomization("leaf", "lib"), json!({"status": null}));
+        rig.put(owned_by("other", unseen));
+        rig.apply("other", "b");
+        rig.apply("leaf", "a");
+        assert_eq!(rig.answer(id), "applied", "{available} available");
+    }
+}
+
+#[test]
 fn only_waits_for_the_slower_owner_of_its_objects_values() {
     let from = json!([{"kind": "ConfigMap", "name": "settings"}]);
     let reads = json!({"spec": {"postBuild": {"substituteFrom": from}}});
