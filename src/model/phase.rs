@@ -55,7 +55,7 @@ pub enum Suspects {
     None,
     /// The same manifests passed the check the time before, so it is not they that have changed.
     AnyChild,
-    /// All else was healthy, or is followed on its own.
+    /// Flux says that all else was healthy.
     Only(Box<[Key]>),
 }
 
