@@ -5,6 +5,7 @@
 //! `docs/architecture.md` has the rules on one screen.
 
 mod acting;
+mod blame;
 mod dependencies;
 mod entries;
 mod graph;

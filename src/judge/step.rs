@@ -4,16 +4,14 @@
 //! attribution there is.
 
 use super::{
-    Calls, Judge, Judgement, Survey, Top, Wish,
+    Calls, Judge, Judgement, Survey, Top, Wish, blame,
     graph::{Id, Node, Place, flow},
     holding::Holding,
     proof::Proof,
     state::{State, has_tried},
     workloads::is_progress,
 };
-use crate::model::{
-    Entry, Fingerprint, Key, Object, Phase, Retry, Revisions, Role, Suspects, Tick,
-};
+use crate::model::{Entry, Fingerprint, Key, Object, Phase, Retry, Revisions, Role, Tick};
 use std::time::Instant;
 
 /// What a step has seen turn live.
@@ -247,7 +245,7 @@ impl Judge {
         if entry.is_some() {
             held |= holding.revisions & survey.unrecorded;
         }
-        if let Some(of_children) = blame_of_health_check(id, survey) {
+        if let Some(of_children) = blame::of_health_check(id, survey) {
             held = held & of_children;
         }
         held = held - self.history.abandoned;
@@ -418,32 +416,4 @@ pub(super) fn fails_as_before(
         && before.reason == failure.why.reason
         && before.built.is_some()
         && before.built == failure.built
-}
-
-/// If a health check has failed only for children whose failures are on record, it is their
-/// failure. Returns what they hold.
-fn blame_of_health_check(id: Id, survey: &Survey) -> Option<Revisions> {
-    let graph = &survey.graph;
-    let owner = graph.nodes[id].object?;
-    if graph.nodes[id].state != State::Failing || !has_tried(owner, graph.view) {
-        return None;
-    }
-    let held_by_failed = |child: Id| {
-        let child = &graph.nodes[child];
-        let entry = survey.entries.get(&child.key)?;
-        let is_as_recorded = entry.fingerprint == survey.fingerprint(child.object?);
-        (is_as_recorded && entry.failed.is_some() && child.state != State::Live)
-            .then_some(entry.holds)
-    };
-    match &owner.phase.failure()?.suspects {
-        Suspects::None => None,
-        Suspects::AnyChild => {
-            let holds = graph.children(id).filter_map(held_by_failed);
-            holds.reduce(|all, held| all | held)
-        }
-        Suspects::Only(keys) => {
-            let holds = keys.iter().map(|key| held_by_failed(graph.find(key)?));
-            holds.collect()
-        }
-    }
 }

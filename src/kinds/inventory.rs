@@ -20,6 +20,12 @@ struct Entry<'a> {
 }
 
 impl Entries<'_> {
+    /// The kind of each entry.
+    pub fn kinds(&self) -> impl Iterator<Item = &str> {
+        let parts = self.entries.iter().flatten().filter_map(Entry::parts);
+        parts.map(|(_, _, _, kind)| kind)
+    }
+
     /// `remote`: the object has a `kubeConfig`.
     pub fn read(&self, remote: bool) -> Option<Box<Inventory>> {
         let mut objects = Vec::new();

@@ -41,6 +41,9 @@ struct Spec {
     depends_on: Vec<Reference>,
     post_build: PostBuild,
     kube_config: Option<IgnoredAny>,
+    /// The health check is of the whole inventory, and not of `healthChecks`.
+    wait: bool,
+    health_checks: Vec<Reference>,
 }
 
 #[derive(Default, Deserialize)]
@@ -101,7 +104,7 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let fallback = Digest::of((applied, status.observed_generation));
     object.build = Some(object.content.unwrap_or(fallback));
 
-    object.phase = phase(&parts.conditions, &status, object.observed);
+    object.phase = phase(&parts.conditions, &spec, &status, object.observed);
     if let Some(source) = spec.source_ref.key(key) {
         let taken = status
             .last_attempted_revision
@@ -111,7 +114,7 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     Ok(())
 }
 
-fn phase(conditions: &Conditions, status: &Status, observed: bool) -> Phase {
+fn phase(conditions: &Conditions, spec: &Spec, status: &Status, observed: bool) -> Phase {
     let applied = observed && status.last_applied_revision == status.last_attempted_revision;
     let ready = match conditions.ready() {
         Ready::Absent => return Phase::Unseen,
@@ -125,10 +128,10 @@ fn phase(conditions: &Conditions, status: &Status, observed: bool) -> Phase {
     };
     ready
         .waiting()
-        .unwrap_or_else(|| failed(ready, conditions, status))
+        .unwrap_or_else(|| failed(ready, conditions, spec, status))
 }
 
-fn failed(ready: &Condition, conditions: &Conditions, status: &Status) -> Phase {
+fn failed(ready: &Condition, conditions: &Conditions, spec: &Spec, status: &Status) -> Phase {
     let is_health_check = ready.reason == "HealthCheckFailed";
     let latest = status.history.first();
     let latest = latest.filter(|build| build.metadata.revision.is_some());
@@ -156,7 +159,7 @@ fn failed(ready: &Condition, conditions: &Conditions, status: &Status) -> Phase 
         });
     let suspects = if !is_health_check {
         Suspects::None
-    } else if let Some(keys) = timed_out_on(&ready.message) {
+    } else if let Some(keys) = unhealthy(&ready.message, spec, status) {
         Suspects::Only(keys)
     } else if was_healthy {
         Suspects::AnyChild
@@ -170,10 +173,30 @@ fn failed(ready: &Condition, conditions: &Conditions, status: &Status) -> Phase 
     }))
 }
 
-/// A health check that times out names all that was not healthy, as in `timeout waiting for:
-/// [HelmRelease/apps/web status: 'InProgress']`. `None` unless those are all Flux's own objects.
-fn timed_out_on(message: &str) -> Option<Box<[Key]>> {
-    let (_, list) = message.split_once("timeout waiting for: [")?;
+/// What a health check has failed for, if the message leaves out nothing that only Flux could see.
+///
+/// One that times out names all that was not healthy. One that fails early names only what has
+/// stalled, and is silent on the rest. It can also end before our watches show what the pass has
+/// edited, and only a history tells us of that.
+fn unhealthy(message: &str, spec: &Spec, status: &Status) -> Option<Box<[Key]>> {
+    if let Some((_, list)) = message.split_once("timeout waiting for: [") {
+        return flux_objects(list);
+    }
+    let (_, list) = message.split_once("failed early due to stalled resources: [")?;
+    let needs_no_check = |kind: &str| {
+        super::of_flux(kind).is_some() || matches!(kind, "ConfigMap" | "Secret" | "Namespace")
+    };
+    let is_rest_known = if spec.wait {
+        status.inventory.kinds().all(needs_no_check)
+    } else {
+        spec.health_checks.iter().all(|it| needs_no_check(&it.kind))
+    };
+    let is_followed = spec.kube_config.is_none() && !status.history.is_empty();
+    flux_objects(list).filter(|_| is_rest_known && is_followed)
+}
+
+/// Reads `HelmRelease/apps/web status: 'InProgress', …]`. `None` unless those are all Flux's own.
+fn flux_objects(list: &str) -> Option<Box<[Key]>> {
     let key = |item: &str| {
         let (path, _) = item.split_once(" status: '")?;
         match path.split('/').collect::<Vec<_>>()[..] {

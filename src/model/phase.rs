@@ -55,7 +55,7 @@ pub enum Suspects {
     None,
     /// The same manifests passed the check the time before, so it is not they that have changed.
     AnyChild,
-    /// Flux says that all else was healthy.
+    /// All else was healthy, or is followed on its own.
     Only(Box<[Key]>),
 }
 

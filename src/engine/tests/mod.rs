@@ -1,5 +1,6 @@
 //! The engine on a simulated clock.
 
+mod blame;
 mod choices;
 mod graphs;
 mod kustomizations;

@@ -2,7 +2,7 @@ mod workloads;
 
 use super::*;
 use crate::{
-    model::{Phase, Retry, Suspects},
+    model::{Key, Phase, Retry, Suspects},
     testing::{manifest, object, with},
 };
 use serde_json::{Value, json};
@@ -182,6 +182,35 @@ fn a_health_check_that_times_out_suspects_only_flux_objects_that_it_names_in_ful
     ] {
         assert!(suspects(&format!("{web}{rest}")).is_empty(), "{rest}");
     }
+}
+
+#[test]
+fn a_health_check_that_fails_early_suspects_what_has_stalled_if_the_rest_needs_no_check() {
+    let with_history = |history: Value, spec: Value, other: &str| {
+        let message = "health check failed after 25ms: failed early due to stalled resources: \
+                       [HelmRelease/apps/web status: 'Failed']";
+        let ready = json!({"type": "Ready", "status": "False", "reason": "HealthCheckFailed", "message": message});
+        let ids = ["apps_web_helm.toolkit.fluxcd.io_HelmRelease", other];
+        let inventory = json!({"entries": ids.map(|id| json!({"id": id}))});
+        let read = object(&with(
+            manifest(KUSTOMIZATION, "k", spec, json!({})),
+            json!({"status": {"conditions": [ready], "inventory": inventory, "history": history}}),
+        ));
+        let web = Key::new(named("HelmRelease").unwrap(), "apps", "web");
+        read.phase.failure().unwrap().suspects == Suspects::Only([web].into())
+    };
+    let is_the_releases = |spec, other| with_history(json!([{"digest": "1"}]), spec, other);
+    let chart = "apps_web_source.toolkit.fluxcd.io_OCIRepository";
+    let certificate = "apps_web_cert-manager.io_Certificate";
+    let checking = |kind: &str| json!({"healthChecks": [{"kind": kind, "name": "web"}]});
+    assert!(is_the_releases(json!({"wait": true}), chart));
+    assert!(is_the_releases(json!({"wait": true}), "apps_web__Secret"));
+    assert!(is_the_releases(checking("HelmRelease"), certificate));
+    assert!(!is_the_releases(json!({"wait": true}), certificate));
+    assert!(!is_the_releases(checking("Certificate"), chart));
+    let remote = json!({"wait": true, "kubeConfig": {}});
+    assert!(!is_the_releases(remote, chart));
+    assert!(!with_history(json!([]), json!({"wait": true}), chart));
 }
 
 #[test]
