@@ -6,10 +6,6 @@ use crate::testing::manifest;
 const STALLED: &str = "health check failed after 25ms: failed early due to stalled resources: \
                        [HelmRelease/default/web status: 'Failed']";
 
-fn release() -> Kind {
-    kinds::named("HelmRelease").unwrap()
-}
-
 fn chart() -> Kind {
     kinds::named("OCIRepository").unwrap()
 }

@@ -34,6 +34,10 @@ fn main(before: &str, commit: &str) -> Push {
     push("app", "refs/heads/main", before, commit)
 }
 
+fn release() -> Kind {
+    kinds::named("HelmRelease").unwrap()
+}
+
 fn patch_error() -> PatchError {
     PatchError {
         forbidden: false,

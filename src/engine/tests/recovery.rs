@@ -115,10 +115,6 @@ fn values_in_a_secret() -> [Value; 2] {
     [managing("apps", &ids), owned_by("apps", web)]
 }
 
-fn release() -> Kind {
-    kinds::named("HelmRelease").unwrap()
-}
-
 fn stall(rig: &mut Rig, values: &str) {
     let ready = json!({"type": "Ready", "status": "False", "reason": "UpgradeFailed"});
     let conditions = json!([ready, {"type": "Stalled", "status": "True"}]);

@@ -185,22 +185,30 @@ fn what_one_waiter_selects_changes_nothing_for_another() {
     assert_eq!(rig.announced(), ["app applied"]);
 }
 
-#[test]
-fn only_waits_for_an_object_that_moves_to_another_owner() {
-    let mut objects = nested().to_vec();
-    objects.push(source("app"));
-    let mut rig = Rig::settled("", &objects);
+/// A wait for `leaf` alone, whose commit has had `apps` delete it.
+fn leaf_is_deleted(others: &[Value]) -> (Rig, Id) {
+    let mut rig = Rig::settled("", &[&nested()[..], &[source("app")], others].concat());
     let id = rig.wait(only("leaf", main("a", "b")));
     rig.fetch("app", "b");
     let leaving = json!({"metadata": {"deletionTimestamp": rig.stamp()}});
     rig.edit(KUSTOMIZATION, "leaf", leaving);
     rig.apply("apps", "b");
     rig.delete(&key(KUSTOMIZATION, "leaf"));
-    assert_eq!(rig.answer(id), "open");
+    (rig, id)
+}
 
+fn other_creates_leaf(rig: &mut Rig) {
     let unseen = with(kustomization("leaf", "lib"), json!({"status": null}));
     rig.put(owned_by("other", unseen));
     rig.apply("other", "b");
+}
+
+#[test]
+fn only_waits_for_an_object_that_moves_to_another_owner() {
+    let (mut rig, id) = leaf_is_deleted(&[]);
+    assert_eq!(rig.answer(id), "open");
+
+    other_creates_leaf(&mut rig);
     assert_eq!(rig.answer(id), "open");
     rig.apply("leaf", "a");
     assert_eq!(rig.answer(id), "applied");
@@ -212,21 +220,11 @@ fn only_waits_for_an_object_that_moves_and_leaves_a_workload_of_its_name_behind(
     for available in [0, 1] {
         let spec = json!({"replicas": 1});
         let behind = workload("Deployment", "leaf", spec, counts(1, 1, available));
-        let mut objects = nested().to_vec();
-        objects.extend([source("app"), owned_by("leaf", behind)]);
-        let mut rig = Rig::settled("", &objects);
-        let id = rig.wait(only("leaf", main("a", "b")));
-        rig.fetch("app", "b");
-        let leaving = json!({"metadata": {"deletionTimestamp": rig.stamp()}});
-        rig.edit(KUSTOMIZATION, "leaf", leaving);
-        rig.apply("apps", "b");
-        rig.delete(&key(KUSTOMIZATION, "leaf"));
+        let (mut rig, id) = leaf_is_deleted(&[owned_by("leaf", behind)]);
         rig.pause(1000);
         assert_eq!(rig.answer(id), "open", "{available} available");
 
-        let unseen = with(kustomization("leaf", "lib"), json!({"status": null}));
-        rig.put(owned_by("other", unseen));
-        rig.apply("other", "b");
+        other_creates_leaf(&mut rig);
         rig.apply("leaf", "a");
         assert_eq!(rig.answer(id), "applied", "{available} available");
     }
