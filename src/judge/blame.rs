@@ -19,13 +19,13 @@ pub fn of_health_check(id: Id, survey: &Survey) -> Option<Revisions> {
     {
         return None;
     }
-    let culprits = failed_children(id, &owner.phase.failure()?.suspects, survey)?;
-    let sources = culprits
+    let children = failed_children(id, &owner.phase.failure()?.suspects, survey)?;
+    let sources = children
         .iter()
         .flat_map(|child| unfinished_sources(owner, child, survey));
-    let blamed = culprits.iter().copied().chain(sources);
+    let blamed = children.iter().copied().chain(sources);
     blamed
-        .map(|node| Some(matching_entry(node, survey)?.holds))
+        .map(|node| Some(entry_if_unchanged(node, survey)?.holds))
         .collect()
 }
 
@@ -38,7 +38,7 @@ fn failed_children<'s>(
     let graph = &survey.graph;
     let if_failed = |id: Id| {
         let child = &graph.nodes[id];
-        let has_failed = matching_entry(child, survey)?.failed.is_some();
+        let has_failed = entry_if_unchanged(child, survey)?.failed.is_some();
         (has_failed && child.state != State::Live).then_some(child)
     };
     match suspects {
@@ -65,7 +65,7 @@ fn unfinished_sources<'s>(
         .filter(|source| ![State::Live, State::Suspended].contains(&source.state))
 }
 
-fn matching_entry<'s>(node: &Node, survey: &'s Survey) -> Option<&'s Entry> {
+fn entry_if_unchanged<'s>(node: &Node, survey: &'s Survey) -> Option<&'s Entry> {
     let entry = survey.entries.get(&node.key)?;
     (entry.fingerprint == survey.fingerprint(node.object?)).then_some(entry)
 }
