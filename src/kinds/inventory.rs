@@ -20,10 +20,10 @@ struct Entry<'a> {
 }
 
 impl Entries<'_> {
-    /// The kind of each entry.
-    pub fn kinds(&self) -> impl Iterator<Item = &str> {
+    /// The group and the kind of each entry.
+    pub fn kinds(&self) -> impl Iterator<Item = (&str, &str)> {
         let parts = self.entries.iter().flatten().filter_map(Entry::parts);
-        parts.map(|(_, _, _, kind)| kind)
+        parts.map(|(_, _, group, kind)| (group, kind))
     }
 
     /// `remote`: the object has a `kubeConfig`.

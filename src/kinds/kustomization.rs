@@ -43,7 +43,21 @@ struct Spec {
     kube_config: Option<IgnoredAny>,
     /// The health check is of the whole inventory, and not of `healthChecks`.
     wait: bool,
-    health_checks: Vec<Reference>,
+    health_checks: Vec<HealthCheck>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct HealthCheck {
+    api_version: String,
+    kind: String,
+}
+
+impl HealthCheck {
+    fn group_and_kind(&self) -> (&str, &str) {
+        let (group, _) = self.api_version.split_once('/').unwrap_or_default();
+        (group, &self.kind)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -183,13 +197,15 @@ fn unhealthy(message: &str, spec: &Spec, status: &Status) -> Option<Box<[Key]>> 
         return flux_objects(list);
     }
     let (_, list) = message.split_once("failed early due to stalled resources: [")?;
-    let needs_no_check = |kind: &str| {
-        super::of_flux(kind).is_some() || matches!(kind, "ConfigMap" | "Secret" | "Namespace")
+    let needs_no_check = |(group, kind): (&str, &str)| match group {
+        "" => matches!(kind, "ConfigMap" | "Secret" | "Namespace"),
+        _ => super::of_flux(kind).is_some_and(|kind| kind.group == group),
     };
     let is_rest_known = if spec.wait {
         status.inventory.kinds().all(needs_no_check)
     } else {
-        spec.health_checks.iter().all(|it| needs_no_check(&it.kind))
+        let checks = spec.health_checks.iter();
+        checks.map(HealthCheck::group_and_kind).all(needs_no_check)
     };
     let is_followed = spec.kube_config.is_none() && !status.history.is_empty();
     flux_objects(list).filter(|_| is_rest_known && is_followed)

@@ -202,12 +202,29 @@ fn a_health_check_that_fails_early_suspects_what_has_stalled_if_the_rest_needs_n
     let is_the_releases = |spec, other| with_history(json!([{"digest": "1"}]), spec, other);
     let chart = "apps_web_source.toolkit.fluxcd.io_OCIRepository";
     let certificate = "apps_web_cert-manager.io_Certificate";
-    let checking = |kind: &str| json!({"healthChecks": [{"kind": kind, "name": "web"}]});
+    let checking = |version: &str, kind: &str| json!({"healthChecks": [{"apiVersion": version, "kind": kind, "name": "web"}]});
     assert!(is_the_releases(json!({"wait": true}), chart));
     assert!(is_the_releases(json!({"wait": true}), "apps_web__Secret"));
-    assert!(is_the_releases(checking("HelmRelease"), certificate));
+    let release = checking("helm.toolkit.fluxcd.io/v2", "HelmRelease");
+    assert!(is_the_releases(release, certificate));
     assert!(!is_the_releases(json!({"wait": true}), certificate));
-    assert!(!is_the_releases(checking("Certificate"), chart));
+    assert!(!is_the_releases(
+        checking("cert-manager.io/v1", "Certificate"),
+        chart
+    ));
+    // Other groups have kinds of the same names.
+    assert!(!is_the_releases(
+        json!({"wait": true}),
+        "apps_web_s3.example.test_Bucket"
+    ));
+    assert!(!is_the_releases(
+        json!({"wait": true}),
+        "apps_web_vault.example.test_Secret"
+    ));
+    assert!(!is_the_releases(
+        checking("s3.example.test/v1", "Bucket"),
+        chart
+    ));
     let remote = json!({"wait": true, "kubeConfig": {}});
     assert!(!is_the_releases(remote, chart));
     assert!(!with_history(json!([]), json!({"wait": true}), chart));
