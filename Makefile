@@ -59,4 +59,4 @@ bench:
 	ONLY=$(ONLY) cargo bench --locked --bench bench
 
 setup:
-	@tests/lab/setup.sh cluster helm tools browser
+	@tests/lab/setup.sh cluster helm operator tools browser

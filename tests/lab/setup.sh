@@ -3,6 +3,7 @@
 # the checkout.
 #   setup.sh cluster   Kubernetes, etcd, source-controller, kustomize-controller, CRDs
 #   setup.sh helm      helm-controller and its CRD
+#   setup.sh operator  the Flux Operator and its CRDs
 #   setup.sh tools     helm, kustomize, gitea, promtool, shellcheck, actionlint
 #   setup.sh deny      cargo-deny
 #   setup.sh browser   checks for Chromium; as root on Debian, installs it with apt
@@ -42,40 +43,62 @@ conda_part() {
   done
 }
 
+export GOTOOLCHAIN=go1.27.3
+go_pins=$(cat "$here/tools/go.mod" "$here/tools/go.sum" | cksum)
+
+# install_crds FOLDER MODULE...
+install_crds() {
+  local folder=$cache/$1 module
+  shift
+  rm -rf "$folder"
+  mkdir "$folder"
+  for module in "$@"; do
+    install -m 644 "$(go list -m -f '{{.Dir}}' "$module")"/config/crd/bases/*.yaml "$folder"
+  done
+}
+
 # etcd is built too: the packaged 3.4 releases lack the watch progress that this kube-apiserver
 # relies on.
 go_part() {
-  local pins controller module
-  pins=$(cat "$here/tools/go.mod" "$here/tools/go.sum" | cksum)
-  current go "$pins" && return
+  local controllers=(github.com/fluxcd/source-controller github.com/fluxcd/kustomize-controller)
+  current go "$go_pins" && return
   say "building etcd and Flux into $cache/bin (once: about 8 minutes, and 7 GB in Go's caches)"
   cd "$here/tools"
-  export GOTOOLCHAIN=go1.27.3
-  GOBIN=$cache/bin go install tool
+  GOBIN=$cache/bin go install "${controllers[@]}" go.etcd.io/etcd/server/v3
   mv "$cache/bin/server" "$cache/bin/etcd"
-  rm -rf "$cache/crds"
-  mkdir "$cache/crds"
-  for controller in source-controller kustomize-controller; do
-    module=$(go list -m -f '{{.Dir}}' "github.com/fluxcd/$controller")
-    install -m 644 "$module"/config/crd/bases/*.yaml "$cache/crds"
-  done
-  echo "$pins" >"$cache/go.pins"
+  install_crds crds "${controllers[@]}"
+  echo "$go_pins" >"$cache/go.pins"
 }
 
-# A module of its own, because helm-controller does not compile against the others' libraries.
 helm_part() {
-  local pins module
-  pins=$(cat "$here/helm-tools/go.mod" "$here/helm-tools/go.sum" | cksum)
-  current helm "$pins" && return
+  current helm "$go_pins" && return
   say "building helm-controller into $cache/bin (once: a few minutes)"
-  cd "$here/helm-tools"
-  export GOTOOLCHAIN=go1.27.3
-  GOBIN=$cache/bin go install tool
-  module=$(go list -m -f '{{.Dir}}' github.com/fluxcd/helm-controller)
-  rm -rf "$cache/helm-crds"
-  mkdir "$cache/helm-crds"
-  install -m 644 "$module"/config/crd/bases/*.yaml "$cache/helm-crds"
-  echo "$pins" >"$cache/helm.pins"
+  cd "$here/tools"
+  GOBIN=$cache/bin go install github.com/fluxcd/helm-controller
+  install_crds helm-crds github.com/fluxcd/helm-controller
+  echo "$go_pins" >"$cache/helm.pins"
+}
+
+# It does not compile against the controllers' libraries, so it is built in a copy of its own module.
+operator_part() {
+  local module=github.com/controlplaneio-fluxcd/flux-operator@v0.59.0 work=$cache/operator-build
+  local credentials=github.com/google/go-containerregistry/pkg/authn/kubernetes
+  current operator "$module" && return
+  say "building the Flux Operator into $cache/bin (once: a few minutes)"
+  cd "$cache"
+  go mod download "$module"
+  install_crds operator-crds "$module"
+  rm -rf "$work"
+  cp -R "$(go list -m -f '{{.Dir}}' "$module")" "$work"
+  chmod -R u+w "$work"
+  # It embeds a web page, which the module lacks.
+  mkdir "$work/web/dist"
+  touch "$work/web/dist/index.html"
+  # Not every module proxy has the version that it names. This one is source-controller's.
+  go -C "$work" mod edit -replace "$credentials=$credentials@v0.0.0-20250225234217-098045d5e61f"
+  go -C "$work" build -mod=mod -o "$cache/bin/flux-operator" ./cmd/operator
+  rm -rf "$work"
+  echo "$module" >"$cache/operator.pins"
 }
 
 # conda-forge's prometheus lacks promtool, so this is the one on PATH, or else Debian's.
@@ -131,6 +154,7 @@ for part in "$@"; do
     go_part
     ;;
   helm) helm_part ;;
+  operator) operator_part ;;
   tools)
     conda_part tools "helm kustomize gitea shellcheck actionlint" \
       kubernetes-helm=4.2.0 kustomize=5.8.1 gitea=1.25.5 shellcheck=0.11.0 actionlint=1.7.12
@@ -139,7 +163,7 @@ for part in "$@"; do
   deny) conda_part deny cargo-deny cargo-deny=0.19.0 ;;
   browser) browser ;;
   *)
-    say "unknown part '$part': choose cluster, helm, tools, deny or browser"
+    say "unknown part '$part': choose cluster, helm, operator, tools, deny or browser"
     exit 2
     ;;
   esac
