@@ -1,8 +1,10 @@
 //! Git's names for things, as senders and Flux spell them.
 
+mod paths;
 mod revision;
 mod url;
 
+pub use paths::{Paths, with_its_folders};
 pub use revision::{Commit, Revision};
 pub use url::{Location, host_name, repository_name};
 

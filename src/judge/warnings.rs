@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     api::{self, Why},
-    model::{Key, Listed, Object, Unwatched},
+    model::{Key, Listed, Object, Packaging, Unwatched},
     report::Target,
     support::text,
 };
@@ -174,7 +174,8 @@ impl Case<'_> {
         }
         let charts = ids.iter().zip(targets).filter(|(id, target)| {
             let object = self.graph().nodes[**id].object;
-            target.changed == Some(false) && object.is_some_and(|it| it.by_version_only)
+            target.changed == Some(false)
+                && object.is_some_and(|it| it.packaging == Some(Packaging::ByVersion))
         });
         let keys: Vec<&Key> = charts.map(|(_, target)| &target.key).collect();
         keys.first()?;

@@ -7,7 +7,10 @@ use super::{
     manifest::{Parts, Reference},
     source,
 };
-use crate::model::{Digest, Input, Inventory, Key, Kind, KindInfo, Object, Phase, Retry, Taken};
+use crate::{
+    git::Paths,
+    model::{Digest, Input, Inventory, Key, Kind, KindInfo, Object, Phase, Retry, Taken},
+};
 use serde::Deserialize;
 
 pub static DEFINITION: Definition = Definition {
@@ -21,7 +24,44 @@ pub static DEFINITION: Definition = Definition {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Spec {
-    sources: Vec<Reference>,
+    sources: Vec<Source>,
+    artifacts: Vec<Artifact>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Source {
+    alias: String,
+    #[serde(flatten)]
+    object: Reference,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Artifact {
+    copy: Vec<Copied>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Copied {
+    /// `@ALIAS/PATTERN`
+    from: String,
+}
+
+impl Spec {
+    /// What it copies from the source with this alias: each pattern, up to its first wildcard.
+    fn folders(&self, alias: &str) -> Paths {
+        let prefix = format!("@{alias}/");
+        let copies = self.artifacts.iter().flat_map(|artifact| &artifact.copy);
+        let patterns = copies.filter_map(|copy| copy.from.strip_prefix(&prefix));
+        let folder = |pattern: &str| {
+            let names = pattern.split('/');
+            let plain = names.take_while(|name| !name.contains(['*', '?', '[', '{']));
+            Vec::from_iter(plain).join("/")
+        };
+        patterns.map(folder).collect()
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -41,17 +81,16 @@ struct Generated {
 fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let spec: Spec = parts.spec()?;
     let status: Status = parts.status()?;
-    // No field names the revisions that it used.
-    let sources = spec
-        .sources
-        .iter()
-        .filter_map(|source| source.key(&object.key));
-    object.inputs = sources
-        .map(|key| Input {
-            key,
+    object.suspended = parts.is_disabled_for_generators();
+    let input = |source: &Source| {
+        Some(Input {
+            key: source.object.key(&object.key)?,
+            // No field names the revisions that it used.
             taken: Taken::Untold,
+            folders: spec.folders(&source.alias),
         })
-        .collect();
+    };
+    object.inputs = spec.sources.iter().filter_map(input).collect();
 
     let artifact = Kind(&external_artifact::DEFINITION.info);
     let written = status.inventory.iter().map(|generated| {

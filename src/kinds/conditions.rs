@@ -101,6 +101,15 @@ impl Condition {
         Phase::Starved(Arc::new(self.failure(Retry::Soon)))
     }
 
+    /// With today's reason, by which a reply tells what is blocked from what has failed.
+    fn starved_for_chart(&self) -> Phase {
+        let why = Why::new("SourceNotReady", self.why().message);
+        Phase::Starved(Arc::new(Failure {
+            why: Arc::new(why),
+            ..self.failure(Retry::Soon)
+        }))
+    }
+
     /// The phase, if this Ready=False is no failure to a controller that applies manifests.
     pub fn waiting(&self) -> Option<Phase> {
         match &*self.reason {
@@ -117,6 +126,11 @@ impl Condition {
                 Some(Phase::Blocked(Arc::new(self.failure(retry))))
             }
             "SourceNotReady" => Some(self.starved()),
+            // The same in Flux 2.2, and in 2.0 and 2.1.
+            "HelmChartNotReady" => Some(self.starved_for_chart()),
+            "ArtifactFailed" if self.message.ends_with("' is not ready") => {
+                Some(self.starved_for_chart())
+            }
             "ArtifactFailed" if self.message.contains("retrying in") => Some(self.starved()),
             "ArtifactFailed" if self.message.contains("artifact not found") => Some(self.starved()),
             _ => None,

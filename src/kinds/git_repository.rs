@@ -6,7 +6,7 @@ use super::{
     source,
 };
 use crate::{
-    git::{Medium, Ref},
+    git::{Medium, Paths, Ref},
     model::{Follows, Input, KindInfo, Object, Taken},
 };
 use serde::Deserialize;
@@ -38,8 +38,11 @@ struct GitRef {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Include {
     repository: Reference,
+    #[serde(default)]
+    from_path: String,
 }
 
 fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
@@ -59,6 +62,7 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let include = |include: &Include| Input {
         key: include.repository.key_of(object.key.kind, &object.key),
         taken: Taken::OnRequest,
+        folders: Paths::from_iter([&include.from_path]),
     };
     object.inputs = spec.include.iter().map(include).collect();
     Ok(())

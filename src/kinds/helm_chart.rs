@@ -6,8 +6,8 @@ use super::{
     source,
 };
 use crate::{
-    git::Revision,
-    model::{Input, Object, Phase, Taken},
+    git::{Paths, Revision},
+    model::{Input, Object, Packaging, Phase, Role, Taken},
 };
 use serde::Deserialize;
 
@@ -20,6 +20,9 @@ pub static DEFINITION: Definition = Definition {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     source_ref: Reference,
+    /// A folder, unless the source is an index.
+    chart: String,
+    values_files: Vec<String>,
     reconcile_strategy: String,
 }
 
@@ -37,9 +40,22 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         .observed_source_artifact_revision
         .map_or(Taken::Nothing, Taken::Revision);
     if let Some(key) = spec.source_ref.key(&object.key) {
-        object.inputs = Box::new([Input { key, taken }]);
+        let mut folders = Paths::default();
+        if key.kind.role != Role::Index {
+            folders = std::iter::once(&spec.chart)
+                .chain(&spec.values_files)
+                .collect();
+            object.packaging = Some(match &*spec.reconcile_strategy {
+                "Revision" => Packaging::ByRevision,
+                _ => Packaging::ByVersion,
+            });
+        }
+        object.inputs = Box::new([Input {
+            key,
+            taken,
+            folders,
+        }]);
     }
-    object.by_version_only = spec.reconcile_strategy != "Revision";
 
     let Some(ready) = parts.conditions.get("Ready") else {
         return Ok(());

@@ -8,7 +8,7 @@ use super::{
     manifest::{Parts, Reference},
 };
 use crate::{
-    git::Revision,
+    git::{Paths, Revision},
     model::{Digest, Failure, Input, Key, Kind, KindInfo, Object, Phase, Retry, Role, Taken},
 };
 use serde::{Deserialize, de::IgnoredAny};
@@ -48,6 +48,8 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ChartTemplate {
+    /// Of the source that the controller generates. A HelmChart if none is given.
+    kind: String,
     spec: ChartSpec,
 }
 
@@ -148,16 +150,13 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
 }
 
 fn chart(spec: &Spec, status: &Status, release: &Key) -> Option<Input> {
-    let generated = Kind(&helm_chart::DEFINITION.info);
+    let helm_chart = Kind(&helm_chart::DEFINITION.info);
     let key = match (&spec.chart_ref, &spec.chart) {
         (Some(reference), _) => reference.key(release)?,
         (None, Some(template)) => {
             let name = format!("{}-{}", release.namespace(), release.name());
-            Key::new(
-                generated,
-                template.spec.source_ref.namespace(release),
-                &name,
-            )
+            let kind = super::of_flux(&template.kind).unwrap_or(helm_chart);
+            Key::new(kind, template.spec.source_ref.namespace(release), &name)
         }
         (None, None) => return None,
     };
@@ -166,12 +165,16 @@ fn chart(spec: &Spec, status: &Status, release: &Key) -> Option<Input> {
         &status.last_attempted_revision,
     ) {
         (Some(digest), _) => Taken::Revision(digest.clone()),
-        (None, Some(version)) if key.kind == generated => Taken::Revision(version.clone()),
+        (None, Some(version)) if key.kind == helm_chart => Taken::Revision(version.clone()),
         // An external artifact's revision need not be its chart's version.
         (None, Some(_)) => Taken::Untold,
         (None, None) => Taken::Nothing,
     };
-    Some(Input { key, taken })
+    Some(Input {
+        key,
+        taken,
+        folders: Paths::default(),
+    })
 }
 
 fn uninstalling(ready: &Condition) -> Phase {
@@ -191,6 +194,12 @@ fn not_ready(
 ) -> Phase {
     if let Some(waiting) = ready.waiting() {
         return waiting;
+    }
+    // `v2beta1` leaves Ready as it was through a retry, and writes Released first.
+    let has_mended = conditions.with_status("Released", "True").is_some()
+        && ["InstallFailed", "UpgradeFailed"].contains(&&*ready.reason);
+    if has_mended && ready.is_undated() {
+        return Phase::Working;
     }
     let remediated = ready.reason.starts_with("Rollback") || ready.reason.starts_with("Uninstall");
     let running = conditions
@@ -215,6 +224,8 @@ fn not_ready(
     let is_action = ACTIONS.contains(&&*cause.reason);
     let retry = if conditions.is_stalled() || exhausted {
         Retry::Never
+    } else if ready.is_undated() && conditions.reconciling().is_none() {
+        retry_of_v2beta1(is_action, conditions, spec, status)
     } else {
         retry(is_action, conditions, spec, status)
     };
@@ -241,11 +252,7 @@ fn retry(is_action: bool, conditions: &Conditions, spec: &Spec, status: &Status)
     if status.failures == 0 {
         return Retry::Limited;
     }
-    let (stored, retries) = if status.upgrade_failures > 0 {
-        (status.upgrade_failures, spec.upgrade.remediation.retries)
-    } else {
-        (status.install_failures, spec.install.remediation.retries)
-    };
+    let (stored, retries) = attempts_and_retries(spec, status);
     // An attempt that Helm did not store, such as a template error, never stalls the release.
     // Only `failures` counts those. A lead of one may be a hiccup, so it takes two to tell.
     let only_stored = stored > 0 && status.failures <= stored + 1;
@@ -253,5 +260,34 @@ fn retry(is_action: bool, conditions: &Conditions, spec: &Spec, status: &Status)
         Retry::Limited
     } else {
         Retry::Soon
+    }
+}
+
+/// The same in Flux 2.0 and 2.1. They retry whatever has failed, say nothing of that, and count
+/// every attempt, whether Helm has stored it or not.
+fn retry_of_v2beta1(
+    is_action: bool,
+    conditions: &Conditions,
+    spec: &Spec,
+    status: &Status,
+) -> Retry {
+    let (attempts, retries) = attempts_and_retries(spec, status);
+    if conditions.with_status("Remediated", "False").is_some() {
+        Retry::Never
+    } else if !is_action || retries < 0 {
+        Retry::Soon
+    } else if i64::from(attempts) > retries {
+        Retry::Never
+    } else {
+        Retry::Limited
+    }
+}
+
+/// Of the action that has failed.
+fn attempts_and_retries(spec: &Spec, status: &Status) -> (u32, i64) {
+    if status.upgrade_failures > 0 {
+        (status.upgrade_failures, spec.upgrade.remediation.retries)
+    } else {
+        (status.install_failures, spec.install.remediation.retries)
     }
 }

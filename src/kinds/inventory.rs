@@ -1,9 +1,12 @@
 //! `status.inventory`, and the ConfigMaps and Secrets that objects take values from.
 
 use super::manifest::Reference;
-use crate::model::{Digest, Inventory, Key, values_name};
+use crate::{
+    model::{Digest, Inventory, Key, values_name},
+    support::{limits, text},
+};
 use serde::Deserialize;
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -30,6 +33,8 @@ impl Entries<'_> {
     pub fn read(&self, remote: bool) -> Option<Box<Inventory>> {
         let mut objects = Vec::new();
         let mut values = Vec::new();
+        let mut made = Vec::new();
+        let mut unfollowed = BTreeSet::new();
         for entry in self.entries.iter().flatten() {
             let Some((namespace, name, group, kind)) = entry.parts() else {
                 continue;
@@ -38,20 +43,34 @@ impl Entries<'_> {
                 values.push(values_name(kind, namespace, name));
             } else if let Some(kind) = super::named(kind).filter(|kind| kind.group == group) {
                 objects.push(Key::new(kind, namespace, name));
+            } else if is_fluxs(group) {
+                unfollowed.insert(text::clip(kind, limits::REASON));
+            } else if kind.ends_with("Secret") && !remote {
+                // As a SealedSecret or an ExternalSecret does, unless it names another.
+                made.push(values_name("Secret", namespace, name));
             }
         }
-        if objects.is_empty() && values.is_empty() {
+        values.extend(&made);
+        if objects.is_empty() && values.is_empty() && unfollowed.is_empty() {
             return None;
         }
         objects.sort_unstable();
         values.sort_unstable();
+        values.dedup();
         Some(Box::new(Inventory {
             objects: objects.into(),
             values: values.into(),
+            made: made.into(),
+            unfollowed: unfollowed.into_iter().map(Box::from).collect(),
             written: Box::default(),
             remote,
         }))
     }
+}
+
+/// Whether an API group is Flux's, or the Flux Operator's.
+fn is_fluxs(group: &str) -> bool {
+    group.ends_with(".fluxcd.io") || group == "fluxcd.controlplane.io"
 }
 
 impl Entry<'_> {

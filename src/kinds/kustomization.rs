@@ -7,7 +7,7 @@ use super::{
     manifest::{Parts, Reference},
 };
 use crate::{
-    git::Revision,
+    git::{Paths, Revision},
     model::{
         Digest, Failure, Input, Key, KindInfo, Object, Phase, Retry, Role, Suspects, Taken, is_name,
     },
@@ -38,6 +38,7 @@ pub static DEFINITION: Definition = Definition {
 #[serde(default, rename_all = "camelCase")]
 struct Spec {
     source_ref: Reference,
+    path: String,
     depends_on: Vec<Reference>,
     post_build: PostBuild,
     kube_config: Option<IgnoredAny>,
@@ -123,7 +124,11 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         let taken = status
             .last_attempted_revision
             .map_or(Taken::Nothing, Taken::Revision);
-        object.inputs = Box::new([Input { key: source, taken }]);
+        object.inputs = Box::new([Input {
+            key: source,
+            taken,
+            folders: Paths::from_iter([&spec.path]),
+        }]);
     }
     Ok(())
 }
@@ -190,8 +195,7 @@ fn failed(ready: &Condition, conditions: &Conditions, spec: &Spec, status: &Stat
 /// What a health check has failed for, if the message leaves out nothing that only Flux could see.
 ///
 /// One that times out names all that was not healthy. One that fails early names only what has
-/// stalled, and is silent on the rest. It can also end before our watches show what the pass has
-/// edited, and only a history tells us of that.
+/// stalled, and is silent on the rest.
 fn unhealthy(message: &str, spec: &Spec, status: &Status) -> Option<Box<[Key]>> {
     if let Some((_, list)) = message.split_once("timeout waiting for: [") {
         return flux_objects(list);
@@ -207,8 +211,7 @@ fn unhealthy(message: &str, spec: &Spec, status: &Status) -> Option<Box<[Key]>> 
         let checks = spec.health_checks.iter();
         checks.map(HealthCheck::group_and_kind).all(needs_no_check)
     };
-    let is_followed = spec.kube_config.is_none() && !status.history.is_empty();
-    flux_objects(list).filter(|_| is_rest_known && is_followed)
+    flux_objects(list).filter(|_| is_rest_known && spec.kube_config.is_none())
 }
 
 /// Reads `HelmRelease/apps/web status: 'InProgress', …]`. `None` unless those are all Flux's own.

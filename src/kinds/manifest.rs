@@ -1,9 +1,11 @@
 //! An object as the API server sends it, and the fields that every kind shares.
 
 use super::{
+    KUSTOMIZATION,
     conditions::{Conditions, Ready},
     config_map,
     managers::Managers,
+    resource_set,
 };
 use crate::{
     api::Why,
@@ -53,11 +55,11 @@ struct Metadata {
     generation: i64,
     deletion_timestamp: Option<String>,
     labels: Option<BTreeMap<String, String>>,
-    annotations: Option<Annotations>,
+    annotations: Annotations,
     managed_fields: Managers,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Annotations {
     #[serde(rename = "reconcile.fluxcd.io/requestedAt")]
     requested: Option<String>,
@@ -65,6 +67,19 @@ struct Annotations {
     record: Option<String>,
     #[serde(rename = "deprecated.daemonset.template.generation")]
     template_generation: Option<String>,
+    #[serde(rename = "kustomize.toolkit.fluxcd.io/reconcile")]
+    for_kustomizations: Option<String>,
+    #[serde(rename = "kustomize.toolkit.fluxcd.io/ssa")]
+    apply_policy: Option<String>,
+    #[serde(rename = "fluxcd.controlplane.io/reconcile")]
+    for_the_operator: Option<String>,
+    #[serde(rename = "source.extensions.fluxcd.io/reconcile")]
+    for_generators: Option<String>,
+}
+
+/// Flux reads these values in any letter case.
+fn says(value: Option<&String>, word: &str) -> bool {
+    value.is_some_and(|value| value.eq_ignore_ascii_case(word))
 }
 
 #[derive(Default, Deserialize)]
@@ -102,13 +117,23 @@ impl Parts<'_> {
 
     /// The text of a source's record.
     pub fn record(&self) -> Option<&str> {
-        self.raw.metadata.annotations.as_ref()?.record.as_deref()
+        self.raw.metadata.annotations.record.as_deref()
     }
 
     /// A number that a DaemonSet shares with its newest pods.
     pub fn template_generation(&self) -> Option<u64> {
-        let annotations = self.raw.metadata.annotations.as_ref()?;
+        let annotations = &self.raw.metadata.annotations;
         annotations.template_generation.as_ref()?.parse().ok()
+    }
+
+    pub fn is_disabled_for_the_operator(&self) -> bool {
+        let annotations = &self.raw.metadata.annotations;
+        says(annotations.for_the_operator.as_ref(), "disabled")
+    }
+
+    pub fn is_disabled_for_generators(&self) -> bool {
+        let annotations = &self.raw.metadata.annotations;
+        says(annotations.for_generators.as_ref(), "disabled")
     }
 
     pub fn managers(&self) -> &Managers {
@@ -215,7 +240,7 @@ impl Raw {
 impl Metadata {
     /// As much of an object as its metadata tells.
     fn object(&self, kind: Kind) -> Object {
-        let annotations = self.annotations.as_ref();
+        let owner = self.owner(kind);
         let version = self
             .resource_version
             .as_ref()
@@ -226,28 +251,59 @@ impl Metadata {
             version: version.unwrap_or_default(),
             generation: self.generation,
             suspended: false,
+            is_left_alone: owner.as_ref().is_some_and(|it| self.is_left_alone_by(it)),
             leaving: self.deletion_timestamp.is_some(),
             labels: self.labels.as_ref().map(Labels::new).unwrap_or_default(),
-            requested: annotations
-                .and_then(|all| all.requested.as_ref())
-                .map(Digest::of),
+            requested: self.annotations.requested.as_ref().map(Digest::of),
             handled: None,
             answered: Versions::default(),
             phase: Phase::Unseen,
             observed: false,
             in_pass: false,
             is_assembled: false,
-            by_version_only: false,
+            packaging: None,
             inputs: Box::default(),
             dependencies: Box::default(),
             reads: Box::default(),
-            owner: self.owner(kind),
+            owner,
             inventory: None,
             output: None,
             content: None,
             build: None,
+            last_pass: None,
             origin: None,
             workload: None,
+        }
+    }
+
+    /// By an annotation, or by a label of the same name.
+    fn is_left_alone_by(&self, owner: &Key) -> bool {
+        let has = |annotation: &Option<String>, name: &str, word: &str| {
+            let label = self.labels.as_ref().and_then(|labels| labels.get(name));
+            says(annotation.as_ref(), word) || says(label, word)
+        };
+        let Annotations {
+            for_kustomizations,
+            apply_policy,
+            for_the_operator,
+            ..
+        } = &self.annotations;
+        if owner.kind == KUSTOMIZATION {
+            let policy = "kustomize.toolkit.fluxcd.io/ssa";
+            has(
+                for_kustomizations,
+                "kustomize.toolkit.fluxcd.io/reconcile",
+                "disabled",
+            ) || has(apply_policy, policy, "Ignore")
+                || has(apply_policy, policy, "IfNotPresent")
+        } else if owner.kind == Kind(&resource_set::DEFINITION.info) {
+            has(
+                for_the_operator,
+                "fluxcd.controlplane.io/reconcile",
+                "disabled",
+            )
+        } else {
+            false
         }
     }
 

@@ -23,6 +23,7 @@ mod oci_repository;
 pub mod pod;
 pub mod record;
 pub mod replica_set;
+mod resource_set;
 mod source;
 mod stateful_set;
 #[cfg(test)]
@@ -33,7 +34,7 @@ pub use manifest::{ANNOTATION, Item, Manifest};
 
 use crate::model::{Kind, KindInfo, Object, Role};
 
-static ALL: [&Definition; 14] = [
+static ALL: [&Definition; 15] = [
     &git_repository::DEFINITION,
     &oci_repository::DEFINITION,
     &helm_repository::DEFINITION,
@@ -42,6 +43,7 @@ static ALL: [&Definition; 14] = [
     &artifact_generator::DEFINITION,
     &external_artifact::DEFINITION,
     &kustomization::DEFINITION,
+    &resource_set::DEFINITION,
     &helm_release::DEFINITION,
     &deployment::DEFINITION,
     &stateful_set::DEFINITION,

@@ -1,6 +1,7 @@
 //! What we remember of an object, because its present state no longer shows it.
 
 use super::{Failure, Object, Phase, Tick};
+use crate::git::Revision;
 use std::sync::Arc;
 
 pub(super) struct Memory {
@@ -20,6 +21,8 @@ pub(super) struct Memory {
     pub unlisted: Tick,
     /// Its content has changed while its revision stayed, or may have.
     pub is_rebuilt: bool,
+    /// For a chart: its input's revision when we saw it get its present version.
+    pub packaged_from: Option<Revision>,
     /// Its latest pass began before its present spec. Flux marks the result with the new generation
     /// all the same.
     pub pass_is_outdated: bool,
@@ -39,6 +42,7 @@ impl Memory {
             specified_at: 0,
             unlisted: if was_there { 0 } else { now },
             is_rebuilt: was_there && object.is_assembled,
+            packaged_from: packaged_from(object).filter(|_| !was_there),
             pass_is_outdated: false,
             is_unseen: false,
         };
@@ -60,6 +64,7 @@ impl Memory {
         }
         if new.output != old.output {
             self.is_rebuilt = false;
+            self.packaged_from = packaged_from(new);
         } else if new.content != old.content {
             self.is_rebuilt = true;
         }
@@ -76,6 +81,8 @@ impl Memory {
 
     fn note_phase(&mut self, object: &Object) {
         match &object.phase {
+            // It keeps its old Ready, whatever it is given.
+            Phase::Ready if object.suspended => {}
             Phase::Ready => {
                 self.failure = None;
                 self.ready_at = object.version;
@@ -88,4 +95,9 @@ impl Memory {
             _ => {}
         }
     }
+}
+
+fn packaged_from(chart: &Object) -> Option<Revision> {
+    chart.packaging?;
+    chart.inputs.first()?.taken.revision().cloned()
 }

@@ -21,7 +21,9 @@ pub use coverage::{Coverage, Feed, Unwatched};
 pub use fingerprint::Fingerprint;
 pub use key::{Digest, Key, is_name};
 pub use kind::{Kind, KindInfo, Role};
-pub use object::{Follows, Input, Inventory, Labels, Object, Origin, Taken, values_name};
+pub use object::{
+    Follows, Input, Inventory, Labels, Object, Origin, Packaging, Taken, values_name,
+};
 pub use patch::{PatchError, Written};
 pub use phase::{Failure, Phase, Retry, Suspects};
 pub use record::{Entry, Failed, Record, Revisions, Stored};

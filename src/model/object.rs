@@ -1,7 +1,7 @@
 //! One object of any kind, cut down to some hundred bytes.
 
 use super::{Cause, Digest, Key, Phase, Record, Role, Stored, Versions, Workload};
-use crate::git::{Location, Medium, Ref, Revision};
+use crate::git::{Location, Medium, Paths, Ref, Revision};
 use std::{collections::BTreeMap, fmt, sync::Arc};
 use uuid::Uuid;
 
@@ -13,6 +13,8 @@ pub struct Object {
     pub version: u64,
     pub generation: i64,
     pub suspended: bool,
+    /// Its owner is told not to apply changes to it.
+    pub is_left_alone: bool,
     /// Marked for deletion: Flux only cleans up after it now.
     pub leaving: bool,
     pub labels: Labels,
@@ -29,8 +31,8 @@ pub struct Object {
     pub in_pass: bool,
     /// Its content can change while its revision stays, as by an include.
     pub is_assembled: bool,
-    /// It makes a new output only when a version inside its input changes.
-    pub by_version_only: bool,
+    /// For a chart that is packaged from its input's files.
+    pub packaging: Option<Packaging>,
     /// The objects whose output it takes.
     pub inputs: Box<[Input]>,
     /// Its `dependsOn`.
@@ -47,6 +49,8 @@ pub struct Object {
     pub content: Option<Digest>,
     /// Changes after each pass that may have edited what it manages.
     pub build: Option<Digest>,
+    /// Changes with each pass, for a kind whose status shows in no other way that one has ended.
+    pub last_pass: Option<Digest>,
     /// For a source that pushes can reach.
     pub origin: Option<Box<Origin>>,
     /// For one that runs pods.
@@ -57,6 +61,15 @@ pub struct Object {
 pub struct Input {
     pub key: Key,
     pub taken: Taken,
+    /// Where the object reads in the input's files.
+    pub folders: Paths,
+}
+
+/// What makes Flux package a chart again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Packaging {
+    ByVersion,
+    ByRevision,
 }
 
 /// What an object has taken of an input.
@@ -97,6 +110,10 @@ pub struct Inventory {
     pub objects: Box<[Key]>,
     /// Its ConfigMaps and Secrets, by [`values_name`], in order.
     pub values: Box<[Digest]>,
+    /// The Secrets among those that another controller makes, from an object that it manages.
+    pub made: Box<[Digest]>,
+    /// The names of its kinds that belong to Flux, but that we do not follow.
+    pub unfollowed: Box<[Box<str>]>,
     /// The objects whose status it writes, each with the content that it gave it.
     pub written: Box<[(Key, Digest)]>,
     /// All of it is in another cluster.

@@ -1,10 +1,11 @@
 //! Every watched object. `edges.rs` finds the ways between them.
 
 use super::{
-    Coverage, Digest, Failure, Feed, Key, Kind, Object, Role, Taken,
+    Coverage, Digest, Failure, Feed, Key, Kind, Object, Phase, Role, Taken,
     edges::{Edge, edges_of},
     memory::Memory,
 };
+use crate::git::Revision;
 use arcstr::ArcStr;
 use slab::Slab;
 use std::{
@@ -48,10 +49,13 @@ impl View {
         places.map(|place| &self.slots[place].object)
     }
 
+    pub fn objects(&self) -> impl Iterator<Item = &Object> {
+        self.slots.iter().map(|(_, slot)| &slot.object)
+    }
+
     /// The sources that pushes can reach.
     pub fn origins(&self) -> impl Iterator<Item = &Object> {
-        let objects = self.slots.iter().map(|(_, slot)| &slot.object);
-        objects.filter(|object| object.origin.is_some())
+        self.objects().filter(|object| object.origin.is_some())
     }
 
     pub fn clock(&self) -> Tick {
@@ -100,6 +104,11 @@ impl View {
             && (is_new || (source.generation == 1 && !source.observed))
     }
 
+    /// The revision that a chart was last packaged from, if we have seen that happen.
+    pub fn packaged_from(&self, chart: &Key) -> Option<&Revision> {
+        self.memory(chart)?.packaged_from.as_ref()
+    }
+
     pub(super) fn is_rebuilt(&self, key: &Key) -> bool {
         self.memory(key).is_some_and(|memory| memory.is_rebuilt)
     }
@@ -139,6 +148,7 @@ impl View {
         self.share_strings(&mut object);
         if let Some(old) = self.get(&object.key).filter(|old| old.uid == object.uid) {
             self.keep_what_was_lost(old, &mut object);
+            keep_pass_open(old, &mut object);
         }
         let (old, memory) = match self.take(&object.key) {
             Some(Slot {
@@ -147,7 +157,8 @@ impl View {
             }) if old.uid == object.uid => {
                 memory.update(&old, &object, self.clock);
                 memory.is_rebuilt |= object.output != old.output && self.has_come_back(&object);
-                if object.handled != old.handled && self.may_edit_unnoticed(&object) {
+                let has_passed = object.handled != old.handled || (old.in_pass && !object.in_pass);
+                if has_passed && self.may_edit_unnoticed(&object) {
                     memory.unlisted = self.clock;
                 }
                 (Some(old), memory)
@@ -311,5 +322,14 @@ impl View {
             .take_while(move |(found, _)| *found == edge)
             .filter_map(|(_, place)| self.slots.get(*place))
             .map(|slot| &slot.object)
+    }
+}
+
+/// Flux writes conditions first, so a pass is not over until the rest of the status is of it too.
+fn keep_pass_open(old: &Object, new: &mut Object) {
+    let has_result = matches!(new.phase, Phase::Ready | Phase::Failed(_));
+    if old.in_pass && has_result && new.last_pass.is_some() && new.last_pass == old.last_pass {
+        new.phase = Phase::Working;
+        new.in_pass = true;
     }
 }

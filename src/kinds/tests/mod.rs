@@ -227,7 +227,7 @@ fn a_health_check_that_fails_early_suspects_what_has_stalled_if_the_rest_needs_n
     ));
     let remote = json!({"wait": true, "kubeConfig": {}});
     assert!(!is_the_releases(remote, chart));
-    assert!(!with_history(json!([]), json!({"wait": true}), chart));
+    assert!(with_history(json!([]), json!({"wait": true}), chart));
 }
 
 #[test]
