@@ -17,7 +17,7 @@ test: setup
 
 # Compares verdicts with the cluster. `make truth VERDICTS=100 SEED=7` changes the run.
 truth:
-	@tests/lab/setup.sh cluster helm
+	@tests/lab/setup.sh cluster helm operator
 	VERDICTS=$(or $(VERDICTS),1000) SEED=$(SEED) $(CARGO_TEST) --test truth
 
 # Needs `source-watcher` on PATH.

@@ -19,7 +19,10 @@ pub struct Notice {
     pub before: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
-    /// In place of `ref`, `commit` and `before`.
+    /// The files that the push has changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
+    /// In place of `ref`, `commit`, `before` and `paths`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub refs: Vec<Moved>,
     pub dry_run: bool,
@@ -36,6 +39,8 @@ pub struct Moved {
     pub reference: String,
     pub before: String,
     pub commit: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paths: Option<Vec<String>>,
 }
 
 /// How the name of a repository in a registry starts.

@@ -2,12 +2,13 @@
 
 use super::git;
 use crate::git::{Location, repository_name};
-use std::env;
+use serde::Deserialize;
+use std::{env, fs};
 
 pub struct Checkout {
     /// The full name of the branch, unless `HEAD` is detached.
     branch: Option<String>,
-    remote: String,
+    pub remote: String,
 }
 
 impl Checkout {
@@ -68,7 +69,7 @@ fn tracked_remote(branch: &str) -> Option<String> {
 /// The ref that a CI job runs for. It counts only if the job's commit is `head`, as a job may check
 /// out something else.
 fn runners_ref(head: &str) -> Option<String> {
-    let is_head = |name| variable(name).is_some_and(|id| git::commit(&id).is_ok_and(|c| c == head));
+    let is_head = |name| names_commit(name, head);
     // Gitea's and Forgejo's runners set GitHub's variables.
     if is_head("GITHUB_SHA") {
         variable("GITHUB_REF")
@@ -81,6 +82,27 @@ fn runners_ref(head: &str) -> Option<String> {
     } else {
         variable("CI_MERGE_REQUEST_REF_PATH")
     }
+}
+
+/// Where the ref was before the push that a CI job runs for, if that was of this commit.
+pub fn runners_before(commit: &str) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Event {
+        before: String,
+    }
+
+    if names_commit("GITHUB_SHA", commit) && variable("GITHUB_EVENT_NAME")? == "push" {
+        let event = fs::read(variable("GITHUB_EVENT_PATH")?).ok()?;
+        Some(serde_json::from_slice::<Event>(&event).ok()?.before)
+    } else if names_commit("CI_COMMIT_SHA", commit) && variable("CI_PIPELINE_SOURCE")? == "push" {
+        variable("CI_COMMIT_BEFORE_SHA")
+    } else {
+        None
+    }
+}
+
+fn names_commit(name: &str, commit: &str) -> bool {
+    variable(name).is_some_and(|id| git::commit(&id).is_ok_and(|id| id == commit))
 }
 
 /// An environment variable, unless it is empty.

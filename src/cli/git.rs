@@ -5,6 +5,7 @@ use std::{
     fmt, io,
     process::{Command, Stdio},
 };
+use tokio::io::AsyncReadExt;
 
 pub enum Error {
     /// git cannot be started.
@@ -27,13 +28,7 @@ impl fmt::Display for Error {
 
 /// What git prints, without the last line end.
 pub fn ask(args: &[impl AsRef<OsStr>]) -> Result<String, Error> {
-    let output = Command::new("git")
-        .args(args)
-        // A partial clone would ask its server for each id that it lacks.
-        .env("GIT_NO_LAZY_FETCH", "1")
-        .stdin(Stdio::null())
-        .output()
-        .map_err(Error::Missing)?;
+    let output = command(args).output().map_err(Error::Missing)?;
     match output.status.code() {
         Some(0) => Ok(String::from_utf8_lossy(&output.stdout)
             .trim_end()
@@ -45,6 +40,28 @@ pub fn ask(args: &[impl AsRef<OsStr>]) -> Result<String, Error> {
             Err(Error::Failed(first_line.to_owned()))
         }
     }
+}
+
+/// What git prints, if it succeeds and that is at most this many bytes. git is ended if the caller
+/// gives up.
+pub async fn read(args: &[&str], most: usize) -> Option<Vec<u8>> {
+    let mut git = tokio::process::Command::from(command(args));
+    git.stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut git = git.kill_on_drop(true).spawn().ok()?;
+    let mut output = Vec::new();
+    let mut stdout = git.stdout.take()?.take(most as u64 + 1);
+    stdout.read_to_end(&mut output).await.ok()?;
+    (output.len() <= most && git.wait().await.ok()?.success()).then_some(output)
+}
+
+fn command(args: &[impl AsRef<OsStr>]) -> Command {
+    let mut git = Command::new("git");
+    git.args(args)
+        // A partial clone would ask its server for each id that it lacks.
+        .env("GIT_NO_LAZY_FETCH", "1")
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .stdin(Stdio::null());
+    git
 }
 
 /// The id of the commit that a name such as `HEAD~2` or `v1.0` leads to.

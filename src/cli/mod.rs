@@ -1,17 +1,21 @@
 //! The command line: a file for each subcommand.
 
+mod changes;
 mod check;
 mod checkout;
 mod git;
 mod hook;
 mod install_hook;
+mod local;
 mod notify;
 mod output;
+mod placing;
 mod sending;
 mod serve;
 mod setup;
 mod status;
 mod subject;
+mod waiting;
 
 use crate::support::text;
 use clap::{CommandFactory, Parser, Subcommand};

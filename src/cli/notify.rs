@@ -1,11 +1,13 @@
 //! `fluxhook notify`: one signed notice, from an installer, a CI job or a person.
 
 use super::{
-    Failure,
+    Failure, changes,
+    local::Local,
     output::{self, Progress, Reader},
     say,
     sending::{self, Destination, FLAGS_ADVICE, Format},
     subject::{self, Subject},
+    waiting::Wait,
 };
 use crate::{
     api::{Notice, OldFailures, Only, Outcome},
@@ -21,14 +23,14 @@ Examples:
   fluxhook notify --repository config --dry-run
   fluxhook notify --repository oci://registry.example.com/app --ref latest --digest sha256:...
 
-Exit status: with --wait, 0 only if the commit or a later one is applied.";
+Exit status: with --wait, 0 only if the commit, or a later one that contains it, is applied.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     subject: Subject,
-    /// The commit that the ref pointed at before
+    /// The commit that the ref pointed at before. The files that changed since then are sent along
     #[arg(long, value_name = "COMMIT", conflicts_with = "digest")]
     before: Option<String>,
     /// Stay until Flux has applied the commit or failed to, for 5m unless a time is given
@@ -58,11 +60,35 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<(), Failure> {
-    let notice = args.notice()?;
+    let mut notice = args.notice()?;
     let client = args.destination.client(&FLAGS_ADVICE)?;
     let format = &args.format;
-    let progress = Progress::new(format.detail(), Reader::Caller);
-    let sent = sending::send(&client, &notice, args.patience(), progress, format.stream()).await;
+    // No fetch may hold up a deploy for an answer that nobody waits for.
+    let local = match args.wait {
+        Some(_) => Local::with_remote(notice.reference.as_deref()),
+        None => Local::default(),
+    };
+    notice.paths = changes::of_notice(&notice, &local).await;
+    let sent = match args.wait {
+        Some(time) => {
+            let wait = Wait {
+                client: &client,
+                local: &local,
+                // A job that waits has nothing better to do than to go on trying.
+                reach: time,
+                time,
+                detail: format.detail(),
+                reader: Reader::Caller,
+                stream: format.stream(),
+            };
+            wait.run(&notice).await
+        }
+        None => {
+            let patience = Patience::Reach(args.timeout.unwrap_or(sending::REACH));
+            let progress = Progress::new(format.detail(), Reader::Caller);
+            sending::send(&client, &notice, patience, progress, format.stream()).await
+        }
+    };
     let answer = sent.map_err(|error| format.failure(&error))?;
 
     let reply = &answer.reply;
@@ -105,13 +131,5 @@ impl Args {
             old_failures: self.old_failures,
             ..notice
         })
-    }
-
-    /// A job that waits has nothing better to do than to go on trying.
-    fn patience(&self) -> Patience {
-        match self.wait {
-            Some(wait) => Patience::Wait { reach: wait, wait },
-            None => Patience::Reach(self.timeout.unwrap_or(sending::REACH)),
-        }
     }
 }

@@ -47,6 +47,24 @@ pub struct Answer {
     pub json: serde_json::Value,
 }
 
+impl Answer {
+    /// Changes the reply in both its forms.
+    pub fn amend(&mut self, change: impl FnOnce(&mut Reply)) {
+        let fields = |reply: &Reply| match serde_json::to_value(reply) {
+            Ok(serde_json::Value::Object(fields)) => fields,
+            _ => serde_json::Map::new(),
+        };
+        let old = fields(&self.reply);
+        change(&mut self.reply);
+        let mut new = fields(&self.reply);
+        if let Some(json) = self.json.as_object_mut() {
+            json.retain(|name, _| new.contains_key(name) || !old.contains_key(name));
+            new.retain(|name, value| old.get(name) != Some(value));
+            json.extend(new);
+        }
+    }
+}
+
 /// When to give up.
 struct Deadlines {
     /// No try starts after this.

@@ -105,12 +105,13 @@ impl Base {
         taken
     }
 
-    /// What counts for a push.
+    /// What counts for a push. Its paths are for each source to add, as each follows one ref.
     pub fn selection(&self, push: &Push, scope: Arc<Scope>) -> Selection {
         Selection {
             scope,
             only: push.only.as_slice().into(),
             old_failures: push.old_failures.unwrap_or(self.reach.config.old_failures),
+            paths: None,
         }
     }
 }

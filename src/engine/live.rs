@@ -30,6 +30,10 @@ impl Engine {
             if source.output.is_none() {
                 continue;
             }
+            let selection = Selection {
+                paths: expect.paths(&push.updates),
+                ..selection.clone()
+            };
             verdicts.push(self.verdict_on(source, commit_for(push, *expect), &selection, &seen));
             if let Phase::Failed(failure) = &source.phase {
                 let message = format!("{} cannot fetch: {}", source.key, failure.why.message);

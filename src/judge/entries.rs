@@ -48,7 +48,11 @@ impl Judgement<'_> {
         };
         let unwatched = self.survey.entries.iter().filter(is_unwatched);
         entries.extend(unwatched.map(|(key, entry)| (key.clone(), entry.clone())));
-        entries.sort_by_key(|(key, entry)| (entry.failed.is_none(), key.clone()));
+        entries.sort_by_key(|(key, entry)| {
+            let has_failed =
+                entry.failed.is_some() || (entry.is_suspended && !entry.holds.is_empty());
+            (!has_failed, entry.is_suspended, key.clone())
+        });
         entries.truncate(limits::ENTRIES);
         let entries = BTreeMap::from_iter(entries);
 
@@ -70,10 +74,10 @@ impl Judgement<'_> {
         if self.survey.entries.len() >= limits::ENTRIES || self.holds(id).is_empty() {
             return true;
         }
-        let failed = self
-            .matching_entry(id)
-            .and_then(|entry| entry.failed.as_ref());
-        failed.is_some_and(|failed| failed.is_final || !self.is_final(id))
+        self.matching_entry(id).is_some_and(|entry| {
+            let failed = entry.failed.as_ref();
+            entry.is_suspended || failed.is_some_and(|it| it.is_final || !self.is_final(id))
+        })
     }
 
     fn is_final(&self, id: Id) -> bool {
@@ -95,8 +99,11 @@ impl Judgement<'_> {
         if let Some(stored) = stored.filter(is_newer) {
             return Some(stored.clone());
         }
-        let holding = self.holdings[id]?;
         let is_source = Some(id) == self.survey.graph.source;
+        if let Some(object) = node.if_suspended().filter(|_| !is_source) {
+            return (node.place != Place::Awaited).then(|| self.suspended_entry(id, object));
+        }
+        let holding = self.holdings[id]?;
         if holding.revisions.is_empty() && (is_source || node.place == Place::Awaited) {
             return None;
         }
@@ -104,9 +111,23 @@ impl Judgement<'_> {
             Some(object) if !(holding.has_failed && (object.suspended || object.leaving)) => {
                 self.present_entry(id, object, holding)
             }
-            // To suspend or delete a failed object mends nothing.
+            // To pause or delete a failed object mends nothing.
             _ => stored.filter(|_| holding.has_failed).cloned(),
         }
+    }
+
+    /// Even one that holds nothing has an entry, by which the next edit to it is told.
+    fn suspended_entry(&self, id: Id, object: &Object) -> Entry {
+        let stored = self.entry(id);
+        let failed = stored.and_then(|stored| stored.failed.clone());
+        let entry = Entry {
+            version: object.version,
+            fingerprint: self.survey.fingerprint(object),
+            holds: self.holds(id),
+            failed: failed.filter(|_| !self.holds(id).is_empty()),
+            is_suspended: true,
+        };
+        stored_if_same(entry, stored)
     }
 
     fn present_entry(&self, id: Id, object: &Object, holding: &Holding) -> Option<Entry> {
@@ -137,16 +158,14 @@ impl Judgement<'_> {
         if failed.is_none() && node.is_user {
             return None;
         }
-        let mut entry = Entry {
-            version: stored.map_or(object.version, |stored| stored.version),
+        let entry = Entry {
+            version: object.version,
             fingerprint: holding.fingerprint,
             holds: holding.revisions,
             failed,
+            is_suspended: false,
         };
-        if Some(&entry) != stored {
-            entry.version = object.version;
-        }
-        Some(entry)
+        Some(stored_if_same(entry, stored))
     }
 
     /// Whether we know which revisions its present trouble belongs to, if to any.
@@ -196,6 +215,18 @@ impl Judgement<'_> {
     }
 }
 
+/// A newer version of the object alone is not worth a write.
+fn stored_if_same(entry: Entry, stored: Option<&Entry>) -> Entry {
+    let version = entry.version;
+    let same = stored.filter(|stored| {
+        Entry {
+            version,
+            ..(*stored).clone()
+        } == entry
+    });
+    same.cloned().unwrap_or(entry)
+}
+
 /// An entry excuses the same build no more once its object has failed on another.
 fn without_other_build(entry: &Entry, object: &Object) -> Entry {
     let mut entry = entry.clone();
@@ -236,6 +267,7 @@ pub(super) fn of_what_is_not_live(survey: &Survey, history: &History) -> Record 
                 fingerprint: survey.fingerprint(object),
                 holds: Revisions::NONE,
                 failed: (node.state == State::Failing).then(|| describe(object, history.present())),
+                is_suspended: node.if_suspended().is_some(),
             };
             entries.insert(node.key.clone(), entry);
         }

@@ -71,6 +71,7 @@ impl Holding {
             holding.has_failed = failed.is_final;
             holding.proof.take_recorded(failed, failure);
         }
+        holding.has_failed |= entry.is_suspended && !entry.holds.is_empty();
         holding
     }
 

@@ -7,7 +7,9 @@
 mod acting;
 mod blame;
 mod dependencies;
+mod edits;
 mod entries;
+mod gaps;
 mod graph;
 mod history;
 mod holding;
@@ -17,10 +19,12 @@ mod selection;
 mod state;
 mod step;
 mod survey;
+mod suspension;
 mod targets;
 mod timeline;
 mod verdict;
 mod warnings;
+mod withheld;
 mod workloads;
 
 pub use acting::Wish;
@@ -33,7 +37,7 @@ pub use verdict::{Question, Verdict};
 
 use crate::{
     git::Revision,
-    model::{Feed, Key, Object, Record, Revisions, View},
+    model::{Feed, Fingerprint, Key, Object, Record, Revisions, View},
 };
 use holding::Holding;
 use std::{
@@ -51,6 +55,8 @@ pub struct Judge {
     holdings: BTreeMap<Key, Holding>,
     /// What was on offer to each object after the last step. An edge may be gone by the next.
     offers: BTreeMap<Key, Revisions>,
+    /// The objects that were suspended at the last step. The record may not say so yet.
+    suspended: BTreeMap<Key, Fingerprint>,
     /// The objects that our role does not let us ask.
     refused: BTreeSet<Key>,
     /// When a step last found Flux at work on a revision.
@@ -144,6 +150,7 @@ impl Judge {
             fresh: Revisions::NONE,
             holdings: BTreeMap::new(),
             offers: BTreeMap::new(),
+            suspended: BTreeMap::new(),
             refused: BTreeSet::new(),
             busy_at: now,
             timeline: Timeline::default(),

@@ -7,6 +7,7 @@ use super::{
 use crate::{
     api::{OldFailures, Only},
     config::Scope,
+    git::Paths,
     model::{Key, Role, View},
 };
 use std::sync::Arc;
@@ -17,6 +18,8 @@ pub struct Selection {
     pub scope: Arc<Scope>,
     pub only: Arc<[Only]>,
     pub old_failures: OldFailures,
+    /// The files that the push has changed, if the asker knows.
+    pub paths: Option<Paths>,
 }
 
 /// A selection, in one graph. The first three are for each node.

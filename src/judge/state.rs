@@ -60,6 +60,11 @@ impl State {
                 _ => Self::Failing,
             },
             Phase::Ready if !has_taken_inputs(object, view) => Self::Behind,
+            // Flux marks a pass that was running during an edit with the new generation, and nothing
+            // else in the status of such a kind tells which spec it had.
+            Phase::Ready if object.last_pass.is_some() && view.pass_is_outdated(key) => {
+                Self::Behind
+            }
             Phase::Ready => Self::when_ready(object, view),
         }
     }

@@ -28,7 +28,9 @@ struct Progress {
 enum Turn {
     /// It is not live, so it holds what it is offered, unless its entry excuses it.
     Hold,
-    /// It had failed, and someone has suspended or deleted it. That mends nothing.
+    /// It is suspended, so it holds only what is known to have given it something.
+    HoldEdits,
+    /// It had failed, and someone has paused or deleted it. That mends nothing.
     Keep,
     LetGo,
 }
@@ -60,6 +62,7 @@ impl Judge {
             offered[id] = (offered[id] | held) - self.history.abandoned;
             let offered = offered[id];
             let holding = match self.turn(id, old.as_ref(), offered, survey) {
+                Turn::HoldEdits => self.hold_suspended(node, old, offered, survey),
                 Turn::Hold => Some(self.hold(id, old, offered, survey)),
                 Turn::Keep => old.map(|old| self.keep(node, old, offered)),
                 Turn::LetGo => {
@@ -70,6 +73,7 @@ impl Judge {
             self.holdings
                 .extend(holding.map(|holding| (node.key.clone(), holding)));
         }
+        self.suspended = survey.suspended();
         self.take_progress(&progress, survey);
         let is_expected = calls.is_asked(&graph.nodes[0].key);
         self.timeline
@@ -144,6 +148,9 @@ impl Judge {
                 hold_if(is_on_offer && survey.may_ask[id] && has_held)
             }
             State::Due => hold_if(survey.may_ask[id] || !node.object.is_some_and(Object::is_ready)),
+            State::Suspended if node.key.kind.role.is_flux() && Some(id) != survey.graph.source => {
+                Turn::HoldEdits
+            }
             State::Suspended if failed.is_some() => Turn::Keep,
             State::Suspended => Turn::LetGo,
             // What we do not watch is waived.
@@ -177,7 +184,12 @@ impl Judge {
     }
 
     /// Replicas prove a failure at different times, so the record decides if there is one.
-    fn has_failed_on_record(&self, node: &Node, holding: &Holding, survey: &Survey) -> bool {
+    pub(super) fn has_failed_on_record(
+        &self,
+        node: &Node,
+        holding: &Holding,
+        survey: &Survey,
+    ) -> bool {
         let entry = survey.entries.get(&node.key);
         let entry = entry.filter(|entry| entry.fingerprint == holding.fingerprint);
         let has_failed = match entry.and_then(|entry| entry.failed.as_ref()) {
@@ -265,7 +277,7 @@ impl Judge {
     }
 
     /// A later revision may edit it meanwhile, so if it ever turns live, that may not be on its own.
-    fn keep(&mut self, node: &Node, mut old: Holding, offered: Revisions) -> Holding {
+    pub(super) fn keep(&mut self, node: &Node, mut old: Holding, offered: Revisions) -> Holding {
         if self.history.after(old.revisions).meets(offered) {
             old.overtaken |= old.revisions;
             self.note_skipped(node, Some(&old), offered);

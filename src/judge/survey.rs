@@ -78,7 +78,8 @@ impl Judge {
             .unwrap_or_default();
         // The record lags. What has been mended, or replaced, must not excuse its own return.
         entries.retain(|key, entry| {
-            let is_mended = entry.failed.is_some() && view.has_been_ready_since(key, entry.version);
+            let is_mended = (entry.failed.is_some() || entry.is_suspended)
+                && view.has_been_ready_since(key, entry.version);
             let is_replaced = key.kind.role == Role::Workload
                 && view.has_had_another_spec_since(key, entry.version);
             !is_mended && !is_replaced

@@ -28,6 +28,8 @@ enum Shown {
     Failed,
     /// And with the cause of the workload that it waited for.
     FailedForWorkload,
+    /// It has not failed itself, but Flux will not take the edit to it.
+    Withheld,
 }
 
 impl Case<'_> {
@@ -53,7 +55,7 @@ impl Case<'_> {
             ids.push(id);
         }
         verdict.targets.extend(self.departed().map(Arc::new));
-        verdict.warnings = self.warnings(&ids, &verdict.targets);
+        verdict.warnings = self.warnings(&ids, verdict);
     }
 
     /// For each node: the object by way of which the revision is seen to have reached it.
@@ -92,7 +94,12 @@ impl Case<'_> {
     }
 
     pub(super) fn has_changed(&self, id: Id) -> bool {
-        self.mark(id).changed.meets(self.revision)
+        self.has_changed_key(&self.graph().nodes[id].key)
+    }
+
+    pub(super) fn has_changed_key(&self, key: &Key) -> bool {
+        let mark = self.judgement.judge.timeline.get(key);
+        mark.changed.meets(self.revision)
     }
 
     fn has_held(&self, id: Id) -> bool {
@@ -105,6 +112,7 @@ impl Case<'_> {
         match self.parts[id] {
             Part::Hidden | Part::Excused => None,
             _ if node.key.kind.role == Role::Values => None,
+            Part::Counts if self.why_withheld(id).is_some() => Some(Shown::Withheld),
             Part::Counts => {
                 // While the verdict is open, the rest of the commit may still mend a failure.
                 let failure = node.object.and_then(|object| object.phase.failure());
@@ -152,6 +160,10 @@ impl Case<'_> {
         let mut target = match (shown, node.object) {
             (Shown::Done, Some(object)) => self.done(id, object),
             (Shown::Failed | Shown::FailedForWorkload, _) => self.failed(id),
+            (Shown::Withheld, _) => Target {
+                why: self.why_withheld(id).map(Arc::new),
+                ..Target::new(&node.key, api::State::Failed)
+            },
             _ => self.outstanding(id, calls),
         };
         let is_known = self.history().witnessed.meets(self.revision)

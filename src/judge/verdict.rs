@@ -2,6 +2,7 @@
 
 use super::{
     Calls, History, Judgement, Selection,
+    edits::{Edit, edits},
     graph::{Graph, Id, flow},
     selection::Selected,
     state::State,
@@ -79,7 +80,10 @@ pub(super) struct Case<'a> {
     pub selection: &'a Selection,
     pub revision: Revisions,
     pub selected: Selected,
+    /// These three are for each node.
     pub parts: Vec<Part>,
+    pub edits: Vec<Edit>,
+    pub is_withheld: Vec<bool>,
 }
 
 impl Judgement<'_> {
@@ -160,12 +164,21 @@ impl<'a> Case<'a> {
             revision,
             selected: selection.select(graph),
             parts: Vec::new(),
+            edits: edits(selection.paths.as_ref(), graph),
+            is_withheld: vec![false; graph.nodes.len()],
         };
         case.parts = graph.ids().map(|id| case.own_part(id)).collect();
         if selection.old_failures == OldFailures::Warn {
             case.excuse_old_failures();
         }
         case.add_what_they_wait_for();
+        // Until then, the rest of the commit may yet remove or resume such an object.
+        if case.outcome(Question::own(revision)).is_some() {
+            case.is_withheld = graph.ids().map(|id| case.withholds(id)).collect();
+            for id in graph.ids().filter(|id| case.is_withheld[*id]) {
+                case.parts[id] = Part::Counts;
+            }
+        }
         case
     }
 
@@ -261,7 +274,7 @@ impl<'a> Case<'a> {
     pub fn counts_as_failed(&self, id: Id) -> bool {
         let judgement = self.judgement;
         let is_needed = judgement.holdings[id].is_some_and(|it| !it.needed_for.is_empty());
-        judgement.has_failed[id] || (!is_needed && judgement.is_failing[id])
+        judgement.has_failed[id] || (!is_needed && judgement.is_failing[id]) || self.is_withheld[id]
     }
 
     fn outcome(&self, question: Question) -> Option<Outcome> {

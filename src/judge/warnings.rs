@@ -1,32 +1,35 @@
 //! What a success does not cover.
 
 use super::{
-    graph::{Id, Place},
+    edits::{Edit, deployable},
+    graph::{Edge, Id, Link, Place},
     state::State,
-    verdict::{Case, Part},
+    verdict::{Case, Part, Verdict},
 };
 use crate::{
     api::{self, Why},
-    model::{Key, Listed, Object, Packaging, Unwatched},
+    model::{Key, Object},
     report::Target,
     support::text,
 };
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 /// How many objects one warning names.
 const NAMED: usize = 3;
 
 impl Case<'_> {
-    /// `ids`: the nodes that are among the `targets`.
-    pub(super) fn warnings(&self, ids: &[Id], targets: &[Arc<Target>]) -> Vec<Why> {
+    /// `ids`: the nodes that are among the verdict's targets.
+    pub(super) fn warnings(&self, ids: &[Id], verdict: &Verdict) -> Vec<Why> {
+        let targets = &verdict.targets;
         let mut warnings = Vec::new();
         warnings.extend(self.found_failing(targets));
         warnings.extend(self.failing_before());
-        warnings.extend(suspended(targets));
-        let unfollowed = self.not_followed(ids, targets).into_iter().take(NAMED);
+        warnings.extend(self.suspended());
+        let unfollowed = self.not_followed(ids, targets, verdict.outcome.is_some());
+        let unfollowed = unfollowed.into_iter().take(NAMED);
         warnings.extend(unfollowed.map(|message| Why::new("NotFollowed", message)));
         warnings.extend(self.nothing_applies());
-        warnings.extend(self.version_unchanged(ids, targets));
+        warnings.extend(self.version_unchanged(targets));
         warnings
     }
 
@@ -64,86 +67,6 @@ impl Case<'_> {
         Some(Why::new("FailingBefore", message))
     }
 
-    fn not_followed(&self, ids: &[Id], targets: &[Arc<Target>]) -> BTreeSet<String> {
-        let graph = self.graph();
-        let mut gaps = BTreeSet::new();
-        for target in targets.iter().filter(|it| it.state == api::State::Skipped) {
-            if let Some(why) = target.why.as_ref().filter(|why| why.reason != "Suspended") {
-                gaps.insert(format!("{} {}", target.key, why.message));
-            }
-        }
-        for (id, target) in ids.iter().zip(targets) {
-            let is_done = matches!(target.state, api::State::Applied | api::State::Fetched);
-            if let Some(object) = graph.nodes[*id]
-                .object
-                .filter(|_| is_done && target.changed != Some(false))
-            {
-                self.add_gaps_around(object, &mut gaps);
-            }
-        }
-        let is_reached = |id: Id| {
-            let is_unknown = graph.nodes[id]
-                .object
-                .is_some_and(|it| it.content.is_none())
-                || !self.history().witnessed.meets(self.revision);
-            self.judgement.holds(id).meets(self.revision)
-                || self.has_changed(id)
-                || (graph.nodes[id].is_user && is_unknown)
-        };
-        if graph
-            .ids()
-            .any(|id| !self.selected.in_scope[id] && is_reached(id))
-        {
-            gaps.insert("the commit also reaches objects outside this key's scope".into());
-        }
-        gaps
-    }
-
-    /// What an object manages, writes or takes, where we do not watch.
-    fn add_gaps_around(&self, object: &Object, gaps: &mut BTreeSet<String>) {
-        let coverage = &self.graph().view.coverage;
-        let key = &object.key;
-        for input in &object.inputs {
-            if let Err(why) = coverage.of(&input.key) {
-                let kind = input.key.kind.name;
-                gaps.insert(format!(
-                    "the {kind} that {key} takes is not followed: {why}"
-                ));
-            }
-        }
-        if object
-            .workload
-            .as_ref()
-            .is_some_and(|it| it.findings.pods == Listed::Forbidden)
-        {
-            gaps.insert(format!(
-                "the pods of {key} are not followed: fluxhook's role does not let it list them"
-            ));
-        }
-        let Some(inventory) = &object.inventory else {
-            return;
-        };
-        if inventory.remote {
-            let is_wanted = |other: &Key| coverage.of(other) != Err(Unwatched::TurnedOff);
-            if inventory.objects.iter().any(is_wanted) {
-                gaps.insert(format!("the objects of {key} are in another cluster"));
-            }
-            return;
-        }
-        let managed = inventory.objects.iter();
-        let written = inventory.written.iter().map(|(key, _)| key);
-        for other in managed.chain(written) {
-            if let Err(why) = coverage.of(other)
-                && why != Unwatched::TurnedOff
-            {
-                let kind = other.kind.name;
-                gaps.insert(format!(
-                    "each {kind} that {key} manages is not followed: {why}"
-                ));
-            }
-        }
-    }
-
     fn nothing_applies(&self) -> Option<Why> {
         let graph = self.graph();
         let source = &graph.nodes[graph.source?].key;
@@ -158,26 +81,100 @@ impl Case<'_> {
             ),
             None => Why::new(
                 "NothingApplies",
-                format!("{source} has it, but nothing uses that"),
+                format!("{source} has it, but no Flux object uses that"),
             ),
         })
     }
 
-    fn version_unchanged(&self, ids: &[Id], targets: &[Arc<Target>]) -> Option<Why> {
+    fn suspended(&self) -> impl Iterator<Item = Why> {
+        let graph = self.graph();
+        let later = self.history().after(self.revision);
+        let (mut edited, mut behind) = (Vec::new(), Vec::new());
+        for (id, node) in graph.nodes.iter().enumerate() {
+            let is_left_out = self.parts[id] == Part::None && self.selected.is_chosen[id];
+            let Some(object) = node.if_suspended().filter(|_| is_left_out) else {
+                continue;
+            };
+            if !(self.judgement.holds(id) - later).is_empty() {
+                edited.push(&node.key);
+            } else if Some(id) != graph.source && self.may_have_reached(id, object) {
+                behind.push(&node.key);
+            }
+        }
+        let warning = |(keys, what): (Vec<&Key>, &str)| {
+            let verb = match keys.len() {
+                0 => return None,
+                1 => "is suspended, and has",
+                _ => "are suspended, and have",
+            };
+            let message = format!("{} {verb} not taken {what}", name_some(&keys));
+            Some(Why::new("Suspended", message))
+        };
+        [
+            (edited, "an earlier commit's edit"),
+            (behind, "this revision"),
+        ]
+        .into_iter()
+        .filter_map(warning)
+    }
+
+    /// Whether the revision may have had something for a suspended object.
+    fn may_have_reached(&self, id: Id, object: &Object) -> bool {
+        let graph = self.graph();
+        let user = graph.way_of_every_commit(id);
+        let has_given_it_something = |edge: &Edge| {
+            let tells = edge.link == Link::Consumer || (edge.link == Link::User && user.is_none());
+            edge.to == id && tells && self.has_changed(edge.from)
+        };
+        let may_be_edited = user.is_some_and(|user| self.edits[user] != Edit::None);
+        graph.nodes[id].place == Place::Root
+            || self.has_changed(id)
+            || (may_be_edited && !self.has_taken_before_suspension(object))
+            || graph.edges.iter().any(has_given_it_something)
+    }
+
+    /// The charts that the revision may have edited, and that Flux has not packaged again.
+    fn version_unchanged(&self, targets: &[Arc<Target>]) -> Option<Why> {
+        let graph = self.graph();
         let may_have_changed = |target: &Arc<Target>| {
             target.changed == Some(true)
                 || target.state.is_outstanding()
                 || target.state == api::State::Failed
         };
-        if targets.iter().any(may_have_changed) {
-            return None;
+        let has_changed_nothing = !targets.iter().any(may_have_changed);
+        let paths = self.selection.paths.as_ref();
+        let may_be_edited = |id: Id, chart: &Object| {
+            if !graph.nodes[id].is_user {
+                // The paths are not of its source. That may include the pushed one, or have a new ref.
+                return chart
+                    .inputs
+                    .iter()
+                    .any(|input| self.has_changed_key(&input.key))
+                    && !self.has_changed(id)
+                    && paths.is_none_or(|paths| deployable(paths).next().is_some());
+            }
+            // With no paths, a warning on every commit would say nothing.
+            let is_likely = paths.is_some()
+                || has_changed_nothing
+                || graph
+                    .view
+                    .users(&chart.key)
+                    .any(|it| self.has_changed_key(&it.key));
+            self.edits[id] == Edit::Possible
+                && self.chart_by_version(id).is_some()
+                && self.has_new_version(chart) == Some(false)
+                && is_likely
+        };
+        let mut keys = Vec::new();
+        for (id, node) in graph.nodes.iter().enumerate() {
+            if let Some(chart) = node.object.filter(|it| it.packaging.is_some())
+                && self.parts[id] == Part::None
+                && self.selected.is_chosen[id]
+                && may_be_edited(id, chart)
+            {
+                keys.push(&node.key);
+            }
         }
-        let charts = ids.iter().zip(targets).filter(|(id, target)| {
-            let object = self.graph().nodes[**id].object;
-            target.changed == Some(false)
-                && object.is_some_and(|it| it.packaging == Some(Packaging::ByVersion))
-        });
-        let keys: Vec<&Key> = charts.map(|(_, target)| &target.key).collect();
         keys.first()?;
         let message = format!(
             "if you edited the chart of {}, raise its version: Flux has found nothing to release",
@@ -187,29 +184,8 @@ impl Case<'_> {
     }
 }
 
-fn suspended(targets: &[Arc<Target>]) -> Option<Why> {
-    let is_suspended = |target: &&Arc<Target>| {
-        target
-            .why
-            .as_ref()
-            .is_some_and(|why| why.reason == "Suspended")
-    };
-    let keys: Vec<&Key> = targets
-        .iter()
-        .filter(is_suspended)
-        .map(|it| &it.key)
-        .collect();
-    let verb = match keys.len() {
-        0 => return None,
-        1 => "is suspended, and has",
-        _ => "are suspended, and have",
-    };
-    let message = format!("{} {verb} not taken this revision", name_some(&keys));
-    Some(Why::new("Suspended", message))
-}
-
 /// `A, B, C and 4 more`
-fn name_some(keys: &[&Key]) -> String {
+pub(super) fn name_some(keys: &[&Key]) -> String {
     let names: Vec<String> = keys.iter().take(NAMED).map(ToString::to_string).collect();
     match keys.len().saturating_sub(NAMED) {
         0 => names.join(", "),

@@ -53,6 +53,8 @@ struct StoredEntry {
     holds: Vec<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failed: Option<StoredFailure>,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    suspended: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,6 +111,7 @@ fn encode_entry(entry: &Entry) -> StoredEntry {
         fingerprint: entry.fingerprint.to_string(),
         holds: entry.holds.places().collect(),
         failed: entry.failed.as_ref().map(failure),
+        suspended: entry.is_suspended,
     }
 }
 
@@ -175,5 +178,6 @@ fn read_entry(entry: StoredEntry, revisions: usize) -> Option<Entry> {
         fingerprint: entry.fingerprint.parse().ok()?,
         holds: entry.holds.into_iter().map(at).collect::<Option<_>>()?,
         failed,
+        is_suspended: entry.suspended,
     })
 }

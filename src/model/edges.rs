@@ -73,12 +73,13 @@ impl View {
         })
     }
 
-    pub(super) fn consumers_of(&self, name: Digest) -> impl Iterator<Item = &Object> + use<'_> {
+    /// The objects that take values from the ConfigMap or Secret of this name.
+    pub fn consumers_of(&self, name: Digest) -> impl Iterator<Item = &Object> + use<'_> {
         self.follow(&Edge::Reads(name))
     }
 
     /// The ConfigMap of this name, if we watch it.
-    pub(super) fn values(&self, name: Digest) -> Option<&Object> {
+    pub fn values(&self, name: Digest) -> Option<&Object> {
         self.follow(&Edge::Is(name)).next()
     }
 

@@ -1,7 +1,7 @@
 //! What an object has been given, in a form that every process arrives at.
 
 use super::{
-    Digest, Entry, Input, Object, Role, View,
+    Digest, Entry, Input, Object, Packaging, Role, View,
     versions::{artifact, half_digest, takes_content},
 };
 use std::{fmt, num::ParseIntError, str::FromStr};
@@ -37,8 +37,10 @@ impl View {
     /// A source loses its artifact when its controller is replaced, and one that is failing gets no
     /// other. The view keeps the last, but only if it has seen it. If not, the object's `entry` tells.
     pub fn fingerprint(&self, object: &Object, entry: Option<&Entry>) -> Fingerprint {
-        let inputs = object.inputs.iter();
-        let identities = Vec::from_iter(inputs.clone().map(|input| self.identity(input)));
+        if object.suspended && object.key.kind.role.is_flux() && !object.leaving {
+            return self.suspended_fingerprint(object, entry);
+        }
+        let identities = Vec::from_iter(object.inputs.iter().map(|input| self.identity(input)));
         let values = Vec::from_iter(object.reads.iter().map(|name| self.values_version(*name)));
         let is_wanted_back = self.wanted_back(object).is_some();
         let spec = match object.workload {
@@ -46,7 +48,37 @@ impl View {
             None => object.spec(),
         };
         let own = Digest::of((spec, identities, values, is_wanted_back)).half();
+        self.with_artifacts(own, object, entry)
+    }
 
+    /// A new one fails a commit outright, so it leaves out what only may be new to the object: a
+    /// Secret, a variable that need not be in use, and an input that changes with every commit.
+    fn suspended_fingerprint(&self, object: &Object, entry: Option<&Entry>) -> Fingerprint {
+        let is_release = object.key.kind.role == Role::Installer;
+        let reads = object.reads.iter().filter(|_| is_release);
+        let watched = reads.filter(|name| self.values(**name).is_some());
+        let values = Vec::from_iter(watched.map(|name| self.values_version(*name)));
+        let mut inputs = object
+            .inputs
+            .iter()
+            .filter_map(|input| self.get(&input.key));
+        let origins = inputs.clone().filter_map(|input| input.origin.as_deref());
+        let aims = Vec::from_iter(origins.map(|it| (&it.location.path, it.to_string())));
+        let own = Digest::of(("suspended", object.spec(), values, &aims)).half();
+        let takes_every_commit = if is_release {
+            inputs.any(|chart| chart.packaging == Some(Packaging::ByRevision))
+        } else {
+            !aims.is_empty()
+        };
+        if takes_every_commit {
+            Fingerprint { own, artifacts: 0 }
+        } else {
+            self.with_artifacts(own, object, entry)
+        }
+    }
+
+    fn with_artifacts(&self, own: u32, object: &Object, entry: Option<&Entry>) -> Fingerprint {
+        let inputs = object.inputs.iter();
         let artifacts = Vec::from_iter(inputs.filter_map(|input| self.artifact_for(object, input)));
         match entry {
             Some(entry) if artifacts.is_empty() && entry.fingerprint.own == own => {

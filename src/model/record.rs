@@ -44,6 +44,8 @@ pub struct Entry {
     pub fingerprint: Fingerprint,
     pub holds: Revisions,
     pub failed: Option<Failed>,
+    /// What it holds has then failed, with no need of a proof.
+    pub is_suspended: bool,
 }
 
 /// No message is kept, as it may quote a value.

@@ -2,6 +2,7 @@
 
 use crate::{
     api::{State, Why},
+    git::Paths,
     model::Key,
     report::Target,
     support::limits,
@@ -31,6 +32,17 @@ pub enum Expect {
     Withdrawal(usize),
     /// Nothing, as its ref was deleted.
     Deletion,
+}
+
+impl Expect {
+    /// The files that the push has changed for the source, if the notice says.
+    pub fn paths(self, updates: &[Update]) -> Option<Paths> {
+        match (self, updates) {
+            (Self::Update(index), _) => updates.get(index)?.paths.clone(),
+            (Self::Perhaps, [only]) => only.paths.clone(),
+            _ => None,
+        }
+    }
 }
 
 impl Plan {

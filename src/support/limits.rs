@@ -33,6 +33,9 @@ pub const JSON_DEPTH: usize = 64;
 pub const FIELD: usize = 1024;
 /// Refs in one notice. A notice with more is read as "something changed", which asks every source.
 pub const REFS: usize = 1024;
+/// The `paths` of one notice in bytes, with one more for each. A push holds them for as long as it
+/// is followed. More are left out.
+pub const PATHS: usize = 16 << 10;
 /// A config or key file; the size of a ConfigMap.
 pub const FILE: usize = 1 << 20;
 

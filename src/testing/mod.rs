@@ -145,7 +145,7 @@ pub fn push(repository: &str, reference: &str, before: &str, commit: &str) -> Pu
         reference,
         before: Commit::parse(&sha(before)),
         commit: Commit::parse(&sha(commit)),
-        unpeeled: false,
+        ..Update::default()
     };
     Push {
         updates: vec![update],

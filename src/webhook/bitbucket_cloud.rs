@@ -90,7 +90,7 @@ fn update(change: &Change) -> Result<Update, String> {
         reference: Some(reference),
         before: commit(change.old.as_ref())?,
         commit: commit(change.new.as_ref())?,
-        unpeeled: false,
+        ..Update::default()
     })
 }
 

@@ -2,11 +2,11 @@
 
 use super::{
     Format, Notice, Proof,
-    payload::{self, First, Refs, Text},
+    payload::{self, Files, First, Refs, Text},
 };
 use crate::{
     api::{OldFailures, Only},
-    git::{self, Commit, Location, Medium, Ref},
+    git::{self, Commit, Location, Medium, Paths, Ref},
     support::limits,
     webhook::{Push, Update},
 };
@@ -37,6 +37,7 @@ struct Payload {
     r#ref: Text,
     commit: Text,
     before: Text,
+    paths: Files,
     refs: Refs<Moved>,
     host: Text,
     digest: Text,
@@ -61,6 +62,7 @@ struct Moved {
     r#ref: Text,
     commit: Text,
     before: Text,
+    paths: Files,
 }
 
 pub(super) fn is_signed(headers: &HeaderMap) -> bool {
@@ -99,14 +101,27 @@ fn to_git(notice: &Payload) -> Result<Push, String> {
         return Err("`digest` needs a `repository` that starts with oci://".into());
     }
     let single = update(&notice.r#ref, &notice.before, &notice.commit)?;
-    let updates = if notice.refs.items.is_empty() {
+    let mut updates = if notice.refs.items.is_empty() {
         vec![single]
     } else if single == Update::default() {
-        let read = |moved: &Moved| update(&moved.r#ref, &moved.before, &moved.commit);
+        let read = |moved: &Moved| {
+            let paths = moved.paths.0.clone();
+            let update = update(&moved.r#ref, &moved.before, &moved.commit)?;
+            Ok(Update { paths, ..update })
+        };
         notice.refs.updates(read)?
     } else {
         return Err("give either `refs`, or `ref`, `commit` and `before`".into());
     };
+    let size: usize = updates
+        .iter()
+        .flat_map(|it| &it.paths)
+        .map(Paths::size)
+        .sum();
+    for update in &mut updates {
+        let own = update.paths.take().filter(|_| size <= limits::PATHS);
+        update.paths = own.or_else(|| notice.paths.0.clone());
+    }
     Ok(Push {
         host: notice.host.given().map(git::host_name),
         ..payload::push("repository", &notice.repository, [], updates)?
@@ -118,7 +133,7 @@ fn update(reference: &Text, before: &Text, commit: &Text) -> Result<Update, Stri
         reference: reference.given().map(Ref::parse),
         before: before.commit("before")?,
         commit: commit.commit("commit")?,
-        unpeeled: false,
+        ..Update::default()
     })
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{
     api::{OldFailures, Only},
-    git::{Commit, Medium, Ref},
+    git::{Commit, Medium, Paths, Ref},
 };
 use std::time::Duration;
 
@@ -51,6 +51,8 @@ pub struct Update {
     pub commit: Option<Commit>,
     /// `commit` may be an annotated tag's own id, which Flux never shows.
     pub unpeeled: bool,
+    /// The files that differ between `before` and `commit`.
+    pub paths: Option<Paths>,
 }
 
 impl Update {

@@ -8,5 +8,6 @@ mod calls;
 mod checkout;
 mod hook;
 mod notify;
+mod paths;
 mod stand_in;
 mod status;

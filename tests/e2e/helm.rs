@@ -3,6 +3,7 @@
 mod blame;
 mod charts;
 mod failures;
+mod hidden_edits;
 mod installer;
 mod older_clusters;
 mod registry_notices;

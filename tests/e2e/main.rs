@@ -19,6 +19,7 @@ mod metrics;
 mod people;
 mod pod_lists;
 mod pushes;
+mod resource_sets;
 mod site;
 mod status;
 mod statuses;

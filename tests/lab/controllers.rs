@@ -27,6 +27,13 @@ impl Cluster {
         &SHARED
     }
 
+    /// The same with the Flux Operator too.
+    pub fn shared_with_operator() -> &'static Self {
+        static SHARED: LazyLock<Cluster> =
+            LazyLock::new(|| Cluster::with_crds().with_flux().with_helm().with_operator());
+        &SHARED
+    }
+
     /// The same for the tests that need pods.
     pub fn shared_with_workloads() -> &'static Self {
         static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
@@ -119,6 +126,18 @@ impl Cluster {
     pub fn start_helm(&self) -> Process {
         self.install_crds(&Self::helm_crd());
         self.controller(tool("helm-controller"))
+    }
+
+    /// Installs the Flux Operator's CRDs, and starts it. It has no FluxInstance to install.
+    pub fn with_operator(mut self) -> Self {
+        let mut operator = tool("flux-operator");
+        // Its web server has no flag for its address, and it starts only in FIPS mode.
+        operator
+            .args(["--web-server-port=0", "--enable-leader-election=false"])
+            .env("GODEBUG", "fips140=on");
+        self.install_crds(&cache().join("operator-crds"));
+        self.run(operator);
+        self
     }
 
     /// Starts one of Flux's controllers.

@@ -152,6 +152,14 @@ impl Repo {
         repo
     }
 
+    /// As a CI runner makes one: a commit deep, on a detached `HEAD`, and with no refs.
+    pub fn shallow_clone(name: &str, url: &str) -> Self {
+        let clone = Self::new(name, url, url);
+        clone.git(&["fetch", "--depth=1", url, "main"]);
+        clone.git(&["checkout", "--detach", "FETCH_HEAD"]);
+        clone
+    }
+
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
         run(git(&self.dir).args(args)).ok()

@@ -9,8 +9,9 @@ pub const GENERATOR: &str = "ArtifactGenerator";
 pub const ARTIFACT: &str = "ExternalArtifact";
 pub const KUSTOMIZATION: &str = "Kustomization";
 pub const RELEASE: &str = "HelmRelease";
+pub const RESOURCE_SET: &str = "ResourceSet";
 
-pub const FLUX_KINDS: [&str; 9] = [
+pub const FLUX_KINDS: [&str; 10] = [
     GIT,
     OCI,
     HELM_REPOSITORY,
@@ -20,6 +21,7 @@ pub const FLUX_KINDS: [&str; 9] = [
     ARTIFACT,
     KUSTOMIZATION,
     RELEASE,
+    RESOURCE_SET,
 ];
 
 pub fn api_version(kind: &str) -> &'static str {
@@ -28,6 +30,7 @@ pub fn api_version(kind: &str) -> &'static str {
         GENERATOR => "source.extensions.fluxcd.io/v1beta1",
         KUSTOMIZATION => "kustomize.toolkit.fluxcd.io/v1",
         RELEASE => "helm.toolkit.fluxcd.io/v2",
+        RESOURCE_SET | "ResourceSetInputProvider" => "fluxcd.controlplane.io/v1",
         "Receiver" => "notification.toolkit.fluxcd.io/v1",
         "CustomResourceDefinition" => "apiextensions.k8s.io/v1",
         "Deployment" | "StatefulSet" | "DaemonSet" => "apps/v1",

@@ -2,7 +2,8 @@
 //! request makes Flux act.
 
 use super::{
-    BUCKET, GENERATOR, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI, RELEASE, kinds::api_version,
+    BUCKET, GENERATOR, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI, RELEASE, RESOURCE_SET,
+    kinds::api_version,
 };
 use serde_json::{Value, json};
 
@@ -110,6 +111,23 @@ impl Manifest {
         Self::release(name).with(json!({"chartRef": {"kind": OCI, "name": source}}))
     }
 
+    /// A release that has helm-controller generate its OCIRepository.
+    pub fn release_from_url(name: &str, url: &str, tag: &str) -> Self {
+        let spec = Self::oci_chart(name, url, tag).0["spec"].take();
+        Self::release(name).with(json!({"chart": {"kind": OCI, "spec": spec}}))
+    }
+
+    /// A ResourceSet that applies these objects to a namespace.
+    pub fn resource_set(name: &str, namespace: &str, resources: &[Self]) -> Self {
+        let place = |Self(resource): &Self| {
+            let mut resource = resource.clone();
+            resource["metadata"]["namespace"] = namespace.into();
+            resource
+        };
+        let resources = Vec::from_iter(resources.iter().map(place));
+        Self::new(RESOURCE_SET, name, json!({"resources": resources}))
+    }
+
     /// A release of the chart in a folder of this GitRepository.
     pub fn release_from_git(name: &str, source: &str, folder: &str) -> Self {
         let chart = json!({"chart": folder, "sourceRef": {"kind": GIT, "name": source}});
@@ -140,6 +158,11 @@ impl Manifest {
         for (field, value) in fields.as_object().unwrap() {
             self.0["spec"]["template"]["spec"]["containers"][0][field] = value.clone();
         }
+        self
+    }
+
+    pub fn annotated(mut self, name: &str, value: &str) -> Self {
+        self.0["metadata"]["annotations"][name] = value.into();
         self
     }
 

@@ -34,7 +34,7 @@ pub use gitea::Gitea;
 pub use http::{Reply, is_answered, request, send, send_to};
 pub use kinds::{
     ARTIFACT, BUCKET, CHART, FLUX_KINDS, GENERATOR, GIT, HELM_REPOSITORY, KUSTOMIZATION, OCI,
-    RELEASE,
+    RELEASE, RESOURCE_SET,
 };
 pub use kubelet::LAST_WORDS;
 pub use manifest::Manifest;

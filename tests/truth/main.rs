@@ -48,7 +48,7 @@ fn main() -> ExitCode {
         Cluster::with_crds().with_flux().with_helm()
     };
 
-    let cluster = cluster.with_workloads();
+    let cluster = cluster.with_operator().with_workloads();
 
     let tally = Tally::new();
     let turns = parking_lot::RwLock::new(());

@@ -24,6 +24,10 @@ pub enum Kind {
     SecretRelease,
     /// A release with `valuesFrom`, under a Kustomization of its own with `wait: true`.
     GuardedRelease,
+    /// A release of a chart in a registry, whose OCIRepository helm-controller generates.
+    UrlRelease,
+    /// The same, inside a ResourceSet.
+    SetRelease,
     /// A release of a chart in this repository.
     GitRelease,
     /// A release of a chart in a HelmRepository.
@@ -36,7 +40,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    pub const WITHOUT_GENERATORS: [Self; 12] = [
+    pub const WITHOUT_GENERATORS: [Self; 14] = [
         Self::Folder,
         Self::Substituted,
         Self::NestedGit,
@@ -45,6 +49,8 @@ impl Kind {
         Self::ValuesFromRelease,
         Self::SecretRelease,
         Self::GuardedRelease,
+        Self::UrlRelease,
+        Self::SetRelease,
         Self::GitRelease,
         Self::IndexRelease,
         Self::Workload,
@@ -87,12 +93,22 @@ impl Kind {
             // These stall the release. Its parent would sit out its 30 s for any other flaw.
             (Self::GuardedRelease, Part::Value) => &[Flaw::Unhealthy, Flaw::RolledBack],
             (Self::GuardedRelease, Part::Chart) => &[],
-            (Self::OciRelease | Self::GitRelease | Self::IndexRelease, Part::Value) => {
-                &[Flaw::Invalid, Flaw::Unhealthy, Flaw::RolledBack]
-            }
-            (Self::Folder | Self::Generated | Self::GitRelease, _) => {
-                &[Flaw::Invalid, Flaw::Missing]
-            }
+            (
+                Self::OciRelease
+                | Self::UrlRelease
+                | Self::SetRelease
+                | Self::GitRelease
+                | Self::IndexRelease,
+                Part::Value,
+            ) => &[Flaw::Invalid, Flaw::Unhealthy, Flaw::RolledBack],
+            (
+                Self::Folder
+                | Self::Generated
+                | Self::UrlRelease
+                | Self::SetRelease
+                | Self::GitRelease,
+                _,
+            ) => &[Flaw::Invalid, Flaw::Missing],
             _ => &[Flaw::Invalid, Flaw::Missing, Flaw::Deleted],
         }
     }

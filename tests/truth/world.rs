@@ -171,6 +171,9 @@ impl<'c> World<'c> {
         if let Some(dependency) = &app.depends_on {
             release = release.depends_on(dependency);
         }
+        if app.kind == Kind::SetRelease {
+            release = Manifest::resource_set(name, &self.platform.scene.namespace, &[release]);
+        }
         self.put(name, app, &release);
     }
 
@@ -237,6 +240,9 @@ impl<'c> World<'c> {
                     platform.registry.push_chart(name, &chart.version, &chart);
                 });
                 let url = platform.registry.url(name);
+                if matches!(app.kind, Kind::UrlRelease | Kind::SetRelease) {
+                    return Manifest::release_from_url(name, &url, &chart.version);
+                }
                 self.put_source(name, app, &Manifest::oci_chart(name, &url, &chart.version));
                 Manifest::release_from_oci(name, name)
             }

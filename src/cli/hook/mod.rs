@@ -5,10 +5,12 @@ mod refs;
 mod settings;
 
 use super::{
-    Failure,
-    output::{self, Detail, Progress, Reader, Stream},
+    Failure, changes,
+    local::Local,
+    output::{self, Detail, Reader, Stream},
     say,
     sending::{self, Advice, Destination},
+    waiting::Wait,
 };
 use crate::{
     api::{Notice, Only},
@@ -27,6 +29,8 @@ use std::{
 /// All that a push may be held up for, unless the pusher asked to wait. The rest of 3 s is for
 /// starting and ending.
 const BUDGET: Duration = Duration::from_millis(2700);
+/// What git may take of that time to list the changed files.
+const LISTING: Duration = Duration::from_millis(700);
 
 const HELP: &str = "\
 Reads git's \"old new ref\" lines from standard input. Called by the name post-receive, the binary
@@ -73,6 +77,12 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     }
     refs::peel(&mut moved).await;
     let options = Options::from_env();
+    let listing = if options.wait.is_some() {
+        BUDGET
+    } else {
+        LISTING
+    };
+    _ = tokio::time::timeout(listing, changes::add_to_refs(&mut moved)).await;
     for complaint in &options.complaints {
         say(&format!("fluxhook: {complaint}"));
     }
@@ -109,16 +119,22 @@ async fn follow(
         old_failures: options.old_failures,
         ..notice.clone()
     };
-    let reach = sending::REACH.min(wait);
-    let patience = Patience::Wait { reach, wait };
     let detail = if options.verbose {
         Detail::Verbose
     } else {
         Detail::Normal
     };
-    let progress = Progress::new(detail, Reader::Pusher);
+    let wait = Wait {
+        client,
+        local: &Local::default(),
+        reach: sending::REACH,
+        time: wait,
+        detail,
+        reader: Reader::Pusher,
+        stream: Stream::Stdout,
+    };
     let sent = tokio::select! {
-        sent = sending::send(client, &question, patience, progress, Stream::Stdout) => sent,
+        sent = wait.run(&question) => sent,
         () = pusher_leaves() => return Err(Failure::Reported),
     };
     match sent {

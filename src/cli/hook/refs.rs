@@ -23,6 +23,7 @@ pub fn read(input: impl BufRead) -> io::Result<Vec<Moved>> {
                 reference: name.to_owned(),
                 before: before.to_owned(),
                 commit: commit.to_owned(),
+                paths: None,
             }),
             _ => return Err(io::Error::other("expected git's \"old new ref\" lines")),
         }

@@ -28,7 +28,7 @@ const REF_MOVE_TIME: Duration = Duration::from_secs(5);
 
 /// One push's open question to one source.
 pub struct Fetch {
-    expect: Expect,
+    pub expect: Expect,
     ticket: Ticket,
     /// The source's revision when the notice came.
     at_push: Option<Revision>,

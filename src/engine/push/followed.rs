@@ -159,6 +159,7 @@ impl Followed {
         } else {
             &none
         };
+        let expect = fetch.expect;
         let memory = cx.memories.of(key);
         let finding = fetch.judge(&Evidence {
             id: self.id,
@@ -187,7 +188,7 @@ impl Followed {
                     cx,
                 );
             }
-            Finding::Fetched(arrival) => self.go_on_from(source, arrival, trackers, cx),
+            Finding::Fetched(arrival) => self.go_on_from(source, expect, arrival, trackers, cx),
         }
         false
     }
@@ -209,6 +210,7 @@ impl Followed {
     fn go_on_from(
         &mut self,
         source: &Object,
+        expect: Expect,
         arrival: Arrival,
         trackers: &mut Trackers,
         cx: &mut Context,
@@ -217,7 +219,11 @@ impl Followed {
             Arrival::Same | Arrival::Assumed => None,
             Arrival::Later { question, .. } => Some(*question),
         };
-        let attached = trackers.attach(self.reader(), &self.selection, source, question, cx);
+        let selection = Selection {
+            paths: expect.paths(&self.push.updates),
+            ..self.selection.clone()
+        };
+        let attached = trackers.attach(self.reader(), &selection, source, question, cx);
         self.tell_forge_of_skipped_commits(source, &arrival, trackers, cx);
         let fetched = Fetched {
             revision: source.output.clone(),

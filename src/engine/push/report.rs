@@ -12,6 +12,7 @@ use crate::{
     judge::Verdict,
     model::{Key, View},
     report::{Report, Target},
+    support::limits,
 };
 use std::time::Instant;
 
@@ -127,6 +128,8 @@ impl Followed {
                 }
                 Arrival::Same | Arrival::Later { .. } => continue,
             };
+            // Clients go by this one, so others make room for it.
+            report.warnings.truncate(limits::WARNINGS - 1);
             report.warn(Why::new("Unproven", message));
         }
     }

@@ -2,16 +2,20 @@
 
 mod blame;
 mod choices;
+mod edits;
+mod gaps;
 mod graphs;
 mod kustomizations;
 mod record;
 mod recovery;
 mod releases;
 mod requests;
+mod resource_sets;
 mod rig;
 mod scenarios;
 mod simulation;
 mod sources;
+mod suspension;
 mod traces;
 mod verdicts;
 mod workloads;
@@ -32,6 +36,13 @@ use std::time::Duration;
 /// A push to `app`'s branch `main`.
 fn main(before: &str, commit: &str) -> Push {
     push("app", "refs/heads/main", before, commit)
+}
+
+/// The same from a sender who knows which files it has changed.
+fn touching(before: &str, commit: &str, paths: &[&str]) -> Push {
+    let mut push = main(before, commit);
+    push.updates[0].paths = Some(paths.iter().collect());
+    push
 }
 
 fn release() -> Kind {
@@ -91,6 +102,10 @@ fn managing(name: &str, ids: &[&str]) -> Value {
         kustomization(name, "app"),
         json!({"status": {"inventory": {"entries": entries}}}),
     )
+}
+
+fn suspended(manifest: Value) -> Value {
+    with(manifest, json!({"spec": {"suspend": true}}))
 }
 
 fn generation(number: u8) -> Value {

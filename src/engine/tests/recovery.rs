@@ -191,7 +191,7 @@ fn a_pass_that_found_its_source_fetching_again_proves_no_failure() {
 }
 
 #[test]
-fn a_fix_to_a_failed_and_suspended_release_warns_of_that_and_supersedes_once_it_is_resumed() {
+fn a_fix_to_a_failed_and_suspended_release_fails_for_that_and_supersedes_once_it_is_resumed() {
     let spec =
         |number: u8, suspend: bool| with(generation(number), json!({"spec": {"suspend": suspend}}));
     let (mut rig, id) = Rig::fetched("", &values_in_a_secret());
@@ -206,7 +206,7 @@ fn a_fix_to_a_failed_and_suspended_release_warns_of_that_and_supersedes_once_it_
     rig.edit(release(), "web", spec(3, true));
     rig.apply("apps", "c");
     rig.pause(2000);
-    assert_eq!(rig.warnings(fix), ["FailingBefore", "Suspended"]);
+    assert_eq!(rig.answer(fix), "failed Suspended");
     assert_eq!(rig.status("b"), "failed UpgradeFailed");
 
     rig.edit(release(), "web", spec(4, false));

@@ -36,6 +36,7 @@ impl Voice {
             scope,
             only: Arc::default(),
             old_failures: reach.config.old_failures,
+            paths: None,
         };
         Some(Self {
             about: Arc::new((source.key.clone(), source.origin.as_ref()?.location.clone())),

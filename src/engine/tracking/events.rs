@@ -82,12 +82,13 @@ impl Trackers {
         {
             ids.extend(self.concerned(old, cx));
         }
-        let is_failing = matches!(object.phase, Phase::Failed(_));
+        // The record should have these before the next commit comes.
+        let is_urgent = matches!(object.phase, Phase::Failed(_)) || object.suspended;
         for id in ids {
             if let Some(tracker) = self.open.get_mut(&id) {
                 let is_expected = tracker.expects_a_revision(cx);
                 tracker.judge.observe(event, is_expected, cx.view);
-                self.stir(id, &object.key, is_failing, cx.now);
+                self.stir(id, &object.key, is_urgent, cx.now);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! The types of a payload's fields, which bound what a sender can make us hold.
 
 use crate::{
-    git::Commit,
+    git::{Commit, Paths},
     support::{limits, text},
 };
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny};
@@ -120,6 +120,43 @@ impl<'de, T: Deserialize<'de>, const N: usize> Deserialize<'de> for First<T, N> 
             }
         }
         deserializer.deserialize_any(Visitor(PhantomData))
+    }
+}
+
+/// A list of files. Any character may be in a file's name, and none is ever shown. It is `None` if
+/// it is absent or too long.
+#[derive(Default)]
+pub struct Files(pub Option<Paths>);
+
+impl<'de> Deserialize<'de> for Files {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = Files;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a list")
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<Files, A::Error> {
+                let mut paths = Vec::new();
+                let mut size = 0;
+                while let Some(path) = list.next_element::<String>()? {
+                    size += path.len() + 1;
+                    if size > limits::PATHS {
+                        while list.next_element::<IgnoredAny>()?.is_some() {}
+                        return Ok(Files(None));
+                    }
+                    paths.push(path);
+                }
+                Ok(Files(Some(Paths::from_iter(paths))))
+            }
+
+            fn visit_unit<E>(self) -> Result<Files, E> {
+                Ok(Files(None))
+            }
+        }
+        deserializer.deserialize_any(Visitor)
     }
 }
 

@@ -4,7 +4,7 @@ mod fields;
 mod form;
 mod json;
 
-pub use fields::{First, Text, WithId};
+pub use fields::{Files, First, Text, WithId};
 pub use form::{form, unwrap_form};
 pub use json::{is_json, json};
 
@@ -45,7 +45,7 @@ pub fn update(
         reference: Some(Ref::parse(reference.required("ref")?)),
         commit: after.commit("after")?,
         before: before.commit("before")?,
-        unpeeled: false,
+        ..Update::default()
     };
     let is_tag = matches!(update.reference, Some(Ref::Tag(_)));
     if is_tag && update.commit.is_some() && !update.is_deletion() {

@@ -33,6 +33,27 @@ fn a_new_tag_is_applied_when_the_release_has_it_and_a_missing_one_fails() {
 }
 
 #[test]
+fn the_source_that_a_release_generates_is_followed() {
+    let platform = Platform::new("generated");
+    let url = platform.registry.url("charts/app");
+    let put_release = |tag| platform.put(&Manifest::release_from_url("web", &url, tag));
+    put_release("1.0.0");
+    platform.deploy();
+    let bridge = platform.scene.bridge();
+
+    platform.registry.set_delay(Duration::from_millis(400));
+    put_release("2.0.0");
+    platform.push_and_wait(&bridge).expect_outcome("applied");
+    let version = platform.chart_version("web");
+    assert!(version.as_str().unwrap().starts_with("2.0.0+"), "{version}");
+
+    put_release("9.9.9");
+    let source = format!("{}-web", platform.scene.namespace);
+    let reply = platform.push_and_wait(&bridge);
+    reply.expect_failure_of(OCI, &source, "MANIFEST_UNKNOWN");
+}
+
+#[test]
 fn a_new_version_in_git_is_applied_when_the_release_has_it_and_an_unreadable_one_fails() {
     let platform = with_chart_in_git("git-chart");
     let bridge = platform.scene.bridge();
@@ -52,7 +73,7 @@ fn a_new_version_in_git_is_applied_when_the_release_has_it_and_an_unreadable_one
 }
 
 #[test]
-fn an_edited_template_with_the_same_version_gets_a_warning() {
+fn an_edited_template_with_the_same_version_gets_a_warning_if_no_paths_are_sent() {
     let platform = with_chart_in_git("same-version");
     let bridge = platform.scene.bridge();
 

@@ -59,24 +59,22 @@ fn an_old_failure_fails_a_push_unless_it_is_to_be_a_warning() {
 }
 
 #[test]
-fn a_commit_that_never_landed_is_superseded_only_with_a_warning_and_never_if_exact() {
+fn a_commit_that_never_landed_fails_though_the_ref_moves_and_exact_takes_no_later_one() {
     let scene = Scene::new("exact");
     let repo = scene.app(&["web"]);
     let bridge = scene.bridge();
     let args = ["notify", "--commit=deadbeefdeadbeef", "--wait"];
     let mut usual = Process::start(&mut in_checkout(&repo, &bridge, &args));
-    let mut exact = Process::start(in_checkout(&repo, &bridge, &args).arg("--exact"));
+    let skipped = scene.change(&repo, &["web"], "2");
+    let args = ["notify", "--commit", &skipped, "--wait", "--exact"];
+    let mut exact = Process::start(&mut in_checkout(&repo, &bridge, &args));
     until("both to wait", || bridge.metric("waiters") == 2.0);
     scene.until_asked(GIT, "app");
 
-    scene.change(&repo, &["web"], "2");
+    scene.change(&repo, &["web"], "3");
     repo.push(&[]);
-    assert_eq!(usual.wait(), 0, "{}", usual.log());
-    assert!(
-        usual.log().contains("warning (Unproven)"),
-        "{}",
-        usual.log()
-    );
+    assert_eq!(usual.wait(), 1, "{}", usual.log());
+    assert!(usual.log().contains("cannot tell"), "{}", usual.log());
     assert_eq!(exact.wait(), 1, "{}", exact.log());
     assert!(exact.log().contains("--exact"), "{}", exact.log());
     run(&mut in_checkout(

@@ -126,12 +126,7 @@ fn try_job(
     run_job(&repo.break_folder("web")).expect(1, &["MalformedYAMLError"]);
 }
 
-/// One commit deep, on a detached `HEAD` with no refs, and with a token in the remote's URL.
+/// It has a token in its remote's URL.
 fn runners_checkout(repo: &Repo) -> Repo {
-    let url = repo.url.replace("://", "://runner:job-token@");
-    let checkout = Repo::new(&repo.name, &url, &url);
-    let bare = format!("file://{}", repo.git(&["remote", "get-url", "origin"]));
-    checkout.git(&["fetch", "--depth=1", &bare, "main"]);
-    checkout.git(&["checkout", "--detach", "FETCH_HEAD"]);
-    checkout
+    Repo::shallow_clone(&repo.name, &repo.url.replace("://", "://runner:job-token@"))
 }

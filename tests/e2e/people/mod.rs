@@ -2,6 +2,7 @@
 
 mod choices;
 mod ci;
+mod clones;
 mod mistakes;
 mod output;
 mod status;

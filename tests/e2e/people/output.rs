@@ -67,9 +67,8 @@ fn the_last_lines_say_that_my_app_is_suspended() {
     let lines = repo.push(&["-o", "wait"]);
     println!("{}", lines.join("\n"));
     let last = &lines[lines.len() - 2..];
-    assert_eq!(line_with(last, "warning (Suspended)"), 0);
-    assert_eq!(line_with(last, "/mine"), 0);
-    assert_eq!(line_with(last, "fluxhook: app applied"), 1);
+    assert_eq!(line_with(last, "/mine failed: it is suspended"), 0);
+    assert_eq!(line_with(last, "fluxhook: app failed"), 1);
 }
 
 #[test]
