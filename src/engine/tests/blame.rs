@@ -76,6 +76,32 @@ fn a_commit_that_edits_something_else_is_not_blamed_for_it() {
 }
 
 #[test]
+fn with_no_history_it_is_not_blamed_either_and_a_fix_is_waited_for_though_its_watch_lags() {
+    for is_fix in [false, true] {
+        let (mut rig, id) = stalled_under_a_health_check();
+        rig.edit(KUSTOMIZATION, "apps", json!({"status": {"history": null}}));
+        rig.engine
+            .base
+            .view
+            .set_listed(&key(KUSTOMIZATION, "apps"), u64::MAX);
+        let web = rig.objects[&key(release(), "web")].clone();
+        let edited = is_fix.then(|| rig.store(with(web, generation(3))));
+        let why = ("HealthCheckFailed", STALLED);
+        rig.end_pass_saying(KUSTOMIZATION, "apps", why, json!({}));
+        rig.pause(500);
+        match edited {
+            Some(edited) => {
+                assert_eq!(rig.answer(id), "open");
+                rig.engine.put(edited, rig.now());
+                rig.poll();
+                expect_mended(rig, id, json!({}));
+            }
+            None => assert_eq!(rig.answer(id), "applied"),
+        }
+    }
+}
+
+#[test]
 fn a_fix_in_the_chart_is_waited_for_while_that_is_fetched() {
     let (mut rig, fix) = stalled_under_a_health_check();
     let fetching = json!({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}});

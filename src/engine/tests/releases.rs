@@ -332,6 +332,47 @@ fn a_release_with_retries_left_has_not_failed() {
 }
 
 #[test]
+fn older_flux_waits_for_charts_and_retries_and_neither_is_a_failure() {
+    for (name, last_upgrade_ends) in [
+        ("flux-2.1/five-bumped", 5272),
+        ("flux-2.1/retry-succeeds", 6965),
+        ("flux-2.2/five-bumped", 5493),
+        ("flux-2.2/retry-succeeds", 17_200),
+    ] {
+        for kind in LAGGING {
+            let replay = Replay::of(name, (kind, 900));
+            assert_eq!(replay.answer(), "applied", "{name}, {kind} lags");
+            assert!(
+                replay.answered_at() >= last_upgrade_ends,
+                "{name}, {kind} lags"
+            );
+            // A request would be for the proof of a failure.
+            assert!(replay.rig.asked("web").is_empty(), "{name}, {kind} lags");
+        }
+    }
+}
+
+#[test]
+fn older_flux_fails_in_the_words_of_helm_or_of_the_chart() {
+    for version in ["2.1", "2.2"] {
+        for (name, answer, words) in [
+            (
+                "retries-exhausted",
+                "failed UpgradeFailed",
+                "execution error",
+            ),
+            ("version-missing", "failed InvalidChartReference", "9.9.9"),
+        ] {
+            let mut replay = Replay::of(&format!("flux-{version}/{name}"), IN_STEP);
+            replay.answer_requests();
+            assert_eq!(replay.answer(), answer, "{version} {name}");
+            let message = replay.rig.message(replay.push);
+            assert!(message.contains(words), "{version} {name}: {message}");
+        }
+    }
+}
+
+#[test]
 fn a_blocked_release_is_woken_when_its_dependency_is_ready() {
     let replay = Replay::of("helm/new-chain", IN_STEP);
     assert_eq!(replay.rig.asked("api")[0], 3902);

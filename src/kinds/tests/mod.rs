@@ -93,6 +93,29 @@ fn a_release_of_v2beta1_has_failed_when_its_retries_are_exhausted() {
 }
 
 #[test]
+fn a_release_of_v2beta1_is_retried_until_its_counts_or_a_failed_rollback_say_otherwise() {
+    let retry = |retries: i8, reason: &str, other: Value| {
+        let ready = json!({"type": "Ready", "status": "False", "reason": reason});
+        let spec = json!({"upgrade": {"remediation": {"retries": retries}}});
+        let status = json!({"conditions": [ready, other], "failures": 9, "upgradeFailures": 2});
+        let web = manifest(named("HelmRelease").unwrap(), "web", spec, json!({}));
+        let phase = object(&with(web, json!({"status": status}))).phase;
+        phase.failure().map(|failure| failure.retry)
+    };
+    let is = |name: &str, status: &str| json!({"type": name, "status": status, "reason": "UpgradeFailed"});
+    let failed = || is("Released", "False");
+    assert_eq!(retry(2, "UpgradeFailed", failed()), Some(Retry::Limited));
+    assert_eq!(retry(1, "UpgradeFailed", failed()), Some(Retry::Never));
+    assert_eq!(retry(-1, "UpgradeFailed", failed()), Some(Retry::Soon));
+    assert_eq!(retry(2, "InitFailed", failed()), Some(Retry::Soon));
+    assert_eq!(
+        retry(2, "RollbackFailed", is("Remediated", "False")),
+        Some(Retry::Never)
+    );
+    assert_eq!(retry(-1, "UpgradeFailed", is("Released", "True")), None);
+}
+
+#[test]
 fn a_release_is_working_while_it_rolls_back() {
     let conditions = json!([
         {"type": "Reconciling", "status": "True", "message": "Running 'rollback' action"},
