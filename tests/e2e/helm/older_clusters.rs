@@ -78,7 +78,7 @@ fn install_v2beta1_crd(cluster: &Cluster) {
     cluster.install_crds(&dir.write("crd.json", crd.to_string()));
 }
 
-/// Stands in for the helm-controller of Flux 2.1, which is not to be had.
+/// Stands in for the helm-controller of Flux 2.1, whose own statuses are in `tests/traces`.
 struct OldController<'s>(&'s Scene<'s>);
 
 impl OldController<'_> {
