@@ -6,13 +6,16 @@ use super::{
     local::{self, Local},
 };
 use crate::{
-    api::{Moved, Notice},
+    api::{Moved, Notice, Recent},
     git::{Commit, Ref},
     support::limits,
 };
+use std::time::Duration;
 
 /// For how many of a push's refs the hook looks.
 const REFS: usize = 16;
+/// How long `notify` and `status` hold their notice back for one way of finding the files.
+const FINDING: Duration = Duration::from_secs(10);
 /// How far back the reflog is searched for a commit's push.
 const REFLOG: &str = "--max-count=200";
 
@@ -35,53 +38,90 @@ pub async fn add_to_refs(moved: &mut [Moved]) {
     }
 }
 
-/// For the commit that `notify` or `status` names.
-pub async fn of_notice(notice: &Notice, local: &Local) -> Option<Vec<String>> {
-    let commit = id(notice.commit.as_deref()?).filter(|it| local::has(it.as_str()))?;
-    let before = tip_before(notice, &commit).await?;
-    local.fetch_files_of(before.as_str()).await;
-    between(&before, &commit, limits::PATHS).await
+/// For the commit that `notify` or `status` names, if the checkout knows where its push began. We
+/// never guess: some of a push's files are worse than none, as they spare it warnings.
+pub async fn since_push(notice: &Notice, local: &Local) -> Option<Vec<String>> {
+    let commit = commit_in_clone(notice)?;
+    since(tip_before(notice, &commit), &commit, local).await
+}
+
+/// The same, from the last of these revisions that lacks the commit.
+pub async fn since_revision(
+    notice: &Notice,
+    recent: &[Recent],
+    local: &Local,
+) -> Option<Vec<String>> {
+    let commit = commit_in_clone(notice)?;
+    since(revision_before(&commit, recent, local), &commit, local).await
+}
+
+pub fn commit_in_clone(notice: &Notice) -> Option<Commit> {
+    id(notice.commit.as_deref()?).filter(|it| local::has(it.as_str()))
+}
+
+async fn since(
+    before: impl Future<Output = Option<Commit>>,
+    commit: &Commit,
+    local: &Local,
+) -> Option<Vec<String>> {
+    let find = async {
+        let before = before.await?;
+        local.fetch_files_of(before.as_str()).await;
+        between(&before, commit, limits::PATHS).await
+    };
+    tokio::time::timeout(FINDING, find).await.ok()?
 }
 
 /// Where the ref was before the commit was pushed: by the notice, the CI runner, or this clone's
-/// own push. Failing those, the commit is taken to have been pushed alone.
+/// own push.
 async fn tip_before(notice: &Notice, commit: &Commit) -> Option<Commit> {
     let told = notice
         .before
         .clone()
         .or_else(|| checkout::runners_before(commit.as_str()));
-    if let Some(before) = told.as_deref().and_then(id) {
-        return Some(before);
+    let told = told.as_deref().and_then(Commit::parse);
+    if let Some(before) = told.as_ref().filter(|it| !it.is_zero()) {
+        return Some(before.clone());
     }
-    let branch = match notice.reference.as_deref().map(Ref::parse) {
-        Some(Ref::Tag(_)) => return None,
-        Some(reference) if is_tag(reference.name()) => return None,
-        Some(reference) => Checkout::here()
+    let (Ref::Branch(name) | Ref::Short(name)) = Ref::parse(notice.reference.as_deref()?) else {
+        return None;
+    };
+    let branch = format!("{}/{name}", Checkout::here().ok()?.remote);
+    let is_told_new = told.is_some_and(|it| it.is_zero());
+    if !is_told_new {
+        let tracking = format!("refs/remotes/{branch}");
+        let place = place_of_push(&tracking, commit)?;
+        let earlier = git::commit(&format!("{tracking}@{{{}}}", place + 1));
+        if let Some(before) = earlier
             .ok()
-            .map(|it| format!("{}/{}", it.remote, reference.name())),
-        None => None,
-    };
-    let Some(branch) = branch else {
-        return first_parent(commit).await;
-    };
-    let tracking = format!("refs/remotes/{branch}");
-    let push = place_of_push(&tracking, commit);
-    let earlier = push.and_then(|place| git::commit(&format!("{tracking}@{{{}}}", place + 1)).ok());
-    let before = match earlier.as_deref().and_then(id).filter(|it| !it.is(commit)) {
-        Some(before) => Some(before),
-        // The branch is new.
-        None if push.is_some() || told.is_some() => fork_point(commit, &branch, "--remotes").await,
-        None => None,
-    };
-    match before {
-        Some(before) => Some(before),
-        None => first_parent(commit).await,
+            .and_then(|it| id(&it))
+            .filter(|it| !it.is(commit))
+        {
+            return Some(before);
+        }
     }
+    fork_point(commit, &branch, "--remotes").await
 }
 
-/// What a new tag changes depends on which tag Flux had, and we do not know that.
-fn is_tag(name: &str) -> bool {
-    local::has(&format!("refs/tags/{name}"))
+async fn revision_before(commit: &Commit, recent: &[Recent], local: &Local) -> Option<Commit> {
+    let own = recent
+        .iter()
+        .rposition(|it| it.revision.commit().is_some_and(|it| it.is(commit)));
+    if let Some(own) = own {
+        let earlier = recent[..own]
+            .last()
+            .filter(|it| it.source == recent[own].source);
+        return earlier?.revision.commit();
+    }
+    let fetched = Vec::from_iter(recent.iter().rev().filter_map(|it| it.revision.commit()));
+    let parent = first_parent(commit).await?;
+    if fetched.contains(&parent) {
+        return Some(parent);
+    }
+    local.deepen().await;
+    fetched
+        .into_iter()
+        .find(|it| local::is_ancestor(it, commit) == Some(true))
 }
 
 /// The place in a remote-tracking branch's reflog of the push that took it to this commit.

@@ -1,11 +1,12 @@
 //! Questions to `git` about the repository that a command runs in.
 
+use rustix::process::{Pid, Signal, kill_process};
 use std::{
     ffi::OsStr,
     fmt, io,
     process::{Command, Stdio},
 };
-use tokio::io::AsyncReadExt;
+use tokio::{io::AsyncReadExt, process::Child};
 
 pub enum Error {
     /// git cannot be started.
@@ -47,11 +48,23 @@ pub fn ask(args: &[impl AsRef<OsStr>]) -> Result<String, Error> {
 pub async fn read(args: &[&str], most: usize) -> Option<Vec<u8>> {
     let mut git = tokio::process::Command::from(command(args));
     git.stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut git = git.kill_on_drop(true).spawn().ok()?;
+    let mut git = Running(git.spawn().ok()?);
     let mut output = Vec::new();
-    let mut stdout = git.stdout.take()?.take(most as u64 + 1);
+    let mut stdout = git.0.stdout.take()?.take(most as u64 + 1);
     stdout.read_to_end(&mut output).await.ok()?;
-    (output.len() <= most && git.wait().await.ok()?.success()).then_some(output)
+    (output.len() <= most && git.0.wait().await.ok()?.success()).then_some(output)
+}
+
+struct Running(Child);
+
+/// A fetch that is killed outright leaves its lock behind, and that stops every later one.
+impl Drop for Running {
+    fn drop(&mut self) {
+        let id = self.0.id().and_then(|id| i32::try_from(id).ok());
+        if let Some(id) = id.and_then(Pid::from_raw) {
+            _ = kill_process(id, Signal::TERM);
+        }
+    }
 }
 
 fn command(args: &[impl AsRef<OsStr>]) -> Command {

@@ -6,8 +6,6 @@ use std::time::Duration;
 
 /// What one fetch may take.
 const FETCHING: Duration = Duration::from_secs(20);
-/// How far a shallow clone is deepened, if its server gives no commit by its id.
-const DEEPEN: &str = "--deepen=100";
 
 /// The default never fetches, like the git server's own repository.
 #[derive(Default)]
@@ -56,10 +54,16 @@ impl Local {
         }
         if !is_shallow() {
             self.fetch(&[], id).await;
-        } else if !self.fetch(&["--depth=1"], id).await
-            && let Some(reference) = &self.reference
-        {
-            self.fetch(&[DEEPEN], reference).await;
+        } else if !self.fetch(&["--depth=1"], id).await {
+            // Not every server gives a commit by its id.
+            self.deepen().await;
+        }
+    }
+
+    /// Gives a shallow clone more of its ref's history than a push is likely to have.
+    pub async fn deepen(&self) {
+        if let Some(reference) = self.reference.as_ref().filter(|_| is_shallow()) {
+            self.fetch(&["--deepen=100"], reference).await;
         }
     }
 
@@ -97,7 +101,7 @@ pub fn contains(revision: &Revision, commit: &Commit) -> Option<bool> {
     is_ancestor(commit, &tip).filter(|is_so| *is_so || !is_shallow())
 }
 
-fn is_ancestor(commit: &Commit, tip: &Commit) -> Option<bool> {
+pub fn is_ancestor(commit: &Commit, tip: &Commit) -> Option<bool> {
     match git::ask(&["merge-base", "--is-ancestor", commit.as_str(), tip.as_str()]) {
         Ok(_) => Some(true),
         Err(git::Error::No) => Some(false),

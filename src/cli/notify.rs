@@ -4,14 +4,14 @@ use super::{
     Failure, changes,
     local::Local,
     output::{self, Progress, Reader},
-    say,
+    placing, say,
     sending::{self, Destination, FLAGS_ADVICE, Format},
     subject::{self, Subject},
     waiting::Wait,
 };
 use crate::{
     api::{Notice, OldFailures, Only, Outcome},
-    client::Patience,
+    client::{Client, Patience},
     webhook::plain::wait_time,
 };
 use std::time::Duration;
@@ -63,14 +63,10 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut notice = args.notice()?;
     let client = args.destination.client(&FLAGS_ADVICE)?;
     let format = &args.format;
-    // No fetch may hold up a deploy for an answer that nobody waits for.
-    let local = match args.wait {
-        Some(_) => Local::with_remote(notice.reference.as_deref()),
-        None => Local::default(),
-    };
-    notice.paths = changes::of_notice(&notice, &local).await;
     let sent = match args.wait {
         Some(time) => {
+            let local = Local::with_remote(notice.reference.as_deref());
+            notice.paths = changed_files(&notice, &local, &client).await;
             let wait = Wait {
                 client: &client,
                 local: &local,
@@ -84,6 +80,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
             wait.run(&notice).await
         }
         None => {
+            // No fetch may hold up a deploy for an answer that nobody waits for.
+            notice.paths = changes::since_push(&notice, &Local::default()).await;
             let patience = Patience::Reach(args.timeout.unwrap_or(sending::REACH));
             let progress = Progress::new(format.detail(), Reader::Caller);
             sending::send(&client, &notice, patience, progress, format.stream()).await
@@ -107,6 +105,15 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         Some(_) => sending::require_applied(reply),
         None => Ok(()),
     }
+}
+
+async fn changed_files(notice: &Notice, local: &Local, client: &Client) -> Option<Vec<String>> {
+    changes::commit_in_clone(notice)?;
+    if let Some(paths) = changes::since_push(notice, local).await {
+        return Some(paths);
+    }
+    let recent = placing::recent_revisions(client, notice, sending::REACH).await;
+    changes::since_revision(notice, &recent.ok()?, local).await
 }
 
 impl Args {

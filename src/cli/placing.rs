@@ -3,10 +3,25 @@
 
 use super::local::{self, Local};
 use crate::{
-    api::{Outcome, Recent, Why, Word},
+    api::{Notice, Outcome, Recent, Why, Word},
+    client::{Client, Error, Patience},
     git::{Commit, Revision},
 };
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
+
+/// The last revisions of the sources that a notice reaches, by a dry run of it.
+pub async fn recent_revisions(
+    client: &Client,
+    notice: &Notice,
+    time: Duration,
+) -> Result<Vec<Recent>, Error> {
+    let dry_run = Notice {
+        dry_run: true,
+        ..notice.clone()
+    };
+    let answer = client.send(&dry_run, Patience::Reach(time), |_| {}).await?;
+    Ok(answer.reply.live.map(|it| it.revisions).unwrap_or_default())
+}
 
 /// Of each source's first revision that contains the commit, the one that has fared worst.
 pub async fn deciding_revision(

@@ -52,8 +52,13 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let client = args.destination.client(&FLAGS_ADVICE)?;
     let format = &args.format;
     let local = Local::with_remote(notice.reference.as_deref());
-    notice.paths = changes::of_notice(&notice, &local).await;
+    notice.paths = changes::since_push(&notice, &local).await;
     let (mut answer, mut live) = ask(&client, &notice, format).await?;
+    let mut has_new_question = false;
+    if notice.paths.is_none() {
+        notice.paths = changes::since_revision(&notice, &live.revisions, &local).await;
+        has_new_question = notice.paths.is_some() && is_success(&live.outcome);
+    }
     // Flux may have skipped the commit. It then has the verdict of the first revision that contains
     // it, which only a clone can tell.
     let mut placed = None;
@@ -61,8 +66,11 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         placed = Some(deciding_revision(commit, &live.revisions, &local).await);
         if let Some(Ok(first)) = &placed {
             notice.commit = first.revision.commit().map(|id| id.as_str().to_owned());
-            (answer, live) = ask(&client, &notice, format).await?;
+            has_new_question = true;
         }
+    }
+    if has_new_question {
+        (answer, live) = ask(&client, &notice, format).await?;
     }
 
     if format.json {

@@ -4,11 +4,11 @@
 use super::{
     local::Local,
     output::{Detail, Progress, Reader, Row, Stream, Tone},
-    placing::{deciding_revision, is_success, not_contained},
+    placing::{deciding_revision, is_success, not_contained, recent_revisions},
     sending,
 };
 use crate::{
-    api::{Notice, Outcome, Recent, Reply, Why, Word, millis},
+    api::{Notice, Outcome, Recent, Reply, State, Why, Word, millis},
     client::{Answer, Client, Error, Patience},
     git::{Commit, Ref},
 };
@@ -33,22 +33,17 @@ impl Wait<'_> {
     pub async fn run(&self, notice: &Notice) -> Result<Answer, Error> {
         let started = Instant::now();
         let mut answer = self.send(notice, self.time).await?;
-        let reply = &answer.reply;
-        let is_not_seen = reply.outcome == Outcome::Failed && is_not_seen(reply);
-        let needs_placing = is_not_seen || unproven(reply).is_some();
-        if let Some((question, commit)) = about_one_commit(notice, reply) {
-            if needs_placing {
-                match self.place(&question, &commit).await? {
+        if let Some((question, commit)) = about_one_commit(notice, &answer.reply) {
+            if is_not_seen(&answer.reply) || unproven(&answer.reply).is_some() {
+                let recent = recent_revisions(self.client, &question, sending::REACH).await?;
+                match deciding_revision(&commit, &recent, self.local).await {
                     Ok(first) => answer = self.wait_for(&first, question, &commit, started).await?,
-                    Err(_) if is_not_seen => {}
+                    // The bridge's own failure says as much.
+                    Err(_) if is_not_seen(&answer.reply) => {}
                     Err(why) => answer.amend(|reply| fail(reply, why)),
                 }
-            } else if reply.outcome == Outcome::Superseded
-                && let Some(revision) = reply.revision.clone()
-                // A force push looks like any other to the bridge.
-                && self.local.contains(&revision, &commit).await == Some(false)
-            {
-                answer.amend(|reply| fail(reply, not_contained(&commit, &revision)));
+            } else if let Some(why) = self.dropped(&commit, &answer).await {
+                answer.amend(|reply| fail(reply, why));
             }
         }
         if let Some(why) = unproven(&answer.reply).cloned() {
@@ -57,26 +52,29 @@ impl Wait<'_> {
         Ok(answer)
     }
 
+    /// Why a success is none, if a force push has dropped the commit. To the bridge, that looks like
+    /// any other push.
+    async fn dropped(&self, commit: &Commit, answer: &Answer) -> Option<Why> {
+        if !is_success(&answer.reply.outcome) {
+            return None;
+        }
+        let targets = answer.reply.targets.iter();
+        let sources =
+            targets.filter(|it| it.state == State::Fetched && answer.asked.contains(&it.title()));
+        let fetched = sources.filter_map(|source| source.revision.as_ref());
+        for revision in answer.reply.revision.iter().chain(fetched) {
+            if self.local.contains(revision, commit).await == Some(false) {
+                return Some(not_contained(commit, revision));
+            }
+        }
+        None
+    }
+
     async fn send(&self, notice: &Notice, wait: Duration) -> Result<Answer, Error> {
         let reach = self.reach.min(wait);
         let progress = Progress::new(self.detail, self.reader);
         let patience = Patience::Wait { reach, wait };
         sending::send(self.client, notice, patience, progress, self.stream).await
-    }
-
-    async fn place(
-        &self,
-        question: &Notice,
-        commit: &Commit,
-    ) -> Result<Result<Recent, Why>, Error> {
-        let dry_run = Notice {
-            dry_run: true,
-            ..question.clone()
-        };
-        let patience = Patience::Reach(sending::REACH);
-        let answer = self.client.send(&dry_run, patience, |_| {}).await?;
-        let revisions = answer.reply.live.map(|live| live.revisions);
-        Ok(deciding_revision(commit, &revisions.unwrap_or_default(), self.local).await)
     }
 
     /// A commit that Flux skipped has the verdict of the first revision that contains it.
@@ -116,7 +114,7 @@ fn unproven(reply: &Reply) -> Option<&Why> {
 
 fn is_not_seen(reply: &Reply) -> bool {
     let why = reply.why.as_ref();
-    why.is_some_and(|why| why.reason == "CommitNotSeen")
+    reply.outcome == Outcome::Failed && why.is_some_and(|why| why.reason == "CommitNotSeen")
 }
 
 /// The notice for the one commit that the reply can be about. Of several refs, that is the one which

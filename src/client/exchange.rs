@@ -2,7 +2,7 @@
 
 use super::{Answer, Client, Error, Step};
 use crate::{
-    api::{Line, NDJSON, Notice, Reply},
+    api::{Line, NDJSON, Notice, Reply, Target},
     support::limits,
     webhook::signature,
 };
@@ -66,7 +66,11 @@ impl Client {
             let url = self.shown();
             return Err(Error::Stranger { url, status });
         };
-        Ok(Answer { reply, json })
+        Ok(Answer {
+            reply,
+            json,
+            asked: Vec::new(),
+        })
     }
 
     pub(super) async fn read_stream(
@@ -75,12 +79,14 @@ impl Client {
         tell: &mut impl FnMut(Step),
     ) -> Result<Answer, Error> {
         let mut unread = Vec::new();
+        let mut asked = Vec::new();
         while unread.len() <= LONGEST
             && let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error))?
         {
             unread.extend_from_slice(&chunk);
             while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
-                if let Some(answer) = read_line(unread.drain(..=end).as_slice(), tell)? {
+                if let Some(answer) = read_line(unread.drain(..=end).as_slice(), &mut asked, tell)?
+                {
                     return Ok(answer);
                 }
             }
@@ -123,16 +129,24 @@ impl Client {
 }
 
 /// Returns the answer if this line is the result.
-fn read_line(line: &[u8], tell: &mut impl FnMut(Step)) -> Result<Option<Answer>, Error> {
+fn read_line(
+    line: &[u8],
+    asked: &mut Vec<String>,
+    tell: &mut impl FnMut(Step),
+) -> Result<Option<Answer>, Error> {
     let mut json: Value = serde_json::from_slice(line).unwrap_or_default();
     match Line::deserialize(&json) {
-        Ok(Line::Accepted(reply)) => tell(Step::Accepted(&reply)),
+        Ok(Line::Accepted(reply)) => {
+            *asked = reply.targets.iter().map(Target::title).collect();
+            tell(Step::Accepted(&reply));
+        }
         Ok(Line::Progress { target, .. }) => tell(Step::Progress(&target)),
         Ok(Line::Result(reply)) => {
             if let Some(fields) = json.as_object_mut() {
                 fields.remove("event");
             }
-            return Ok(Some(Answer { reply, json }));
+            let asked = std::mem::take(asked);
+            return Ok(Some(Answer { reply, json, asked }));
         }
         Ok(Line::Error { error }) => return Err(Error::Stopping { message: error }),
         Ok(Line::Heartbeat) | Err(_) => {}

@@ -45,6 +45,8 @@ pub struct Answer {
     pub reply: Reply,
     /// The reply as it came, with the fields that a later bridge may add.
     pub json: serde_json::Value,
+    /// For a wait: the titles of the objects that the notice itself has reached.
+    pub asked: Vec<String>,
 }
 
 impl Answer {

@@ -14,50 +14,123 @@ pub enum Edit {
 
 /// For each node. With no paths, any edit is possible.
 ///
-/// A file is certain only for whatever reads the nearest of its folders, as a Flux object at the
-/// root of a repository seldom reads all of it. YAML in no such folder may be any overlay's base.
+/// A file is certain for whatever reads the nearest of its folders, and possible for whatever reads
+/// one further out. One that nothing is known to read may be an overlay's base, or a chart's
+/// dependency.
 pub fn edits(paths: Option<&Paths>, graph: &Graph) -> Vec<Edit> {
     let Some(paths) = paths else {
         return vec![Edit::Possible; graph.nodes.len()];
     };
-    let mut readers: HashMap<&str, Vec<Id>> = HashMap::new();
-    for id in graph.ids() {
-        for folder in graph.folders(id) {
-            readers.entry(folder).or_default().push(id);
-        }
-    }
+    let readers = Readers::of(graph);
     let mut edits = vec![Edit::None; graph.nodes.len()];
-    let mut may_be_a_base = false;
+    let (mut may_be_a_base, mut may_be_a_dependency) = (false, false);
     for path in deployable(paths) {
-        // Such as `.github/`, which is no part of what lies at the root.
-        let is_hidden = path.starts_with('.');
-        let folders = with_its_folders(path).filter(|folder| !(is_hidden && folder.is_empty()));
-        let mut edit = Edit::Certain;
-        for ids in folders.filter_map(|folder| readers.get(folder)) {
-            for id in ids {
-                edits[*id] = edits[*id].max(edit);
+        let (mut is_read, mut is_in_a_chart) = (false, false);
+        for (folder, ids) in readers.of_path(path) {
+            let by_nearness = if is_read {
+                Edit::Possible
+            } else {
+                Edit::Certain
+            };
+            for &id in ids {
+                let is_chart = graph.is_chart(id);
+                let by_name = if folder.is_empty() {
+                    at_the_root(path, is_chart)
+                } else {
+                    Edit::Certain
+                };
+                edits[id] = edits[id].max(by_nearness.min(by_name));
+                is_in_a_chart |= is_chart;
             }
-            edit = Edit::Possible;
+            is_read = true;
         }
-        let is_unread = edit == Edit::Certain && !is_hidden;
-        may_be_a_base |= is_unread && (path.ends_with(".yaml") || path.ends_with(".yml"));
+        may_be_a_base |= !is_read && is_config(path);
+        may_be_a_dependency |= !is_in_a_chart && is_chart_file(path);
     }
-    if may_be_a_base {
-        for (edit, node) in edits.iter_mut().zip(&graph.nodes) {
-            if node.is_user && node.object.is_some_and(|it| it.packaging.is_none()) {
-                *edit = Edit::Possible.max(*edit);
-            }
+    for id in graph.ids().filter(|id| graph.nodes[*id].is_user) {
+        let is_possible = if graph.is_chart(id) {
+            may_be_a_dependency
+        } else {
+            may_be_a_base
+        };
+        if is_possible {
+            edits[id] = edits[id].max(Edit::Possible);
         }
     }
     edits
 }
 
+/// The users of the source, by the folders that they read.
+struct Readers<'v> {
+    by_folder: HashMap<&'v str, Vec<Id>>,
+    longest: usize,
+}
+
+impl<'v> Readers<'v> {
+    fn of(graph: &Graph<'v>) -> Self {
+        let mut by_folder: HashMap<&str, Vec<Id>> = HashMap::new();
+        for id in graph.ids() {
+            for folder in graph.folders(id) {
+                by_folder.entry(folder).or_default().push(id);
+            }
+        }
+        let longest = by_folder
+            .keys()
+            .map(|it| it.len())
+            .max()
+            .unwrap_or_default();
+        Self { by_folder, longest }
+    }
+
+    /// Nearest first. A path may be thousands of folders deep, so only those that could match are
+    /// looked up.
+    fn of_path<'p>(&self, path: &'p str) -> impl Iterator<Item = (&'p str, &Vec<Id>)> {
+        let folders = with_its_folders(path).filter(|folder| folder.len() <= self.longest);
+        folders.filter_map(|folder| Some((folder, self.by_folder.get(folder)?)))
+    }
+}
+
+/// What lies at the root of a repository shares it with code and much else, so there a file counts
+/// only by its name.
+fn at_the_root(path: &str, is_chart: bool) -> Edit {
+    match (is_chart, is_config(path)) {
+        (true, _) if is_chart_file(path) => Edit::Certain,
+        (true, true) => Edit::Possible,
+        (false, true) => Edit::Certain,
+        (_, false) => Edit::None,
+    }
+}
+
 /// All but Markdown.
 pub fn deployable(paths: &Paths) -> impl Iterator<Item = &str> {
-    paths.iter().filter(|path| {
-        let (_, extension) = path.rsplit_once('.').unwrap_or_default();
-        !extension.eq_ignore_ascii_case("md")
-    })
+    paths.iter().filter(|path| !has_extension(path, &["md"]))
+}
+
+/// Whether it looks like a manifest, or like what goes into a ConfigMap. `.github/` has neither.
+fn is_config(path: &str) -> bool {
+    let extensions = [
+        "yaml",
+        "yml",
+        "json",
+        "toml",
+        "env",
+        "conf",
+        "ini",
+        "properties",
+    ];
+    !path.starts_with('.') && has_extension(path, &extensions)
+}
+
+fn is_chart_file(path: &str) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_template = folders.split('/').any(|it| it == "templates")
+        && has_extension(name, &["yaml", "yml", "tpl"]);
+    !path.starts_with('.') && (is_template || ["Chart.yaml", "values.yaml"].contains(&name))
+}
+
+fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    let (_, own) = path.rsplit_once('.').unwrap_or_default();
+    extensions.iter().any(|it| own.eq_ignore_ascii_case(it))
 }
 
 impl<'v> Graph<'v> {
@@ -67,5 +140,11 @@ impl<'v> Graph<'v> {
         let input = self.nodes[id].object.zip(source);
         let input = input.and_then(|(object, source)| object.input(source));
         input.into_iter().flat_map(|input| input.folders.iter())
+    }
+
+    fn is_chart(&self, id: Id) -> bool {
+        self.nodes[id]
+            .object
+            .is_some_and(|it| it.packaging.is_some())
     }
 }

@@ -1,6 +1,9 @@
 //! Where a revision may have led that we cannot follow. Each gap is one `NotFollowed` warning.
 
-use super::{edits::Edit, graph::Id, state::State, verdict::Case, warnings::name_some};
+use super::{
+    edits::Edit, graph::Id, selection::could_push_to, state::State, verdict::Case,
+    warnings::name_some,
+};
 use crate::{
     api,
     model::{Key, Listed, Object, Role, Unwatched},
@@ -43,6 +46,7 @@ impl Case<'_> {
             for owner in &changed {
                 self.add_gaps_in(owner, &mut gaps);
             }
+            changed.retain(|owner| self.has_changed_key(&owner.key));
             self.add_contested(&changed, &mut gaps);
             self.add_orphans(targets, &mut gaps);
         }
@@ -117,7 +121,7 @@ impl Case<'_> {
         let left_alone = view.children(key).filter(|child| child.is_left_alone);
         let left_alone = left_alone
             .map(|child| &child.key)
-            .filter(|it| !self.has_changed_key(it));
+            .filter(|it| !self.has_edited(it));
         // Flux lists what it was told to leave alone, even if that does not exist.
         let missing = owner
             .managed()
@@ -163,7 +167,7 @@ impl Case<'_> {
         let mut edited = BTreeMap::new();
         let mut values = BTreeMap::new();
         for owner in owners {
-            let children = owner.managed().iter().filter(|it| self.has_changed_key(it));
+            let children = owner.managed().iter().filter(|it| self.has_edited(it));
             edited.extend(children.map(|child| (child, &owner.key)));
             // We do not know which of those have changed.
             values.extend(owner.managed_values().iter().map(|name| (name, &owner.key)));
@@ -214,7 +218,17 @@ impl Case<'_> {
         }
     }
 
+    fn has_edited(&self, key: &Key) -> bool {
+        let mark = self.judgement.judge.timeline.get(key);
+        mark.edited.meets(self.revision)
+    }
+
     fn may_name(&self, key: &Key) -> bool {
-        self.selection.scope.has_namespace(key.namespace())
+        let (graph, scope) = (self.graph(), &self.selection.scope);
+        match (graph.find(key), graph.view.get(key)) {
+            (Some(id), _) => self.selected.in_scope[id],
+            (None, Some(object)) => could_push_to(scope, object, graph.view),
+            (None, None) => scope.has_namespace(key.namespace()),
+        }
     }
 }

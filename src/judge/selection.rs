@@ -8,7 +8,7 @@ use crate::{
     api::{OldFailures, Only},
     config::Scope,
     git::Paths,
-    model::{Key, Role, View},
+    model::{Key, Object, Role, View},
 };
 use std::sync::Arc;
 
@@ -129,7 +129,11 @@ fn in_scope(scope: &Scope, graph: &Graph) -> Vec<bool> {
     );
     // What another waits for may be seen if the key could have pushed to it.
     for (_, awaited) in &graph.waits {
-        reached[*awaited] |= could_push_to(scope, &graph.nodes[*awaited], graph.view);
+        let node = &graph.nodes[*awaited];
+        reached[*awaited] |= match node.object {
+            Some(object) => could_push_to(scope, object, graph.view),
+            None => scope.has_namespace(node.key.namespace()),
+        };
     }
     reached
 }
@@ -153,10 +157,7 @@ fn covers(scope: &Scope, node: &Node, view: &View) -> bool {
     }
 }
 
-fn could_push_to(scope: &Scope, node: &Node, view: &View) -> bool {
-    let mut sources = node
-        .object
-        .into_iter()
-        .flat_map(|it| view.origins_behind(it));
-    covers(scope, node, view) && sources.all(|source| scope.discovers(source, view))
+pub(super) fn could_push_to(scope: &Scope, object: &Object, view: &View) -> bool {
+    let mut sources = view.origins_behind(object).into_iter();
+    scope.covers(object, view) && sources.all(|source| scope.discovers(source, view))
 }

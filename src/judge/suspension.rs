@@ -59,28 +59,27 @@ impl Judge {
         let object = node.object?;
         let fingerprint = survey.fingerprint(object);
         let entry = survey.entries.get(&node.key);
-        let has_failed_itself = entry.is_some_and(|entry| entry.failed.is_some());
-        let entry = entry.filter(|entry| entry.is_suspended);
-        let before = self.suspended.get(&node.key).copied();
-        let old = old.filter(|old| {
-            entry.is_some() || before.is_some() || self.has_failed_on_record(node, old, survey)
-        });
-        let held = old.as_ref().map_or(Revisions::NONE, |old| old.revisions);
-        let revisions = match entry {
+        let suspended_entry = entry.filter(|entry| entry.is_suspended);
+        let at_last_step = self.suspended.get(&node.key).copied();
+        let was_suspended = suspended_entry.is_some() || at_last_step.is_some();
+        let kept = old.filter(|old| was_suspended || self.has_failed_on_record(node, old, survey));
+        let held = kept.as_ref().map_or(Revisions::NONE, |it| it.revisions);
+        let revisions = match suspended_entry {
             // Another replica may have seen more of it than we have.
             Some(entry) if entry.fingerprint == fingerprint || object.version < entry.version => {
                 entry.holds | (held & survey.unrecorded)
             }
             Some(_) => offered,
-            None if before.is_some_and(|before| before != fingerprint) => offered,
+            None if at_last_step.is_some_and(|it| it != fingerprint) => offered,
             None => held,
-        } - self.history.abandoned;
+        };
+        let revisions = revisions - self.history.abandoned;
         if revisions.is_empty() {
             return None;
         }
 
-        let mut holding = old.unwrap_or_else(|| Holding::new(fingerprint, survey.facts.now));
-        if has_failed_itself {
+        let mut holding = kept.unwrap_or_else(|| Holding::new(fingerprint, survey.facts.now));
+        if entry.is_some_and(|entry| entry.failed.is_some()) {
             holding = self.keep(node, holding, offered);
         }
         holding.fingerprint = fingerprint;

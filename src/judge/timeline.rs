@@ -25,6 +25,8 @@ pub struct Mark {
     /// The revisions that it has held.
     pub held: Revisions,
     pub changed: Revisions,
+    /// Those of them that have created, edited or deleted the object itself.
+    pub edited: Revisions,
     /// Those that it held as a user of the source.
     pub used: Revisions,
     /// Of its latest work.
@@ -54,6 +56,7 @@ impl Timeline {
         self.marks.retain(|_, mark| {
             mark.held = mark.held - old;
             mark.changed = mark.changed - old;
+            mark.edited = mark.edited - old;
             mark.used = mark.used - old;
             !(mark.held | mark.changed).is_empty()
         });
@@ -136,6 +139,9 @@ impl Timeline {
                 (Some(id), _) if graph.nodes[id].is_user => offered[id],
                 _ => Revisions::NONE,
             };
+            if note.is_edit && !by.is_empty() {
+                marks.entry(key.clone()).or_default().edited |= by;
+            }
             !credit(marks, key, by)
         });
         let mut credited = Vec::new();

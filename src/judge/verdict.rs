@@ -172,13 +172,7 @@ impl<'a> Case<'a> {
             case.excuse_old_failures();
         }
         case.add_what_they_wait_for();
-        // Until then, the rest of the commit may yet remove or resume such an object.
-        if case.outcome(Question::own(revision)).is_some() {
-            case.is_withheld = graph.ids().map(|id| case.withholds(id)).collect();
-            for id in graph.ids().filter(|id| case.is_withheld[*id]) {
-                case.parts[id] = Part::Counts;
-            }
-        }
+        case.add_what_is_withheld();
         case
     }
 
@@ -262,6 +256,19 @@ impl<'a> Case<'a> {
                 self.parts[id] = Part::Counts;
             } else if awaited[id] {
                 self.parts[id] = Part::Hidden;
+            }
+        }
+    }
+
+    /// Only once nothing else is open, as the rest of the commit may remove or resume such an object.
+    fn add_what_is_withheld(&mut self) {
+        if self.outcome(Question::own(self.revision)).is_none() {
+            return;
+        }
+        for id in self.graph().ids() {
+            if self.withholds(id) {
+                self.is_withheld[id] = true;
+                self.parts[id] = Part::Counts;
             }
         }
     }

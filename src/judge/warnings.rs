@@ -142,28 +142,12 @@ impl Case<'_> {
                 || target.state == api::State::Failed
         };
         let has_changed_nothing = !targets.iter().any(may_have_changed);
-        let paths = self.selection.paths.as_ref();
         let may_be_edited = |id: Id, chart: &Object| {
-            if !graph.nodes[id].is_user {
-                // The paths are not of its source. That may include the pushed one, or have a new ref.
-                return chart
-                    .inputs
-                    .iter()
-                    .any(|input| self.has_changed_key(&input.key))
-                    && !self.has_changed(id)
-                    && paths.is_none_or(|paths| deployable(paths).next().is_some());
+            if graph.nodes[id].is_user {
+                self.may_have_edited_in_the_source(id, chart, has_changed_nothing)
+            } else {
+                self.may_have_edited_elsewhere(id, chart)
             }
-            // With no paths, a warning on every commit would say nothing.
-            let is_likely = paths.is_some()
-                || has_changed_nothing
-                || graph
-                    .view
-                    .users(&chart.key)
-                    .any(|it| self.has_changed_key(&it.key));
-            self.edits[id] == Edit::Possible
-                && self.chart_by_version(id).is_some()
-                && self.has_new_version(chart) == Some(false)
-                && is_likely
         };
         let mut keys = Vec::new();
         for (id, node) in graph.nodes.iter().enumerate() {
@@ -181,6 +165,35 @@ impl Case<'_> {
             name_some(&keys)
         );
         Some(Why::new("ChartVersionUnchanged", message))
+    }
+
+    fn may_have_edited_in_the_source(
+        &self,
+        id: Id,
+        chart: &Object,
+        has_changed_nothing: bool,
+    ) -> bool {
+        // With no paths, a warning on every commit would say nothing.
+        let mut releases = self.graph().view.users(&chart.key);
+        let is_likely = self.selection.paths.is_some()
+            || has_changed_nothing
+            || releases.any(|release| self.has_changed_key(&release.key));
+        self.edits[id] == Edit::Possible
+            && self.chart_by_version(id).is_some()
+            && self.has_new_version(chart) == Some(false)
+            && is_likely
+    }
+
+    /// The chart's source includes the pushed one, or has been given a new ref. So the paths do not
+    /// say where the chart is.
+    fn may_have_edited_elsewhere(&self, id: Id, chart: &Object) -> bool {
+        let paths = self.selection.paths.as_ref();
+        chart
+            .inputs
+            .iter()
+            .any(|input| self.has_changed_key(&input.key))
+            && !self.has_changed(id)
+            && paths.is_none_or(|paths| deployable(paths).next().is_some())
     }
 }
 

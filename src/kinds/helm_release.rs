@@ -9,7 +9,9 @@ use super::{
 };
 use crate::{
     git::{Paths, Revision},
-    model::{Digest, Failure, Input, Key, Kind, KindInfo, Object, Phase, Retry, Role, Taken},
+    model::{
+        Digest, Failure, Input, Key, Kind, KindInfo, Object, Phase, Retry, Role, Taken, Versions,
+    },
 };
 use serde::{Deserialize, de::IgnoredAny};
 use std::sync::Arc;
@@ -134,6 +136,12 @@ fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
         status.last_release_revision,
         status.observed_generation,
     )));
+
+    // `v2beta1` echoes a request as its pass begins, which proves nothing yet.
+    if object.in_pass && conditions.get("Ready").is_some_and(Condition::is_undated) {
+        object.handled = None;
+        object.answered = Versions::default();
+    }
 
     // Until a pass gets as far as Helm, the old Ready stays.
     let in_pass = conditions.reconciling().is_some();

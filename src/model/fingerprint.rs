@@ -15,6 +15,22 @@ pub struct Fingerprint {
     artifacts: u32,
 }
 
+impl Fingerprint {
+    /// A source loses its artifact when its controller is replaced, and one that is failing gets no
+    /// other. The view keeps the last, but only if it has seen it. If not, the object's `entry` tells.
+    fn new(own: u32, artifacts: &[Digest], entry: Option<&Entry>) -> Self {
+        match entry {
+            Some(entry) if artifacts.is_empty() && entry.fingerprint.own == own => {
+                entry.fingerprint
+            }
+            _ => Self {
+                own,
+                artifacts: half_digest(artifacts),
+            },
+        }
+    }
+}
+
 impl fmt::Display for Fingerprint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:08x}{:08x}", self.own, self.artifacts)
@@ -34,8 +50,7 @@ impl FromStr for Fingerprint {
 }
 
 impl View {
-    /// A source loses its artifact when its controller is replaced, and one that is failing gets no
-    /// other. The view keeps the last, but only if it has seen it. If not, the object's `entry` tells.
+    /// `entry`: the object's, in the record.
     pub fn fingerprint(&self, object: &Object, entry: Option<&Entry>) -> Fingerprint {
         if object.suspended && object.key.kind.role.is_flux() && !object.leaving {
             return self.suspended_fingerprint(object, entry);
@@ -48,7 +63,9 @@ impl View {
             None => object.spec(),
         };
         let own = Digest::of((spec, identities, values, is_wanted_back)).half();
-        self.with_artifacts(own, object, entry)
+        let inputs = object.inputs.iter();
+        let artifacts = Vec::from_iter(inputs.filter_map(|input| self.artifact_for(object, input)));
+        Fingerprint::new(own, &artifacts, entry)
     }
 
     /// A new one fails a commit outright, so it leaves out what only may be new to the object: a
@@ -58,7 +75,7 @@ impl View {
         let reads = object.reads.iter().filter(|_| is_release);
         let watched = reads.filter(|name| self.values(**name).is_some());
         let values = Vec::from_iter(watched.map(|name| self.values_version(*name)));
-        let mut inputs = object
+        let inputs = object
             .inputs
             .iter()
             .filter_map(|input| self.get(&input.key));
@@ -66,29 +83,22 @@ impl View {
         let aims = Vec::from_iter(origins.map(|it| (&it.location.path, it.to_string())));
         let own = Digest::of(("suspended", object.spec(), values, &aims)).half();
         let takes_every_commit = if is_release {
-            inputs.any(|chart| chart.packaging == Some(Packaging::ByRevision))
+            inputs
+                .clone()
+                .any(|chart| chart.packaging == Some(Packaging::ByRevision))
         } else {
             !aims.is_empty()
         };
         if takes_every_commit {
-            Fingerprint { own, artifacts: 0 }
-        } else {
-            self.with_artifacts(own, object, entry)
+            return Fingerprint { own, artifacts: 0 };
         }
-    }
-
-    fn with_artifacts(&self, own: u32, object: &Object, entry: Option<&Entry>) -> Fingerprint {
-        let inputs = object.inputs.iter();
-        let artifacts = Vec::from_iter(inputs.filter_map(|input| self.artifact_for(object, input)));
-        match entry {
-            Some(entry) if artifacts.is_empty() && entry.fingerprint.own == own => {
-                entry.fingerprint
-            }
-            _ => Fingerprint {
-                own,
-                artifacts: half_digest(&artifacts),
-            },
-        }
+        let artifact = |source: &Object| match source.key.kind.role {
+            Role::Index => None,
+            // A generator may give it the revision of each commit, whatever its content.
+            _ if source.writer().is_some() => source.content,
+            _ => source.output.as_ref().map(Digest::of),
+        };
+        Fingerprint::new(own, &Vec::from_iter(inputs.filter_map(artifact)), entry)
     }
 
     /// An index goes by its spec alone, as its artifact changes with each chart that anyone publishes.

@@ -214,6 +214,10 @@ impl View {
             new.output.clone_from(&old.output);
             new.content = old.content;
         }
+        // Its kind holds back an echo that has come before the end of the pass.
+        if new.handled.is_none() && new.in_pass {
+            (new.handled, new.answered) = (old.handled, old.answered);
+        }
         if new.answered != old.answered
             && (new.answered.is_empty() || !self.has_answered(new))
             && self.has_answered(old)

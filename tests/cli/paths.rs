@@ -1,8 +1,8 @@
 //! The changed files that the hook, `notify` and `status` send.
 
 use crate::{
-    lab::{GitServer, KEY, Ran, Repo, Scratch, fluxhook, run},
-    stand_in::{StandIn, accepted, ends},
+    lab::{GitServer, KEY, Ran, Repo, Scratch, fluxhook, run, until},
+    stand_in::{StandIn, accepted, ends, reply, whole},
 };
 use serde_json::{Value, json};
 use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt};
@@ -17,11 +17,31 @@ fn pushed() -> (GitServer, Repo) {
 }
 
 fn from_notify(repo: &Repo, args: &[&str], variables: &[(&str, &str)]) -> Value {
-    let bridge = StandIn::start([ends("applied")]);
+    from_notify_after(&[], repo, args, variables)
+}
+
+/// The same, where the bridge first gives these responses.
+fn from_notify_after(
+    responses: &[String],
+    repo: &Repo,
+    args: &[&str],
+    variables: &[(&str, &str)],
+) -> Value {
+    let bridge = StandIn::start([responses, &[ends("applied")]].concat());
     let mut notify = bridge.command("notify");
     notify.current_dir(&*repo.dir).arg("--wait").args(args);
     run(notify.envs(variables.iter().copied())).ok();
-    bridge.notices()[0]["paths"].clone()
+    bridge.notices()[responses.len()]["paths"].clone()
+}
+
+/// The reply to a dry run, from a bridge whose source has had these commits.
+fn has_had(commits: &[&str]) -> [String; 1] {
+    let recent = |commit| json!({"source": "app", "revision": format!("main@sha1:{commit}"), "outcome": "applied"});
+    let revisions = Vec::from_iter(commits.iter().map(recent));
+    let mut reply = reply("dry-run");
+    reply["live"] =
+        json!({"outcome": "applied", "targets": [], "counts": {}, "revisions": revisions});
+    [whole(200, &reply)]
 }
 
 /// Pushes through the hook, and returns the paths of each ref.
@@ -75,7 +95,10 @@ fn a_new_branch_has_the_files_of_its_own_commits_and_a_new_tag_has_none() {
 
     repo.git(&["tag", "v1"]);
     assert_eq!(from_hook(&git, &repo, &["v1"]), [Value::Null]);
-    assert_eq!(from_notify(&repo, &["--ref=v1"], &[]), Value::Null);
+    assert_eq!(
+        from_notify_after(&has_had(&[]), &repo, &["--ref=v1"], &[]),
+        Value::Null
+    );
 }
 
 #[test]
@@ -127,8 +150,13 @@ fn with_too_many_files_or_no_git_the_notice_goes_without_them() {
     for number in 0..100 {
         repo.dir.write(&format!("{number:0200}"), "1");
     }
+    let first = repo.head();
     let commit = repo.commit(&[]);
-    expect_of_push(&git, &repo, &[], &Value::Null);
+    assert_eq!(from_hook(&git, &repo, &[]), [Value::Null]);
+    assert_eq!(
+        from_notify_after(&has_had(&[&first]), &repo, &[], &[]),
+        Value::Null
+    );
 
     let before = repo.commit(&[("one", "1")]);
     let args = ["--repository=app", "--commit", &commit, "--before", &before];
@@ -165,14 +193,68 @@ fn a_runners_shallow_clone_fetches_the_commit_before_its_push() {
     let bare = format!("file://{}", git.bare("app").display());
     // The server behind `repo.url` gives no commit by its id.
     for url in [&bare, &repo.url] {
-        for (variables, expected) in [
-            (&github[..], json!(["one", "two"])),
-            (&gitlab, json!(["one", "two"])),
-            (&gitlab[..2], json!(["two"])),
-        ] {
+        for variables in [&github, &gitlab] {
             let clone = Repo::shallow_clone("app", url);
-            assert_eq!(from_notify(&clone, &[], variables), expected, "{url}");
+            assert_eq!(
+                from_notify(&clone, &[], variables),
+                json!(["one", "two"]),
+                "{url}"
+            );
             assert_eq!(clone.git(&["for-each-ref"]), "");
         }
     }
+}
+
+#[test]
+fn a_clone_that_did_not_push_counts_from_what_flux_had_and_else_sends_none() {
+    let (_git, repo) = pushed();
+    let first = repo.head();
+    let parent = repo.commit(&[("one", "1")]);
+    let head = repo.commit(&[("two", "2")]);
+    repo.push(&[]);
+    let later = "f".repeat(40);
+    for (revisions, expected) in [
+        (&[&*first, &parent][..], json!(["two"])),
+        (&[&first], json!(["one", "two"])),
+        (&[&first, &later], json!(["one", "two"])),
+        (&[&first, &head, &later], json!(["one", "two"])),
+        (&[&head], Value::Null),
+        (&[&later], Value::Null),
+    ] {
+        let clone = Repo::shallow_clone("app", &repo.url);
+        let paths = from_notify_after(&has_had(revisions), &clone, &["--ref=main"], &[]);
+        assert_eq!(paths, expected, "{revisions:?}");
+    }
+}
+
+#[test]
+fn a_fetch_that_hangs_is_given_up_and_leaves_no_lock() {
+    let (git, repo) = pushed();
+    let before = repo.head();
+    repo.commit(&[("one", "1")]);
+    repo.push(&[]);
+    let clone = Repo::shallow_clone("app", &format!("file://{}", git.bare("app").display()));
+    // The server stops once the fetch has its lock, and until the fetch has ended.
+    let hang = "#!/bin/sh\nwhile [ -e \"$LOCK\" ] || [ -z \"$seen\" ]; do\n\
+                [ -e \"$LOCK\" ] && seen=1; [ -d \"${LOCK%/*}\" ] || break; sleep 0.1\ndone\n";
+    let hook = git.dir.write("hang", hang);
+    let config = git.dir.write(
+        "config",
+        format!("[uploadpack]\npackObjectsHook = {}", hook.display()),
+    );
+    let lock = clone.dir.join(".git/shallow.lock");
+    let variables = [
+        ("GIT_CONFIG_GLOBAL", config.to_str().unwrap()),
+        ("LOCK", lock.to_str().unwrap()),
+    ];
+    assert_eq!(
+        from_notify_after(
+            &has_had(&[&repo.head()]),
+            &clone,
+            &["--before", &before],
+            &variables
+        ),
+        Value::Null
+    );
+    until("the lock to go", || !lock.exists());
 }

@@ -46,6 +46,7 @@ fn an_edit_in_a_suspended_folder_fails_and_one_that_may_be_its_base_warns() {
         ("apps/new\nline\u{fffd}", "failed Suspended"),
         ("apps/inner/map.yaml", "applied, Suspended"),
         ("base/map.yaml", "applied, Suspended"),
+        ("base/app.env", "applied, Suspended"),
         ("apps/README.md", "applied"),
         ("apps-old/script.sh", "applied"),
         ("other/map.yaml", "applied"),
@@ -89,6 +90,11 @@ fn an_edit_to_a_chart_fails_unless_its_version_is_new() {
         (&[template, metadata], "1.1.0", "applied"),
         // Flux has skipped the commit that raised it.
         (&[template], "1.1.0", "applied"),
+        (
+            &["charts/common/templates/_names.tpl"],
+            "1.0.0",
+            "applied, ChartVersionUnchanged",
+        ),
         (&["charts/web/README.md"], "1.0.0", "applied"),
         (&["README.md", "apps/web.yaml"], "1.0.0", "applied"),
         (&[], "1.0.0", "applied"),
@@ -103,6 +109,40 @@ fn an_edit_to_a_chart_fails_unless_its_version_is_new() {
             json!({"status": packaged(version, "b")}),
         );
         assert_eq!(summary(&rig, id), expected, "{paths:?}");
+    }
+}
+
+#[test]
+fn at_the_root_of_a_repository_code_is_no_edit() {
+    let chart = with(chart("ChartVersion"), json!({"spec": {"chart": "./"}}));
+    for (object, path, expected) in [
+        (
+            chart.clone(),
+            "templates/map.yaml",
+            "failed ChartVersionUnchanged",
+        ),
+        (
+            chart.clone(),
+            "files/app.json",
+            "applied, ChartVersionUnchanged",
+        ),
+        (chart, "src/main.go", "applied"),
+        (suspended(at("root", "")), "map.yaml", "failed Suspended"),
+        (suspended(at("root", "")), "Makefile", "applied"),
+        (suspended(at("root", "")), ".github/ci.yaml", "applied"),
+    ] {
+        let mut rig = Rig::settled("", &[source("app"), at("k", "k"), object]);
+        let id = rig.wait(touching("a", "b", &[path]));
+        rig.fetch("app", "b");
+        rig.apply("k", "b");
+        if rig.objects.contains_key(&key(chart_kind(), "chart")) {
+            rig.edit(
+                chart_kind(),
+                "chart",
+                json!({"status": packaged("1.0.0", "b")}),
+            );
+        }
+        assert_eq!(summary(&rig, id), expected, "{path}");
     }
 }
 

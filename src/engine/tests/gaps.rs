@@ -12,9 +12,18 @@ fn web(spec: Value) -> Value {
 /// The messages of the warnings on a commit that changes `apps`, and during which this happens.
 /// The README commit after it must have none.
 fn warnings(ids: &[&str], others: &[Value], edit: impl Fn(&mut Rig)) -> Vec<String> {
+    warnings_with("", ids, others, edit)
+}
+
+fn warnings_with(
+    config: &str,
+    ids: &[&str],
+    others: &[Value],
+    edit: impl Fn(&mut Rig),
+) -> Vec<String> {
     let status = json!({"status": built("old", "a", SUCCEEDED)});
     let apps = with(managing("apps", ids), status);
-    let mut rig = Rig::settled("", &[&[source("app"), apps], others].concat());
+    let mut rig = Rig::settled(config, &[&[source("app"), apps], others].concat());
     let mut push = |before: &str, commit: &str, edit: &dyn Fn(&mut Rig)| {
         let id = rig.wait(main(before, commit));
         rig.fetch("app", commit);
@@ -52,6 +61,46 @@ fn a_child_that_flux_is_told_to_leave_alone_is_named() {
 }
 
 #[test]
+fn one_that_is_left_alone_is_named_though_it_builds_something_new_but_not_if_it_is_new_itself() {
+    let ids = ["team_kustomize.toolkit.fluxcd.io_Kustomization"];
+    let annotations = json!({"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"});
+    let from = json!({"kind": "GitRepository", "name": "app"});
+    let team = with(
+        owned_by(
+            "apps",
+            manifest(
+                KUSTOMIZATION,
+                "team",
+                json!({"sourceRef": from}),
+                built("1", "a", SUCCEEDED),
+            ),
+        ),
+        json!({"metadata": {"annotations": annotations}}),
+    );
+    for is_new in [false, true] {
+        let mut rig = Rig::settled("", &[source("app"), managing("apps", &ids)]);
+        if !is_new {
+            rig.put(team.clone());
+            rig.apply("team", "a");
+            rig.pause(10_000);
+        }
+        let id = rig.wait(main("a", "b"));
+        rig.fetch("app", "b");
+        if is_new {
+            rig.put(team.clone());
+        }
+        rig.edit(
+            KUSTOMIZATION,
+            "team",
+            json!({"status": built("2", "b", SUCCEEDED)}),
+        );
+        rig.apply("team", "b");
+        rig.apply("apps", "b");
+        assert_eq!(rig.warnings(id).is_empty(), is_new);
+    }
+}
+
+#[test]
 fn a_child_that_another_inventory_lists_too_is_named_if_it_has_changed() {
     let from = json!({"spec": {"sourceRef": {"name": "elsewhere"}}});
     let others = [web(json!({})), with(managing("rival", &[WEB]), from)];
@@ -63,6 +112,13 @@ fn a_child_that_another_inventory_lists_too_is_named_if_it_has_changed() {
     let expected = "HelmRelease default/web is applied by both Kustomization default/apps and \
                     Kustomization default/rival, which may undo an edit";
     assert_eq!(warnings(&[WEB], &others, edit), [expected]);
+
+    let others = [&others[..], &[source("elsewhere")]].concat();
+    let found = warnings_with("senders: {s: {repositories: [app]}}", &[WEB], &others, edit);
+    assert!(
+        matches!(&found[..], [it] if !it.contains("rival")),
+        "{found:?}"
+    );
 }
 
 #[test]

@@ -372,6 +372,32 @@ fn older_flux_fails_in_the_words_of_helm_or_of_the_chart() {
     }
 }
 
+/// With no retries, helm-controller 0.36 takes each attempt at a template error for a first one. It
+/// then writes the echo as the pass begins.
+#[test]
+fn an_echo_at_the_start_of_a_pass_is_the_answer_once_that_has_ended() {
+    let web = owned_by("apps", manifest(release(), "web", json!({}), json!({})));
+    let apps = managing("apps", &["web_helm.toolkit.fluxcd.io_HelmRelease"]);
+    let (mut rig, id) = Rig::fetched("", &[apps, web]);
+    let attempt = |rig: &mut Rig, _: &Key| {
+        let echo = &rig.objects[&key(release(), "web")]["metadata"]["annotations"][ANNOTATION];
+        let begun = json!({
+            "conditions": [{"type": "Ready", "status": "Unknown"}],
+            "observedGeneration": 2, "lastHandledReconcileAt": echo, "upgradeFailures": 0,
+        });
+        rig.edit(release(), "web", json!({"status": begun}));
+        let failed = json!({"type": "Ready", "status": "False", "reason": "UpgradeFailed"});
+        let ended = json!({"conditions": [failed], "upgradeFailures": 1});
+        rig.edit(release(), "web", json!({"status": ended}));
+    };
+    rig.edit(release(), "web", generation(2));
+    rig.apply("apps", "b");
+    attempt(&mut rig, &key(release(), "web"));
+    rig.keep_answering(10_000, attempt);
+    assert_eq!(rig.answer(id), "failed UpgradeFailed");
+    assert_eq!(rig.asked("web").len(), 1);
+}
+
 #[test]
 fn a_blocked_release_is_woken_when_its_dependency_is_ready() {
     let replay = Replay::of("helm/new-chain", IN_STEP);

@@ -159,6 +159,42 @@ fn a_new_chart_or_a_new_ref_for_a_suspended_user_fails() {
 }
 
 #[test]
+fn a_generated_artifact_is_new_to_a_suspended_user_only_if_its_content_is() {
+    let kind = |name| kinds::named(name).unwrap();
+    let artifact = |commit: &str, digest: &str| json!({"artifact": {"revision": revision(commit), "digest": digest}});
+    let from = |kind: &str| json!({"sourceRef": {"kind": kind, "name": "cut"}});
+    let sources = json!({"sources": [{"kind": "GitRepository", "name": "app"}]});
+    let objects = [
+        source("app"),
+        manifest(kind("ArtifactGenerator"), "cut", sources, json!({})),
+        manifest(
+            kind("ExternalArtifact"),
+            "cut",
+            from("ArtifactGenerator"),
+            artifact("a", "1"),
+        ),
+        suspended(manifest(
+            KUSTOMIZATION,
+            "web",
+            from("ExternalArtifact"),
+            json!({}),
+        )),
+    ];
+    for (digest, answer) in [("1", "applied"), ("2", "failed Suspended")] {
+        let mut rig = Rig::settled("", &objects);
+        let id = rig.wait(main("a", "b"));
+        rig.fetch("app", "b");
+        rig.edit(
+            kind("ExternalArtifact"),
+            "cut",
+            json!({"status": artifact("b", digest)}),
+        );
+        rig.keep_answering(5000, Rig::echo);
+        assert_eq!(rig.answer(id), answer);
+    }
+}
+
+#[test]
 fn only_that_names_a_suspended_object_is_no_success() {
     let paused = suspended(kustomization("paused", "app"));
     for name in ["web", "paused"] {

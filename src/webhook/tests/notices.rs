@@ -19,6 +19,34 @@ fn push(body: Value) -> Push {
 }
 
 #[test]
+fn paths_belong_to_their_ref_and_too_many_count_as_none() {
+    let paths = |notice: serde_json::Value| {
+        let body = notice.to_string().into_bytes();
+        let Ok(Notice::Push(push)) = (plain::FORMAT.parse)(&Default::default(), body) else {
+            panic!("not a push");
+        };
+        let join = |paths: crate::git::Paths| Vec::from_iter(paths.iter()).join(" ");
+        Vec::from_iter(push.updates.into_iter().map(|it| it.paths.map(join)))
+    };
+    let of_refs = |one: &str, other: &str| {
+        let refs =
+            json!([{"ref": "a", "paths": [one]}, {"ref": "b", "paths": [other]}, {"ref": "c"}]);
+        paths(json!({"repository": "app", "refs": refs}))
+    };
+    let of_one = |list| paths(json!({"repository": "app", "paths": list}));
+    let half = "x".repeat(crate::support::limits::PATHS / 2);
+    assert_eq!(of_one(json!(["./a\n", "b"])), [Some("a\n b".into())]);
+    assert_eq!(of_one(json!([])), [Some(String::new())]);
+    assert_eq!(of_one(json!(null)), [None]);
+    assert_eq!(of_one(json!([half, half, "c"])), [None]);
+    assert_eq!(
+        of_refs("1", "2"),
+        [Some("1".into()), Some("2".into()), None]
+    );
+    assert_eq!(of_refs(&half, &half), [None, None, None]);
+}
+
+#[test]
 fn a_plain_notice_needs_only_a_repository() {
     assert_eq!(
         plain(json!({"repository": "/org/app.git", "ref": "", "commit": null, "extra": [1]})),

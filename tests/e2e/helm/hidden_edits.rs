@@ -74,6 +74,10 @@ fn an_edit_to_a_chart_that_keeps_its_version_fails_and_a_readme_gets_no_warning(
     ask(&platform, &bridge, &["status"]).expect(1, &[words]);
     assert_eq!(platform.scene.value("more"), "");
 
+    let runner = Repo::shallow_clone("config", &platform.repo.url);
+    let mut notify = bridge.notify_command(&["--wait=80s"]);
+    run(notify.current_dir(&*runner.dir)).expect(1, &[words]);
+
     // With no paths, as from a forge.
     let reply = bridge.post(platform.notice()).expect_outcome("applied");
     assert_eq!(reply.warnings(), ["ChartVersionUnchanged"]);

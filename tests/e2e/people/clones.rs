@@ -74,6 +74,24 @@ fn a_commit_that_a_force_push_has_dropped_fails_though_notices_lead_on_from_it()
 }
 
 #[test]
+fn a_rerun_for_a_commit_that_was_applied_fails_once_a_force_push_has_dropped_it() {
+    let scene = Scene::new("rerun-dropped");
+    let repo = scene.app(&["web"]);
+    let bridge = scene.bridge();
+    scene.change(&repo, &["web"], "mine");
+    repo.push(&[]);
+    wait_in(&repo, &bridge, &[]).expect(0, &["applied"]);
+    colleague_pushes(&scene, &repo, |theirs| _ = theirs.commit(&[]));
+    wait_in(&repo, &bridge, &[]).expect(0, &["applied"]);
+
+    colleague_pushes(&scene, &repo, |theirs| {
+        theirs.git(&["reset", "--hard", "HEAD~2"]);
+        scene.change(theirs, &["web"], "theirs");
+    });
+    wait_in(&repo, &bridge, &[]).expect(1, &["does not contain it"]);
+}
+
+#[test]
 fn with_no_clone_to_prove_it_a_later_commit_is_no_success() {
     let scene = Scene::new("no-proof");
     let repo = scene.app(&["web"]);
