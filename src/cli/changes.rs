@@ -66,7 +66,7 @@ async fn since(
 ) -> Option<Vec<String>> {
     let find = async {
         let before = before.await?;
-        local.fetch_files_of(before.as_str()).await;
+        local.fetch_files_of(&before, commit).await;
         between(&before, commit, limits::PATHS).await
     };
     tokio::time::timeout(FINDING, find).await.ok()?
@@ -118,7 +118,7 @@ async fn revision_before(commit: &Commit, recent: &[Recent], local: &Local) -> O
     if fetched.contains(&parent) {
         return Some(parent);
     }
-    local.deepen().await;
+    local.deepen(commit).await;
     fetched
         .into_iter()
         .find(|it| local::is_ancestor(it, commit) == Some(true))

@@ -47,8 +47,9 @@ impl Local {
         }
     }
 
-    /// Fetches an earlier commit, if the clone lacks it. Only its files are needed.
-    pub async fn fetch_files_of(&self, id: &str) {
+    /// Fetches what came before a commit, if the clone lacks it. Only its files are needed.
+    pub async fn fetch_files_of(&self, before: &Commit, commit: &Commit) {
+        let id = before.as_str();
         if has(id) {
             return;
         }
@@ -56,14 +57,15 @@ impl Local {
             self.fetch(&[], id).await;
         } else if !self.fetch(&["--depth=1"], id).await {
             // Not every server gives a commit by its id.
-            self.deepen().await;
+            self.deepen(commit).await;
         }
     }
 
-    /// Gives a shallow clone more of its ref's history than a push is likely to have.
-    pub async fn deepen(&self) {
-        if let Some(reference) = self.reference.as_ref().filter(|_| is_shallow()) {
-            self.fetch(&["--deepen=100"], reference).await;
+    /// Gives a shallow clone more of a commit's history than a push is likely to have.
+    pub async fn deepen(&self, commit: &Commit) {
+        if is_shallow() {
+            let tip = self.reference.as_deref().unwrap_or(commit.as_str());
+            self.fetch(&["--deepen=100"], tip).await;
         }
     }
 

@@ -93,9 +93,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     if format.json {
         say(&answer.json.to_string());
     } else {
-        format
-            .stream()
-            .print(&output::conclusion(reply, format.detail()));
+        let mut rows = output::conclusion(reply, format.detail());
+        output::explain_unknown_files(&mut rows, &notice, &reply.warnings);
+        format.stream().print(&rows);
     }
     if args.exact && reply.outcome == Outcome::Superseded {
         let why = "another commit is applied in this one's place, which --exact does not allow";

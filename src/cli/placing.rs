@@ -72,7 +72,11 @@ async fn first_containing<'r>(
 }
 
 pub fn not_contained(commit: &Commit, revision: &Revision) -> Why {
-    not_live(commit, &format!("{} does not contain it", revision.short()))
+    let hint = "it was never pushed, its push was rejected, or a force push has dropped it";
+    not_live(
+        commit,
+        &format!("{} does not contain it, so {hint}", revision.short()),
+    )
 }
 
 fn not_live(commit: &Commit, why: &str) -> Why {

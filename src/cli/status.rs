@@ -75,23 +75,25 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 
     if format.json {
         say(&answer.json["live"].to_string());
-    } else if !matches!(placed, Some(Err(_))) {
-        let rows = output::live(&answer.reply.repository, &live, format.detail());
-        format.stream().print(&rows);
     }
-    let outcome = match placed
+    let first = placed
         .transpose()
-        .map_err(|why| Failure::Failed(why.message))?
-    {
-        // The sources have skipped different commits, so no one question fits them all.
-        Some(first) if is_not_seen(&live) => first.outcome,
-        _ => live.outcome.clone(),
-    };
+        .map_err(|why| Failure::Failed(why.message))?;
     for revision in present_revisions(&answer.reply, &live) {
         check_is_kept(revision, commit.as_ref(), digest.as_ref(), &local)
             .await
             .map_err(Failure::Failed)?;
     }
+    if !format.json {
+        let mut rows = output::live(&answer.reply.repository, &live, format.detail());
+        output::explain_unknown_files(&mut rows, &notice, &live.warnings);
+        format.stream().print(&rows);
+    }
+    let outcome = match first {
+        // The sources have skipped different commits, so no one question fits them all.
+        Some(first) if is_not_seen(&live) => first.outcome,
+        _ => live.outcome.clone(),
+    };
     if is_success(&outcome) {
         Ok(())
     } else {

@@ -2,7 +2,7 @@
 //! on another commit than the pushed one.
 
 use super::{
-    local::Local,
+    local::{self, Local},
     output::{Detail, Progress, Reader, Row, Stream, Tone},
     placing::{deciding_revision, is_success, not_contained, recent_revisions},
     sending,
@@ -34,12 +34,13 @@ impl Wait<'_> {
         let started = Instant::now();
         let mut answer = self.send(notice, self.time).await?;
         if let Some((question, commit)) = about_one_commit(notice, &answer.reply) {
-            if is_not_seen(&answer.reply) || unproven(&answer.reply).is_some() {
+            let may_be_skipped = is_not_seen(&answer.reply) && local::has(commit.as_str());
+            if may_be_skipped || unproven(&answer.reply).is_some() {
                 let recent = recent_revisions(self.client, &question, sending::REACH).await?;
                 match deciding_revision(&commit, &recent, self.local).await {
                     Ok(first) => answer = self.wait_for(&first, question, &commit, started).await?,
                     // The bridge's own failure says as much.
-                    Err(_) if is_not_seen(&answer.reply) => {}
+                    Err(_) if may_be_skipped => {}
                     Err(why) => answer.amend(|reply| fail(reply, why)),
                 }
             } else if let Some(why) = self.dropped(&commit, &answer).await {
@@ -112,9 +113,10 @@ fn unproven(reply: &Reply) -> Option<&Why> {
     warning.filter(|_| is_success(&reply.outcome))
 }
 
+/// Whether the wait has ended while a source still lacked the commit.
 fn is_not_seen(reply: &Reply) -> bool {
-    let why = reply.why.as_ref();
-    reply.outcome == Outcome::Failed && why.is_some_and(|why| why.reason == "CommitNotSeen")
+    let mut reasons = reply.targets.iter().filter_map(|it| it.why.as_ref());
+    reasons.any(|why| why.reason == "CommitNotSeen")
 }
 
 /// The notice for the one commit that the reply can be about. Of several refs, that is the one which

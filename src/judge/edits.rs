@@ -24,7 +24,7 @@ pub fn edits(paths: Option<&Paths>, graph: &Graph) -> Vec<Edit> {
     let readers = Readers::of(graph);
     let mut edits = vec![Edit::None; graph.nodes.len()];
     let (mut may_be_a_base, mut may_be_a_dependency) = (false, false);
-    for path in deployable(paths) {
+    for path in paths.iter() {
         let (mut is_read, mut is_in_a_chart) = (false, false);
         for (folder, ids) in readers.of_path(path) {
             let by_nearness = if is_read {
@@ -34,11 +34,7 @@ pub fn edits(paths: Option<&Paths>, graph: &Graph) -> Vec<Edit> {
             };
             for &id in ids {
                 let is_chart = graph.is_chart(id);
-                let by_name = if folder.is_empty() {
-                    at_the_root(path, is_chart)
-                } else {
-                    Edit::Certain
-                };
+                let by_name = by_name(path, folder, is_chart);
                 edits[id] = edits[id].max(by_nearness.min(by_name));
                 is_in_a_chart |= is_chart;
             }
@@ -90,20 +86,31 @@ impl<'v> Readers<'v> {
     }
 }
 
-/// What lies at the root of a repository shares it with code and much else, so there a file counts
-/// only by its name.
-fn at_the_root(path: &str, is_chart: bool) -> Edit {
-    match (is_chart, is_config(path)) {
-        (true, _) if is_chart_file(path) => Edit::Certain,
-        (true, true) => Edit::Possible,
-        (false, true) => Edit::Certain,
-        (_, false) => Edit::None,
+/// How surely a file in an object's folder is one that the object reads. The root of a repository
+/// also has code and much else.
+fn by_name(path: &str, folder: &str, is_chart: bool) -> Edit {
+    let is_at_root = folder.is_empty();
+    if is_markdown(path) {
+        // A ConfigMap can be generated from it.
+        let may_be_read = !is_chart && !is_at_root;
+        if may_be_read {
+            Edit::Possible
+        } else {
+            Edit::None
+        }
+    } else if !is_at_root || (is_chart && is_chart_file(path)) {
+        Edit::Certain
+    } else if !is_config(path) {
+        Edit::None
+    } else if is_chart {
+        Edit::Possible
+    } else {
+        Edit::Certain
     }
 }
 
-/// All but Markdown.
-pub fn deployable(paths: &Paths) -> impl Iterator<Item = &str> {
-    paths.iter().filter(|path| !has_extension(path, &["md"]))
+pub fn is_markdown(path: &str) -> bool {
+    has_extension(path, &["md"])
 }
 
 /// Whether it looks like a manifest, or like what goes into a ConfigMap. `.github/` has neither.

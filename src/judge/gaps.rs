@@ -131,7 +131,8 @@ impl Case<'_> {
         if !skipped.is_empty() {
             let skipped = name_some(&skipped);
             gaps.insert(format!(
-                "{key} has left {skipped} alone, so an edit there is not live"
+                "{key} leaves {skipped} alone, as for a `reconcile` or `ssa` annotation: if you \
+                 edited that, it is not live"
             ));
         }
 

@@ -1,7 +1,7 @@
 //! What a success does not cover.
 
 use super::{
-    edits::{Edit, deployable},
+    edits::{Edit, is_markdown},
     graph::{Edge, Id, Link, Place},
     state::State,
     verdict::{Case, Part, Verdict},
@@ -193,7 +193,7 @@ impl Case<'_> {
             .iter()
             .any(|input| self.has_changed_key(&input.key))
             && !self.has_changed(id)
-            && paths.is_none_or(|paths| deployable(paths).next().is_some())
+            && paths.is_none_or(|paths| !paths.iter().all(is_markdown))
     }
 }
 

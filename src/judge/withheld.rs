@@ -79,7 +79,8 @@ impl Case<'_> {
             );
             Some(Why::new("ChartVersionUnchanged", message))
         } else if is_withheld || self.is_held_by_suspension(id) {
-            let message = "it is suspended, so Flux takes no change to it until it is resumed";
+            let message =
+                "it is suspended, and has not taken this commit: resume it, and wait again";
             Some(Why::new("Suspended", message))
         } else {
             None

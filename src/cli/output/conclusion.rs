@@ -6,7 +6,7 @@ use super::{
     is_blocked,
     tally::tally,
 };
-use crate::api::{Live, Outcome, Reply, State, Target, Why, Word, seconds};
+use crate::api::{Live, Notice, Outcome, Reply, State, Target, Why, Word, seconds};
 use std::collections::BTreeMap;
 
 /// Warnings printed for each reason, so that many of one sort cannot hide another.
@@ -110,6 +110,16 @@ pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
     let closing = format!("fluxhook: {subject} {standing}{cause}{tally}");
     rows.push(Row::new(tone(&live.outcome), closing));
     rows
+}
+
+/// Adds a row before the last if the changed files would have settled a warning.
+pub fn explain_unknown_files(rows: &mut Vec<Row>, notice: &Notice, warnings: &[Why]) {
+    let needs_files = |why: &Why| ["Suspended", "ChartVersionUnchanged"].contains(&&*why.reason);
+    if notice.commit.is_some() && notice.paths.is_none() && warnings.iter().any(needs_files) {
+        let text = "  the changed files are not known, or this could have failed: they take a clone \
+                    that has, or may fetch, the commit before the push";
+        rows.insert(rows.len().saturating_sub(1), Row::new(Tone::Doubtful, text));
+    }
 }
 
 /// Failures have rows of their own.

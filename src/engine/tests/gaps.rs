@@ -45,8 +45,8 @@ fn warnings_with(
 
 #[test]
 fn a_child_that_flux_is_told_to_leave_alone_is_named() {
-    let expected = "Kustomization default/apps has left HelmRelease default/web alone, so an edit \
-                    there is not live";
+    let expected = "Kustomization default/apps leaves HelmRelease default/web alone, as for a \
+                    `reconcile` or `ssa` annotation: if you edited that, it is not live";
     for metadata in [
         json!({"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}}),
         json!({"labels": {"kustomize.toolkit.fluxcd.io/reconcile": "Disabled"}}),

@@ -52,8 +52,13 @@ fn a_shallow_clone_proves_that_a_commit_which_flux_skipped_is_live() {
     assert!(!ran.stdout.contains("Unproven"), "{}", ran.stdout);
     assert_eq!(scene.value("web"), "mine");
 
-    // Now the source shows nothing new, so the bridge alone gives up on the commit.
-    wait_in(&runner, &bridge, &[]).expect(0, &["superseded by main@"]);
+    // Now the source shows nothing new, so the bridge alone would never have an answer.
+    run(&mut in_checkout(
+        &runner,
+        &bridge,
+        &["notify", "--wait=5s", "--ref=main"],
+    ))
+    .expect(0, &["superseded by main@"]);
 }
 
 #[test]
@@ -89,6 +94,9 @@ fn a_rerun_for_a_commit_that_was_applied_fails_once_a_force_push_has_dropped_it(
         scene.change(theirs, &["web"], "theirs");
     });
     wait_in(&repo, &bridge, &[]).expect(1, &["does not contain it"]);
+    let status = run(&mut in_checkout(&repo, &bridge, &["status"]));
+    status.expect(1, &["does not contain it"]);
+    assert_eq!(status.stdout, "");
 }
 
 #[test]
@@ -127,6 +135,11 @@ fn a_commit_in_a_suspended_folder_fails_through_the_hook_and_one_beside_it_does_
     let lines = repo.push(&["-o", "wait"]);
     line_with(&lines, "/paused failed: it is suspended");
     run(&mut in_checkout(&repo, &bridge, &["status"])).expect(1, &["is suspended"]);
+
+    let runner = Repo::shallow_clone("app", &repo.url);
+    runner.git(&["remote", "set-url", "origin", "/nonexistent/app.git"]);
+    let unknown = ["warning (Suspended)", "the changed files are not known"];
+    wait_in(&runner, &bridge, &[]).expect(0, &unknown);
 
     scene.edit("paused", json!({"suspend": false}));
     wait_in(&repo, &bridge, &[]).expect(0, &["applied"]);

@@ -36,7 +36,9 @@ fn helm_upgrade_keeps_the_key_and_grants_the_watch_on_config_maps() {
         let commit = commit_values(&repo, json!({"value": value}));
         repo.push(&[]);
         let mut notify = bridge.notify_command(&["--repository=app", "--commit", &commit]);
-        notify.args(["--wait=80s", "--json"]);
+        notify
+            .args(["--wait=80s", "--json"])
+            .current_dir(&*repo.dir);
         let reply = run(notify.env("FLUXHOOK_SECRET", &key)).ok();
         serde_json::from_str::<Value>(&reply).unwrap()
     };
