@@ -77,3 +77,34 @@ fn a_removed_folder_fails_at_the_generator() {
     let reply = platform.push_and_wait(&bridge);
     reply.expect_failure_of(GENERATOR, "split", "web");
 }
+
+#[test]
+fn an_edit_behind_a_disabled_generator_fails_and_is_live_once_that_is_enabled() {
+    let platform = split_repository("disabled");
+    let scene = &platform.scene;
+    let bridge = scene.bridge();
+    let set_annotation = |value: Option<&str>| {
+        let annotations = json!({"source.extensions.fluxcd.io/reconcile": value});
+        let patch = json!({"metadata": {"annotations": annotations}});
+        scene
+            .cluster
+            .patch(GENERATOR, &scene.namespace, "split", patch);
+    };
+    let wait = || {
+        run(bridge
+            .notify_command(&["--wait=80s"])
+            .current_dir(&*platform.repo.dir))
+    };
+    wait().expect(0, &["applied"]);
+
+    set_annotation(Some("Disabled"));
+    set_value(&platform, "web", "2");
+    platform.push();
+    wait().expect(1, &["/split failed: it is suspended"]);
+    assert_eq!(scene.value("web"), "1");
+
+    // That alone starts no pass.
+    set_annotation(None);
+    wait().expect(0, &["applied"]);
+    assert_eq!(scene.value("web"), "2");
+}

@@ -98,7 +98,7 @@ impl Event<'_> {
         let is_user = |object: &Object| !object.suspended && object.input(source).is_some();
         is_user(self.object)
             && !self.old.is_some_and(is_user)
-            && !state::has_taken_inputs(self.object, view)
+            && !state::is_up_to_date(self.object, view)
     }
 }
 

@@ -99,6 +99,11 @@ pub fn has_taken_inputs(object: &Object, view: &View) -> bool {
         })
 }
 
+/// Whether it has taken its inputs, and has answered for what its status leaves out.
+pub fn is_up_to_date(object: &Object, view: &View) -> bool {
+    has_taken_inputs(object, view) && view.has_answered(object)
+}
+
 /// Whether its latest pass began with its present spec and inputs.
 pub fn has_tried(object: &Object, view: &View) -> bool {
     has_taken_inputs(object, view) && !view.pass_is_outdated(&object.key)

@@ -7,10 +7,10 @@ use super::{
     Judge, Survey,
     graph::{Graph, Id, Node},
     holding::Holding,
-    state::{State, has_taken_inputs},
+    state::{State, is_up_to_date},
     verdict::Case,
 };
-use crate::model::{Fingerprint, Key, Object, Packaging, Revisions, Role, View};
+use crate::model::{Fingerprint, Key, Object, Packaging, Revisions, Role};
 use std::collections::BTreeMap;
 
 impl<'v> Node<'v> {
@@ -104,9 +104,4 @@ impl Case<'_> {
         self.graph().nodes[id].if_suspended().is_some()
             && failed.is_none_or(|it| self.history().after(it.since).meets(self.revision))
     }
-}
-
-/// Flux echoes a request to a suspended object too, but we send it none.
-fn is_up_to_date(object: &Object, view: &View) -> bool {
-    has_taken_inputs(object, view) && view.has_answered(object)
 }

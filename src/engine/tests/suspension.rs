@@ -237,5 +237,12 @@ fn a_generator_that_is_disabled_by_its_annotation_is_suspended() {
         assert_eq!(rig.answer(id), answer);
         assert_eq!(rig.warnings(id).len(), warnings);
         assert!(rig.asked("cut").is_empty());
+
+        // To enable it starts no pass, and no field of its status says what it lacks.
+        rig.edit(kind, "cut", json!({"metadata": {"annotations": null}}));
+        rig.pause(5000);
+        assert_eq!(rig.status("b"), "accepted");
+        rig.keep_answering(rig.ms + 5000, Rig::echo);
+        assert_eq!(rig.status("b"), "applied");
     }
 }
