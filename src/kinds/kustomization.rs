@@ -198,7 +198,7 @@ fn failed(ready: &Condition, conditions: &Conditions, spec: &Spec, status: &Stat
 /// stalled, and is silent on the rest.
 fn unhealthy(message: &str, spec: &Spec, status: &Status) -> Option<Box<[Key]>> {
     if let Some((_, list)) = message.split_once("timeout waiting for: [") {
-        return flux_objects(list);
+        return flux_objects(list.strip_suffix(']')?.split(", "));
     }
     let (_, list) = message.split_once("failed early due to stalled resources: [")?;
     let needs_no_check = |(group, kind): (&str, &str)| match group {
@@ -211,11 +211,14 @@ fn unhealthy(message: &str, spec: &Spec, status: &Status) -> Option<Box<[Key]>> 
         let checks = spec.health_checks.iter();
         checks.map(HealthCheck::group_and_kind).all(needs_no_check)
     };
-    flux_objects(list).filter(|_| is_rest_known && spec.kube_config.is_none())
+    // Older controllers also name what they had yet to look at.
+    let items = list.strip_suffix(']')?.split(", ");
+    let stalled = flux_objects(items.filter(|item| !item.ends_with("status: 'Unknown'")))?;
+    (is_rest_known && spec.kube_config.is_none() && !stalled.is_empty()).then_some(stalled)
 }
 
-/// Reads `HelmRelease/apps/web status: 'InProgress', …]`. `None` unless those are all Flux's own.
-fn flux_objects(list: &str) -> Option<Box<[Key]>> {
+/// Reads each `HelmRelease/apps/web status: 'InProgress'`. `None` unless those are all Flux's own.
+fn flux_objects<'a>(items: impl Iterator<Item = &'a str>) -> Option<Box<[Key]>> {
     let key = |item: &str| {
         let (path, _) = item.split_once(" status: '")?;
         match path.split('/').collect::<Vec<_>>()[..] {
@@ -225,5 +228,5 @@ fn flux_objects(list: &str) -> Option<Box<[Key]>> {
             _ => None,
         }
     };
-    list.strip_suffix(']')?.split(", ").map(key).collect()
+    items.map(key).collect()
 }

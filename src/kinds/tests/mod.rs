@@ -211,7 +211,7 @@ fn a_health_check_that_times_out_suspects_only_flux_objects_that_it_names_in_ful
 fn a_health_check_that_fails_early_suspects_what_has_stalled_if_the_rest_needs_no_check() {
     let with_history = |history: Value, spec: Value, other: &str| {
         let message = "health check failed after 25ms: failed early due to stalled resources: \
-                       [HelmRelease/apps/web status: 'Failed']";
+                       [HelmRelease/apps/web status: 'Failed', Secret/apps/web status: 'Unknown']";
         let ready = json!({"type": "Ready", "status": "False", "reason": "HealthCheckFailed", "message": message});
         let ids = ["apps_web_helm.toolkit.fluxcd.io_HelmRelease", other];
         let inventory = json!({"entries": ids.map(|id| json!({"id": id}))});
