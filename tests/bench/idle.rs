@@ -13,8 +13,8 @@ use crate::{
 };
 use std::time::{Duration, Instant};
 
-/// Of ArtifactGenerator, which Flux installs only on request, and the benchmark never.
-const ABSENT_GROUP: &str = "source.extensions.fluxcd.io";
+/// Of ArtifactGenerator and ResourceSet, which are no part of a default Flux, nor of the benchmark's.
+const ABSENT_GROUPS: [&str; 2] = ["source.extensions.fluxcd.io", "fluxcd.controlplane.io"];
 
 /// Why a call is made.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,7 +26,7 @@ pub enum Purpose {
 
 impl Purpose {
     pub fn of(call: &Call) -> Self {
-        if call.path.contains(ABSENT_GROUP) {
+        if ABSENT_GROUPS.iter().any(|group| call.path.contains(group)) {
             Self::LookForAbsentKind
         } else if call.is_watch() {
             Self::WatchRenewal
@@ -81,7 +81,7 @@ pub fn measure() -> Vec<Row> {
         row
     };
     let work = format!("API requests in {seconds} idle seconds: watch renewals");
-    let looks = "… looks for ArtifactGenerator, which is not installed";
+    let looks = "… looks for ArtifactGenerator and ResourceSet, which are not installed";
     let others = "… all others; one repository is polled";
     vec![
         row(&work, Target::None, Purpose::WatchRenewal),

@@ -4,7 +4,7 @@
 use crate::{
     builds,
     fleet::{App, THEN, condition, digest, fill},
-    lab::{Cluster, Manifest, OCI, RELEASE},
+    lab::{Cluster, GIT, Manifest, OCI, RELEASE, until},
     script::{Changes, Repository, Script},
     size,
     table::{Row, Target, Who},
@@ -110,8 +110,21 @@ impl Releases {
             self.script.apply(&push, Changes::None);
             reader.join().unwrap().expect_applied();
             after_push.add(mebibytes(&bridge.process, "VmHWM"));
+            self.until_recorded();
         }
         vec![at_start, after_push]
+    }
+
+    /// A success is told before it is recorded, and the next process would take that push up again.
+    fn until_recorded(&self) {
+        let App {
+            namespace, name, ..
+        } = &self.repository.source;
+        until("the record to have no open revision", || {
+            let source = self.script.cluster.get(GIT, namespace, name);
+            let record = source["metadata"]["annotations"]["fluxhook/record"].as_str();
+            record.is_some_and(|record| !record.contains(r#""open":true"#))
+        });
     }
 }
 
