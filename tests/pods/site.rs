@@ -2,7 +2,7 @@
 
 use crate::{
     installation::Installation,
-    lab::{Cluster, KEY, RUNTIME, Scene},
+    lab::{Cluster, KEY, RUNTIME, Scene, run},
     node::Node,
 };
 use serde_json::json;
@@ -45,6 +45,28 @@ impl Site {
     pub fn publish_late_image(&self) {
         NODE.import("late/shop-2-late.tar");
     }
+}
+
+/// The node is gone once the suite has ended, so a test that fails says what happened on it.
+impl Drop for Site {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let (of_test, of_node) = (events(&self.scene.namespace), events("default"));
+            eprintln!("{of_test}\n{of_node}\n{}", FLUXHOOK.describe());
+        }
+    }
+}
+
+/// With their times. The lab has no DNS, of which the kubelet warns every few seconds.
+fn events(namespace: &str) -> String {
+    let columns = "AT:.metadata.creationTimestamp,OF:.involvedObject.name,MESSAGE:.message";
+    let ran = run(CLUSTER
+        .kubectl()
+        .args(["get", "events", "--namespace", namespace])
+        .arg("--field-selector=reason!=MissingClusterDNS")
+        .arg("--sort-by=.metadata.creationTimestamp")
+        .arg(format!("--output=custom-columns={columns}")));
+    format!("The events in {namespace}:\n{}{}", ran.stdout, ran.stderr)
 }
 
 /// Answers 404 to everything.
