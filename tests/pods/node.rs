@@ -16,6 +16,9 @@ use std::{
 pub const ADDRESS: &str = "10.88.0.1";
 /// The API server reaches the kubelet by the node's name, and there is no DNS.
 const NAME: &str = ADDRESS;
+/// A bridge with no MAC address of its own takes the lowest among its ports. Each time that changes,
+/// the pods send to the old one, and so are cut off for up to a minute.
+const MAC: &str = "02:00:0a:58:00:01";
 
 pub struct Node {
     _programs: Vec<Process>,
@@ -35,7 +38,8 @@ impl Node {
 
         // The bridge that the CNI plugin would make for the first pod. The kubelet needs it sooner.
         let network = format!("{ADDRESS}/24");
-        run(Command::new("ip").args(["link", "add", "pods", "type", "bridge"])).ok();
+        run(Command::new("ip").args(["link", "add", "pods", "address", MAC, "type", "bridge"]))
+            .ok();
         run(Command::new("ip").args(["address", "add", &network, "dev", "pods"])).ok();
         run(Command::new("ip").args(["link", "set", "pods", "up"])).ok();
 
