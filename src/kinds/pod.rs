@@ -106,7 +106,11 @@ pub fn read(mut page: Vec<Pod>, selector: &PodSelector) -> Pods {
         if pod.is_outdated(selector) {
             troubles.extend(pod.trouble().and_then(|trouble| pod.blocks(trouble)));
         } else {
-            pods.ready += u32::from(pod.is_ready());
+            if pod.is_ready() {
+                pods.ready += 1;
+            } else if !pod.has_failed() {
+                pods.unready += 1;
+            }
             pods.is_any_running |= pod.containers().any(|it| it.state.running.is_some());
             let restarts = pod.containers().map(|it| it.restart_count);
             pods.restarts = restarts.fold(pods.restarts, u32::saturating_add);

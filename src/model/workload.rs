@@ -96,8 +96,9 @@ pub struct Cause {
 pub struct Pods {
     /// The worst that any of them says.
     pub trouble: Option<(Trouble, PodCause)>,
-    /// These two are of the pods that have the present template.
+    /// These three are of the pods that have the present template.
     pub ready: u32,
+    pub unready: u32,
     pub restarts: u32,
     /// Whether some container runs, if only an init container.
     pub is_any_running: bool,

@@ -279,6 +279,50 @@ fn a_restart_that_only_the_pods_show_begins_the_settling_anew() {
     rig.expect_after(10_500, id, "applied");
 }
 
+/// As when a watch lags, or the workload's controller does.
+#[test]
+fn a_crash_that_only_the_pods_show_fails_though_the_workload_says_that_it_is_whole() {
+    let mut rig = rig();
+    let id = rig.deploy("b", |rig| rig.bump("web", "2", running(0)));
+    rig.become_whole("web", 0);
+    rig.pause(2000);
+    rig.show("web", crashing(0));
+    rig.expect_after(60_000, id, "failed CrashLoopBackOff");
+}
+
+#[test]
+fn a_workload_settles_only_while_its_pods_too_say_that_they_are_ready() {
+    let mut rig = rig();
+    let id = rig.deploy("b", |rig| rig.bump("web", "2", running(0)));
+    rig.become_whole("web", 0);
+    rig.show("web", pod(json!({"state": {"running": {}}})));
+    rig.pause(20_000);
+    rig.show("web", running(0));
+    rig.expect_after(8000, id, "applied");
+}
+
+#[test]
+fn a_pod_that_a_whole_workload_does_not_need_keeps_it_from_nothing() {
+    let mut rig = rig();
+    let id = rig.deploy("b", |rig| rig.bump("web", "2", running(0)));
+    rig.become_whole("web", 0);
+    let pods = json!([running(0), unschedulable()]);
+    rig.pods.insert("web".into(), Some(pods));
+    rig.expect_after(10_000, id, "applied");
+}
+
+#[test]
+fn a_workload_with_more_pods_than_a_page_settles() {
+    let mut rig = rig();
+    let spec = json!({"replicas": 80, "template": {"image": "2"}});
+    let id = rig.deploy("b", |rig| {
+        rig.pods
+            .insert("web".into(), Some(json!(vec![running(1); 50])));
+        rig.respec("web", spec, counts(80, 80, 80));
+    });
+    rig.expect_after(10_000, id, "applied");
+}
+
 #[test]
 fn patience_runs_from_when_the_other_holders_have_come_to_rest() {
     let mut rig = rig();

@@ -24,7 +24,7 @@ pub struct Trial {
     template: Digest,
     /// Its pods have never run with this template, so they must stay up for a while.
     must_settle: bool,
-    /// Since when it has been whole, with no restart.
+    /// Since when it has been whole, by its own word and by its pods', with no restart.
     calm_since: Option<Instant>,
     /// The furthest that its rollout has come, and when.
     furthest: i64,
@@ -177,7 +177,9 @@ impl Trial {
             self.progressed = asked;
         }
         let has_restarted = pods.restarts > std::mem::replace(&mut self.restarts, pods.restarts);
-        if has_restarted {
+        // Its own status may lag, and a list does not.
+        let lacks_a_pod = pods.unready > 0 && pods.ready < workload.counts.wanted;
+        if has_restarted || lacks_a_pod {
             self.calm_since = self.calm_since.map(|since| since.max(asked));
         }
 
