@@ -21,7 +21,7 @@ pub struct Condition {
     observed_generation: Option<i64>,
 }
 
-/// The Ready condition.
+/// The Ready condition. If that is Unknown though no pass will follow, Stalled stands in for it.
 pub enum Ready<'a> {
     Absent,
     Unknown,
@@ -54,12 +54,17 @@ impl Conditions {
             None => Ready::Absent,
             Some(ready) if ready.status == "True" => Ready::True,
             Some(ready) if ready.status == "False" => Ready::False(ready),
-            Some(_) => Ready::Unknown,
+            // A stalled release is left so once a passing trouble, as with its source, is over.
+            Some(_) => self.stalled().map_or(Ready::Unknown, Ready::False),
         }
     }
 
+    fn stalled(&self) -> Option<&Condition> {
+        self.with_status("Stalled", "True")
+    }
+
     pub fn is_stalled(&self) -> bool {
-        self.with_status("Stalled", "True").is_some()
+        self.stalled().is_some()
     }
 
     pub fn reconciling(&self) -> Option<&Condition> {

@@ -105,6 +105,8 @@ struct Snapshot {
 
 /// The reasons of a failure in one of Helm's own actions, as against one on the way there.
 const ACTIONS: [&str; 3] = ["InstallFailed", "UpgradeFailed", "TestFailed"];
+/// The reasons for which a release stalls after such a failure.
+const STALLS: [&str; 2] = ["RetriesExceeded", "MissingRollbackTarget"];
 
 fn read(parts: &Parts, object: &mut Object) -> Result<(), String> {
     let spec: Spec = parts.spec()?;
@@ -219,7 +221,7 @@ fn not_ready(
     }
 
     // `v2beta1` has no Stalled.
-    let exhausted = ready.message.contains("retries exhausted");
+    let exhausted = STALLS.contains(&&*ready.reason) || ready.message.contains("retries exhausted");
     // After a rollback Ready says that the rollback succeeded. The cause is in the others.
     let causes = ["Released", "TestSuccess"];
     let cause = match causes

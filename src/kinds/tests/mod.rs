@@ -128,6 +128,24 @@ fn a_release_is_working_while_it_rolls_back() {
 }
 
 #[test]
+fn a_release_that_has_stalled_has_failed_though_ready_is_left_unknown() {
+    let failure = |reason: &str, released_at: u8| {
+        let conditions = json!([
+            {"type": "Stalled", "status": "True", "reason": reason, "observedGeneration": 1},
+            {"type": "Ready", "status": "Unknown", "reason": "Progressing", "observedGeneration": 1},
+            {"type": "Released", "status": "False", "reason": "UpgradeFailed", "observedGeneration": released_at},
+        ]);
+        let phase = release(json!({"conditions": conditions}));
+        let failure = phase.failure().unwrap();
+        assert_eq!(failure.retry, Retry::Never);
+        failure.why.reason.to_string()
+    };
+    assert_eq!(failure("RetriesExceeded", 1), "UpgradeFailed");
+    assert_eq!(failure("MissingRollbackTarget", 1), "UpgradeFailed");
+    assert_eq!(failure("RetriesExceeded", 0), "RetriesExceeded");
+}
+
+#[test]
 fn each_attempt_of_a_release_that_retries_on_failure_is_costly() {
     let conditions = json!([
         {"type": "Reconciling", "status": "True", "message": "retrying after 5m0s"},

@@ -90,6 +90,27 @@ fn endless_retries_are_a_failure_with_the_upgrades_error() {
 }
 
 #[test]
+fn a_stalled_release_still_fails_after_its_source_has_been_away() {
+    let platform = Platform::new("stalled");
+    push_hanging_upgrade(&platform, json!({})).expect_outcome("failed");
+    let bridge = platform.scene.bridge();
+    platform.repo.remove("apps/ocirepository-web.yaml");
+    let reply = platform.push_and_wait(&bridge);
+    reply.expect_failure_of(RELEASE, "web", "not found");
+
+    platform.put_chart_source("web", "1.0.0");
+    let reply = platform.push_and_wait(&bridge);
+    reply.expect_failure_of(RELEASE, "web", "Helm upgrade failed");
+    until("helm-controller to leave Ready unknown", || {
+        ready(&platform.scene.get(RELEASE, "web"))["status"] == "Unknown"
+    });
+
+    platform.put(&Manifest::release_from_oci("shop", "web").depends_on("web"));
+    let reply = platform.push_and_wait(&bridge);
+    reply.expect_failure_of(RELEASE, "web", "Helm upgrade failed");
+}
+
+#[test]
 fn an_attempt_that_fails_for_a_crd_of_the_same_commit_is_no_failure() {
     let platform = Platform::new("crd");
     let scene = &platform.scene;
