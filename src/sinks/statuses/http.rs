@@ -3,19 +3,24 @@
 use super::fault::{Cause, Fault};
 use crate::{config::statuses::Token, support::text};
 use chrono::Utc;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::body::Bytes;
-use reqwest::{Body, Client, RequestBuilder, header::ACCEPT, redirect};
+use reqwest::{Client, RequestBuilder, Response, header::ACCEPT, redirect};
 use serde_json::Value;
 use std::time::Duration;
+use tokio::sync::Mutex;
 
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 /// For a whole call. GitHub gives up on a request of its own after 10 s.
 const CALL_TIME: Duration = Duration::from_secs(15);
-/// The largest answer, a list of commits with their messages, is about a tenth of this.
-const LONGEST_ANSWER: usize = 1 << 20;
+/// Five times the largest answer, which is a page of a hundred statuses.
+const LONGEST_ANSWER: usize = 512 << 10;
+/// Larger answers are read one at a time, so that many calls at once cost little.
+const SMALL_ANSWER: usize = 64 << 10;
+/// A longer error is reported without the forge's explanation.
+const LONGEST_ERROR: usize = 16 << 10;
 /// Characters kept of a forge's explanation.
 const LONGEST_EXPLANATION: usize = 200;
+
+static LARGE_ANSWER: Mutex<()> = Mutex::const_new(());
 
 /// The client takes its proxy from `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, and trusts the
 /// system's certificates, or those in `SSL_CERT_FILE` and `SSL_CERT_DIR`.
@@ -31,35 +36,41 @@ pub fn client() -> Result<Client, String> {
 }
 
 /// Sends a request with the token, and returns the body of a success.
-pub async fn call(request: RequestBuilder, token: &Token) -> Result<Bytes, Fault> {
+pub async fn call(request: RequestBuilder, token: &Token) -> Result<Vec<u8>, Fault> {
     let request = request
         .bearer_auth(token.expose())
         .header(ACCEPT, "application/json");
-    let response = request.send().await.map_err(|error| no_answer(&error))?;
-    let (head, body) = hyper::Response::<Body>::from(response).into_parts();
-    let body = Limited::new(body, LONGEST_ANSWER).collect().await;
-
-    if !head.status.is_success() {
-        let body = body.map(|body| body.to_bytes()).unwrap_or_default();
-        let said = explanation(&body, token);
-        return Err(Fault::of_answer(
-            head.status,
-            &head.headers,
-            &said,
-            Utc::now(),
-        ));
+    let mut response = request.send().await.map_err(|error| no_answer(&error))?;
+    if response.status().is_success() {
+        return read(&mut response, LONGEST_ANSWER).await;
     }
-    match body {
-        Ok(body) => Ok(body.to_bytes()),
-        Err(error) if error.is::<LengthLimitError>() => {
-            let message = format!("the answer is larger than {LONGEST_ANSWER} bytes");
-            Err(Fault::new(Cause::Rejected, message))
-        }
-        Err(error) => Err(no_answer(&*error)),
-    }
+    let body = read(&mut response, LONGEST_ERROR).await.unwrap_or_default();
+    Err(Fault::of_answer(
+        response.status(),
+        response.headers(),
+        &explanation(&body, token),
+        Utc::now(),
+    ))
 }
 
-fn no_answer(error: &(dyn std::error::Error + 'static)) -> Fault {
+async fn read(response: &mut Response, longest: usize) -> Result<Vec<u8>, Fault> {
+    let mut body = Vec::new();
+    let mut turn = None;
+    while let Some(chunk) = response.chunk().await.map_err(|error| no_answer(&error))? {
+        let length = body.len() + chunk.len();
+        if length > longest {
+            let message = format!("the answer is larger than {longest} bytes");
+            return Err(Fault::new(Cause::Rejected, message));
+        }
+        if length > SMALL_ANSWER && turn.is_none() {
+            turn = Some(LARGE_ANSWER.lock().await);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+fn no_answer(error: &reqwest::Error) -> Fault {
     let cause = text::root_cause(error);
     let message = format!("no answer: {}", text::printable(&cause));
     Fault::new(Cause::Unavailable, message)
