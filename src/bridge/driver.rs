@@ -6,40 +6,24 @@ use crate::{
     k8s::{Cluster, ListError},
     kinds::record,
     model::{Key, Written},
-    support::limits,
 };
-use std::{
-    panic::resume_unwind,
-    sync::Arc,
-    time::{Duration, Instant},
-};
-use tokio::{
-    sync::Semaphore,
-    task::JoinSet,
-    time::{sleep, timeout_at},
-};
+use std::{panic::resume_unwind, sync::Arc, time::Instant};
+use tokio::{task::JoinSet, time::timeout_at};
 use tracing::{debug, info, warn};
-
-const LIST_RETRY: Duration = Duration::from_secs(2);
 
 struct Driver {
     bridge: Arc<Bridge>,
     cluster: Cluster,
     /// Calls to the API server.
     calls: JoinSet<()>,
-    child_lists: Arc<Semaphore>,
-    record_writes: Arc<Semaphore>,
 }
 
 /// Runs until the engine has drained.
 pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
-    let child_lists = Arc::new(Semaphore::new(limits::CHILD_LISTS));
     let mut driver = Driver {
         bridge: bridge.clone(),
         cluster,
         calls: JoinSet::new(),
-        child_lists,
-        record_writes: Arc::new(Semaphore::new(limits::RECORD_WRITES)),
     };
     let statuses = bridge.lock().sinks.statuses.clone();
     loop {
@@ -96,23 +80,19 @@ impl Driver {
                     .and_then(|it| it.origin.as_ref());
                 let text = origin.map(|origin| record::encode(&record, origin));
                 let (bridge, cluster) = (self.bridge.clone(), self.cluster.clone());
-                let turns = self.record_writes.clone();
                 self.calls.spawn(async move {
-                    let _turn = turns.acquire().await;
                     let result = match text {
-                        Some(text) => Box::pin(cluster.write_record(&source, version, &text)).await,
+                        Some(text) => cluster.write_record(&source, version, &text).await,
                         None => Written::Conflict,
                     };
                     take_written(&bridge, &source, &result);
                 });
             }
             Action::ListChildren(query) => {
-                let turns = self.child_lists.clone();
                 self.calls.spawn(list_children(
                     self.bridge.clone(),
                     self.cluster.clone(),
                     query,
-                    turns,
                 ));
             }
             Action::ListPods(query) => {
@@ -198,31 +178,18 @@ async fn list_pods(bridge: Arc<Bridge>, cluster: Cluster, query: PodsQuery) {
     }
 }
 
-/// Tries for as long as a revision can wait for the answer.
-async fn list_children(
-    bridge: Arc<Bridge>,
-    cluster: Cluster,
-    query: ChildrenQuery,
-    turns: Arc<Semaphore>,
-) {
-    let end = Instant::now() + limits::FOLLOW;
-    let _turn = turns.acquire().await;
-    let mut last_error = None;
-    while Instant::now() < end {
-        // Boxed, so that the thousand which may wait for a turn stay small.
-        match Box::pin(list(&cluster, &query)).await {
-            Ok(listing) => {
-                return bridge
-                    .change(|state, now| state.engine.children_listed(&query, listing, now));
+async fn list_children(bridge: Arc<Bridge>, cluster: Cluster, query: ChildrenQuery) {
+    match list(&cluster, &query).await {
+        Ok(listing) => {
+            bridge.change(|state, now| state.engine.children_listed(&query, listing, now));
+        }
+        Err(error) => {
+            if query.failures == 0 {
+                let why = &error.message;
+                warn!(object = %query.owner, "cannot list what it manages, retrying: {why}");
             }
-            Err(error) => {
-                if last_error.as_ref() != Some(&error.message) {
-                    let why = &error.message;
-                    warn!(object = %query.owner, "cannot list what it manages, retrying: {why}");
-                }
-                sleep(error.retry_after.unwrap_or_default().max(LIST_RETRY)).await;
-                last_error = Some(error.message);
-            }
+            let pause = error.retry_after.unwrap_or_default();
+            bridge.change(|state, now| state.engine.children_not_listed(&query, pause, now));
         }
     }
 }

@@ -1,9 +1,16 @@
 //! Listing an owner's children, and waiting until the view has caught up with that list.
 
-use super::{Action, Engine, agenda::Agenda};
+use super::{
+    Action, Engine,
+    agenda::Agenda,
+    requests::{Group, backoff},
+};
 use crate::{
     model::{Feed, Key, Tick, View},
-    support::limits,
+    support::{
+        limits,
+        pool::{Lane, Pool, Rank},
+    },
 };
 use std::{
     collections::BTreeMap,
@@ -18,7 +25,8 @@ pub struct ChildrenQuery {
     pub owner: Key,
     /// Where to look.
     pub feeds: Vec<Feed>,
-    asked: Tick,
+    /// How many lists before it have failed in a row.
+    pub failures: u32,
 }
 
 /// The answer to a [`ChildrenQuery`].
@@ -31,14 +39,19 @@ pub struct Listing {
 }
 
 /// One list for each owner, however many sources it is below.
-#[derive(Default)]
 pub struct Lists {
     open: BTreeMap<Key, Open>,
+    /// The end of each one's pause, or of its time for the view to catch up.
     agenda: Agenda<Key>,
+    pool: Pool<Key>,
 }
 
 struct Open {
     asked: Tick,
+    group: Group,
+    failures: u32,
+    /// When no revision can wait for the answer any more.
+    expires: Instant,
     /// `None` until the API server has answered.
     expected: Option<Vec<Expected>>,
 }
@@ -51,30 +64,61 @@ struct Expected {
     may_be_gone: bool,
 }
 
-impl Lists {
-    pub fn begin(&mut self, owner: &Key, view: &View, now: Instant) -> Option<Action> {
-        if self.open.contains_key(owner) {
-            return None;
+impl Default for Lists {
+    fn default() -> Self {
+        Self {
+            open: BTreeMap::new(),
+            agenda: Agenda::default(),
+            pool: Pool::new(limits::CHILD_LISTS),
         }
-        let asked = view.clock();
-        self.open.insert(
-            owner.clone(),
-            Open {
-                asked,
-                expected: None,
-            },
-        );
-        self.agenda.set(owner, Some(now + limits::FOLLOW));
+    }
+}
+
+impl Open {
+    fn lane(&self, owner: &Key) -> Lane {
+        Lane::new(Rank::after(self.failures), owner.namespace(), self.group)
+    }
+}
+
+impl Lists {
+    pub fn want(&mut self, owner: &Key, group: Group, view: &View, now: Instant) {
+        if self.open.contains_key(owner) {
+            return;
+        }
+        let open = Open {
+            asked: view.clock(),
+            group,
+            failures: 0,
+            expires: now + limits::FOLLOW,
+            expected: None,
+        };
+        self.pool.push(open.lane(owner), owner.clone());
+        self.open.insert(owner.clone(), open);
+    }
+
+    /// The next list to send.
+    pub fn poll(&mut self, view: &View) -> Option<Action> {
+        let owner = self.pool.begin(|owner| self.open.contains_key(owner))?;
         Some(Action::ListChildren(ChildrenQuery {
-            owner: owner.clone(),
-            feeds: view.feeds_of_children(owner).into_iter().cloned().collect(),
-            asked,
+            feeds: Vec::from_iter(view.feeds_of_children(&owner).into_iter().cloned()),
+            failures: self.open.get(&owner)?.failures,
+            owner,
         }))
     }
 
+    /// After a pause that is no shorter than `least`.
+    fn retry(&mut self, owner: &Key, least: Duration, now: Instant) {
+        self.pool.end(owner);
+        if let Some(open) = self.open.get_mut(owner) {
+            let pause = backoff(open.failures).max(least);
+            open.failures = open.failures.saturating_add(1);
+            self.agenda.set(owner, Some(now + pause));
+        }
+    }
+
     fn take(&mut self, query: &ChildrenQuery, listing: Listing, view: &View, now: Instant) {
-        let open = self.open.get_mut(&query.owner);
-        let Some(open) = open.filter(|open| open.asked == query.asked) else {
+        self.pool.end(&query.owner);
+        let Some(open) = self.open.get_mut(&query.owner) else {
             return;
         };
         let mut expected = Vec::new();
@@ -132,11 +176,21 @@ impl Lists {
         Some(self.open.remove(owner)?.asked)
     }
 
-    /// Gives up on a list, so that it can be asked for again.
+    /// Queues the retries that are due. Returns a list that it has given up on, so that it can be
+    /// asked for again.
     pub fn pop_overdue(&mut self, now: Instant) -> Option<Key> {
-        let owner = self.agenda.pop(now)?;
-        self.open.remove(&owner);
-        Some(owner)
+        loop {
+            let owner = self.agenda.pop(now)?;
+            match self.open.get(&owner) {
+                Some(open) if open.expected.is_none() && now < open.expires => {
+                    self.pool.push(open.lane(&owner), owner);
+                }
+                _ => {
+                    self.open.remove(&owner);
+                    return Some(owner);
+                }
+            }
+        }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -148,6 +202,11 @@ impl Engine {
     pub fn children_listed(&mut self, query: &ChildrenQuery, listing: Listing, now: Instant) {
         self.base.lists.take(query, listing, &self.base.view, now);
         self.check_list(&query.owner, now);
+    }
+
+    /// The list has failed. `pause`: the one that the API server has asked for.
+    pub fn children_not_listed(&mut self, query: &ChildrenQuery, pause: Duration, now: Instant) {
+        self.base.lists.retry(&query.owner, pause, now);
     }
 
     pub(super) fn check_list(&mut self, owner: &Key, now: Instant) {

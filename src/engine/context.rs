@@ -2,7 +2,7 @@
 
 use super::{
     Action, catch_up::CatchUp, children::Lists, clock::Clock, fetch::Memories, requests::Requests,
-    workloads::Workloads,
+    tracking::Writes, workloads::Workloads,
 };
 use crate::{
     config::Scope,
@@ -21,6 +21,7 @@ pub struct Base {
     pub requests: Requests,
     pub memories: Memories,
     pub lists: Lists,
+    pub writes: Writes,
     pub workloads: Workloads,
     pub catch_up: CatchUp,
     pub draining: bool,
@@ -35,6 +36,7 @@ pub struct Context<'a> {
     pub requests: &'a mut Requests,
     pub memories: &'a mut Memories,
     pub lists: &'a mut Lists,
+    pub writes: &'a mut Writes,
     pub workloads: &'a mut Workloads,
     pub catch_up: &'a mut CatchUp,
     pub actions: &'a mut Vec<Action>,
@@ -60,6 +62,7 @@ impl Base {
             requests: Requests::new(Clock::new(now, wall), now),
             memories: Memories::default(),
             lists: Lists::default(),
+            writes: Writes::default(),
             workloads: Workloads::new(now),
             catch_up: CatchUp::default(),
             draining: false,
@@ -75,6 +78,7 @@ impl Base {
             requests: &mut self.requests,
             memories: &mut self.memories,
             lists: &mut self.lists,
+            writes: &mut self.writes,
             workloads: &mut self.workloads,
             catch_up: &mut self.catch_up,
             actions: &mut self.actions,

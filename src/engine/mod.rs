@@ -41,6 +41,7 @@ use legacy::LegacyCalls;
 use push::Pushes;
 use std::{
     collections::{BTreeMap, BTreeSet},
+    iter::from_fn,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -60,7 +61,8 @@ pub enum Action {
         version: u64,
         record: Record,
     },
-    /// List an object's children, and report back with [`Engine::children_listed`].
+    /// List an object's children, and report back with [`Engine::children_listed`] or
+    /// [`Engine::children_not_listed`].
     ListChildren(ChildrenQuery),
     /// List a workload's pods, and report back with [`Engine::pods_listed`] or
     /// [`Engine::pods_not_listed`].
@@ -186,6 +188,7 @@ impl Engine {
     }
 
     pub fn record_written(&mut self, source: &Key, result: &Written, now: Instant) {
+        self.base.writes.end(source);
         self.trackers.record_written(source, result, now);
     }
 
@@ -233,10 +236,12 @@ impl Engine {
             }
             self.pushes.poll(&mut self.trackers, &mut cx);
         }
-        // Catch-up takes only the connections that are left.
+        // Catch-up goes behind what is waiting.
         cx.send_requests();
         cx.catch_up.step(cx.view, cx.requests, now);
         cx.send_requests();
+        cx.actions.extend(from_fn(|| cx.writes.poll()));
+        cx.actions.extend(from_fn(|| cx.lists.poll(cx.view)));
         cx.actions.extend(cx.workloads.due_lists(cx.view, now));
         std::mem::take(cx.actions)
     }

@@ -39,18 +39,26 @@ pub const PATHS: usize = 16 << 10;
 /// A config or key file; the size of a ConfigMap.
 pub const FILE: usize = 1 << 20;
 
-/// Patches in flight.
+/// First tries in flight in one pool. Each kind of call to the API server has a pool, and so has
+/// each entry under `statuses`. Each call has a connection.
+pub const CALLS: usize = 32;
+/// With this many in flight, the rest are kept for the namespaces that have none.
+pub const NAMESPACE_CALLS: usize = 16;
+/// The same two for a pool's retries and chores.
+pub const RETRIES: usize = 16;
+pub const NAMESPACE_RETRIES: usize = 4;
+/// With this many patches in flight, the rest are kept for the repositories that have none.
 pub const PATCHES: usize = 8;
 /// A call to the API server that takes longer than this is given up and retried.
 pub const API_CALL: Duration = Duration::from_secs(10);
-/// Lists of an object's children in flight.
+/// As [`PATCHES`], for lists of an object's children.
 pub const CHILD_LISTS: usize = 4;
-/// Lists of pods in flight, and how many may begin in a second.
+/// The same for lists of pods, and how many may begin in a second.
 pub const POD_LISTS: usize = 4;
 pub const POD_LISTS_PER_SECOND: u32 = 20;
 /// Pods that are read of one workload.
 pub const PODS: u32 = 50;
-/// Writes of records in flight.
+/// As [`PATCHES`], for writes of records.
 pub const RECORD_WRITES: usize = 4;
 /// Objects in one page of a list.
 pub const LIST_PAGE: u32 = 50;

@@ -2,19 +2,20 @@
 //! handled them. They belong to the object, so whoever asked may leave without losing one.
 
 mod echo;
-mod queue;
 
 pub use echo::{Heard, Ticket};
-pub use queue::Group;
 
 use super::{agenda::Agenda, clock::Clock};
 use crate::{
-    model::{Feed, Key, Object, PatchError, Versions, View},
-    support::{limits, throttle::Throttle},
+    model::{Digest, Feed, Key, Object, PatchError, Versions, View},
+    support::{
+        limits,
+        pool::{Lane, Pool, Rank},
+        throttle::Throttle,
+    },
 };
 use chrono::{DateTime, SecondsFormat, Utc};
 use echo::Echo;
-use queue::Queue;
 use std::{
     collections::BTreeMap,
     time::{Duration, Instant},
@@ -23,13 +24,20 @@ use std::{
 pub struct Requests {
     open: BTreeMap<Key, Box<OpenRequest>>,
     agenda: Agenda<Key>,
-    queue: Queue,
-    in_flight: usize,
+    pool: Pool<Key>,
     debounce: Throttle<Key>,
     last_ticket: Ticket,
     clock: Clock,
     /// The last annotation value. Flux notices a request only if its value is new.
     last_value: DateTime<Utc>,
+}
+
+/// On whose behalf an object is asked.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum Group {
+    CatchUp,
+    /// One repository's.
+    Of(Digest),
 }
 
 /// Everything that has been asked of one object and is not handled yet.
@@ -61,7 +69,7 @@ enum Due {
     Debounced(Instant),
     /// A second try at a fetch, which a new push's request replaces.
     Again(Instant),
-    /// As soon as a connection is free.
+    /// As soon as the pool has a place for it.
     Queued,
 }
 
@@ -75,6 +83,15 @@ impl Due {
 }
 
 impl OpenRequest {
+    fn lane(&self, key: &Key) -> Lane {
+        let rank = if self.trouble.is_some() || self.group == Group::CatchUp {
+            Rank::Later
+        } else {
+            Rank::News
+        };
+        Lane::new(rank, key.namespace(), self.group)
+    }
+
     /// Brings the next patch forward to `due`.
     fn hasten(&mut self, due: Due) {
         let replaces = match (self.due, due) {
@@ -93,8 +110,7 @@ impl Requests {
         Self {
             open: BTreeMap::new(),
             agenda: Agenda::default(),
-            queue: Queue::default(),
-            in_flight: 0,
+            pool: Pool::new(limits::PATCHES),
             debounce: Throttle::new(Duration::ZERO, 1, now),
             last_ticket: 0,
             clock,
@@ -141,7 +157,10 @@ impl Requests {
                 echo: Echo::default(),
             })
         });
-        request.group = group;
+        let was_a_chore = std::mem::replace(&mut request.group, group) == Group::CatchUp;
+        if request.due == Due::Queued && was_a_chore && group != Group::CatchUp {
+            self.pool.push(request.lane(key), key.clone());
+        }
         request.ticket = self.last_ticket;
         request.expires = now + limits::FOLLOW;
         let before = request.due;
@@ -179,10 +198,9 @@ impl Requests {
             .count()
     }
 
-    /// Whether a chore now could delay a push: by queueing, or by taking the last connections
-    /// should calls hang.
+    /// Whether a first try waits for its turn, so that a chore now would get ahead of it.
     pub fn is_busy(&self) -> bool {
-        !self.queue.is_empty() || self.in_flight >= limits::PATCHES / 2
+        self.pool.has_news_waiting()
     }
 
     /// Takes a watch event.
@@ -199,7 +217,7 @@ impl Requests {
     }
 
     pub fn patched(&mut self, key: &Key, result: Result<(), PatchError>, now: Instant) {
-        self.in_flight = self.in_flight.saturating_sub(1);
+        self.pool.end(key);
         let Some(request) = self.open.get_mut(key) else {
             return;
         };
@@ -266,27 +284,19 @@ impl Requests {
         while let Some(key) = self.agenda.pop(now) {
             self.enqueue(key, now);
         }
-        while self.in_flight < limits::PATCHES {
-            let key = self.queue.pop()?;
-            let Some(request) = self.open.get_mut(&key) else {
-                continue;
-            };
-            if request.due != Due::Queued {
-                continue;
-            }
-            self.last_value = self
-                .clock
-                .wall(now)
-                .max(self.last_value + Duration::from_nanos(1));
-            let time = self.last_value.to_rfc3339_opts(SecondsFormat::Nanos, true);
-            let value = format!("{time}{}", versions(&key));
-            request.echo.send(&value, request.ticket);
-            request.due = Due::No;
-            request.in_flight = true;
-            self.in_flight += 1;
-            return Some((key, value));
-        }
-        None
+        let is_queued = |key: &Key| self.open.get(key).is_some_and(|it| it.due == Due::Queued);
+        let key = self.pool.begin(is_queued)?;
+        let request = self.open.get_mut(&key)?;
+        self.last_value = self
+            .clock
+            .wall(now)
+            .max(self.last_value + Duration::from_nanos(1));
+        let time = self.last_value.to_rfc3339_opts(SecondsFormat::Nanos, true);
+        let value = format!("{time}{}", versions(&key));
+        request.echo.send(&value, request.ticket);
+        request.due = Due::No;
+        request.in_flight = true;
+        Some((key, value))
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -304,7 +314,7 @@ impl Requests {
             Due::At(_) | Due::Again(_) | Due::Queued => {}
         }
         request.due = Due::Queued;
-        self.queue.push(request.group, key);
+        self.pool.push(request.lane(&key), key);
     }
 
     fn reschedule(&mut self, key: &Key) {

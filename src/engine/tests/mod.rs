@@ -3,6 +3,7 @@
 mod blame;
 mod choices;
 mod edits;
+mod fairness;
 mod gaps;
 mod graphs;
 mod kustomizations;

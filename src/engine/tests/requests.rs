@@ -162,13 +162,12 @@ fn a_relist_repeats_open_requests_and_forgets_what_has_vanished() {
 }
 
 #[test]
-fn a_large_repository_takes_turns_with_a_small_one() {
+fn a_large_repository_leaves_a_place_for_a_small_one() {
     let mut rig = Rig::new("", &[many("big", 100), vec![source("app")]].concat());
     rig.landing = false;
     rig.notice(push("big", "", "", ""));
-    rig.notice(main("a", "b"));
     assert_eq!(rig.patches.len(), limits::PATCHES);
-    rig.patched(&rig.patches[0].key.clone(), Ok(()));
+    rig.notice(main("a", "b"));
     assert_eq!(rig.patches.len(), limits::PATCHES + 1);
     assert_eq!(rig.asked("app").len(), 1);
 }

@@ -36,6 +36,9 @@ pub struct Rig {
     pub patches: Vec<Patch>,
     /// Whether calls to the API server are answered, and show in the watch, at once.
     pub landing: bool,
+    /// Which calls get no answer at all. They are kept in `hung`.
+    pub hangs: fn(&Action) -> bool,
+    pub hung: Vec<Action>,
     /// The lists of children that were not answered.
     pub queries: Vec<ChildrenQuery>,
     /// What a list of each workload's pods gives, by its name. `None` is a refusal.
@@ -119,6 +122,8 @@ impl Rig {
             write_times: Vec::new(),
             patches: Vec::new(),
             landing: true,
+            hangs: |_| false,
+            hung: Vec::new(),
             queries: Vec::new(),
             pods: BTreeMap::new(),
             pod_lists: Vec::new(),
@@ -267,6 +272,7 @@ impl Rig {
         let mut pod_queries = Vec::new();
         for action in self.engine.poll(self.now()) {
             match action {
+                call if (self.hangs)(&call) => self.hung.push(call),
                 Action::Patch { key, value } => {
                     self.patches.push(Patch {
                         ms: self.ms,

@@ -8,8 +8,10 @@ mod listed;
 mod readings;
 mod tracker;
 mod writer;
+mod writes;
 
 pub use readings::{Attached, Delivery, Reader};
+pub use writes::Writes;
 
 use super::{Context, agenda::Agenda, context::Seen, index::Index, requests::Group};
 use crate::{

@@ -206,7 +206,7 @@ impl Tracker {
                     cx.requests.ask_now(&key, group, cx.now);
                     self.listed.remove(&key);
                 }
-                Wish::ListChildren(key) => cx.actions.extend(cx.lists.begin(&key, cx.view, cx.now)),
+                Wish::ListChildren(key) => cx.lists.want(&key, group, cx.view, cx.now),
                 Wish::ListPods {
                     workload,
                     others_are_at_rest,

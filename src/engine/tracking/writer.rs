@@ -4,9 +4,10 @@
 //! its own opinion changes, or when the record lacks a failure. So they end with the same record.
 
 use crate::{
-    engine::{Action, Context, requests::backoff},
+    engine::{Context, requests::backoff},
     judge::Judgement,
     model::{Digest, Object, Record, Stored, Written},
+    support::pool::Rank,
 };
 use std::time::{Duration, Instant};
 
@@ -100,11 +101,8 @@ impl Writer {
         self.in_flight = Some(opinion);
         self.spent = Some(source.version);
         self.not_before = Some(cx.now + PAUSE);
-        cx.actions.push(Action::WriteRecord {
-            source: source.key.clone(),
-            version: source.version,
-            record,
-        });
+        let rank = Rank::after(self.failures);
+        cx.writes.push(&source.key, source.version, record, rank);
         Some(overdue)
     }
 

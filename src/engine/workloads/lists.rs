@@ -3,7 +3,11 @@
 use crate::{
     engine::agenda::Agenda,
     model::{Key, PodSelector, View},
-    support::{limits, throttle::Throttle},
+    support::{
+        limits,
+        pool::{Lane, Pool, Rank},
+        throttle::Throttle,
+    },
 };
 use std::{
     collections::BTreeMap,
@@ -21,21 +25,29 @@ pub struct PodsQuery {
 }
 
 pub struct Lists {
-    wanted: BTreeMap<Key, Stage>,
+    wanted: BTreeMap<Key, Wanted>,
+    /// When each is due.
     agenda: Agenda<Key>,
+    pool: Pool<Key>,
     rate: Throttle<()>,
     /// When the rate allows the next, if it has refused one.
     next_turn: Option<Instant>,
-    in_flight: usize,
     last_ticket: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Default)]
+struct Wanted {
+    stage: Stage,
+    /// How many lists have failed in a row. The next is then due at the end of its pause.
+    failures: u32,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Stage {
-    Waiting,
+    #[default]
+    NotDue,
+    Queued,
     Sent(u64),
-    /// It has failed this many times, and waits for the end of its pause.
-    Paused(u32),
 }
 
 impl Lists {
@@ -44,15 +56,15 @@ impl Lists {
         Self {
             wanted: BTreeMap::new(),
             agenda: Agenda::default(),
+            pool: Pool::new(limits::POD_LISTS),
             rate: Throttle::new(Duration::from_secs(1) / rate, rate, now),
             next_turn: None,
-            in_flight: 0,
             last_ticket: 0,
         }
     }
 
     pub fn want(&mut self, key: &Key) {
-        self.wanted.entry(key.clone()).or_insert(Stage::Waiting);
+        self.wanted.entry(key.clone()).or_default();
     }
 
     pub fn is_wanted(&self, key: &Key) -> bool {
@@ -61,9 +73,15 @@ impl Lists {
 
     /// Says by when a list is due, if it is wanted. It keeps its place among those that are late.
     pub fn set_time(&mut self, key: &Key, time: Option<Instant>) {
-        match (self.wanted.get(key), time) {
-            (Some(Stage::Waiting), Some(time)) => self.agenda.hasten(key, time),
-            (Some(Stage::Waiting), None) => self.agenda.set(key, None),
+        let Some(wanted) = self.wanted.get_mut(key).filter(|it| it.failures == 0) else {
+            return;
+        };
+        match (wanted.stage, time) {
+            (Stage::NotDue, Some(time)) => self.agenda.hasten(key, time),
+            (Stage::NotDue | Stage::Queued, None) => {
+                wanted.stage = Stage::NotDue;
+                self.agenda.set(key, None);
+            }
             _ => {}
         }
     }
@@ -75,36 +93,47 @@ impl Lists {
 
     /// The next list to send.
     pub fn poll(&mut self, view: &View, now: Instant) -> Option<PodsQuery> {
-        while self.deadline().is_some_and(|deadline| deadline <= now) {
-            self.next_turn = self.rate.pass(&(), now).err();
-            if self.next_turn.is_some() {
-                return None;
-            }
-            let key = self.agenda.pop(now)?;
-            if let Some(workload) = view.get(&key).and_then(|object| object.workload.as_ref()) {
-                self.in_flight += 1;
-                self.last_ticket += 1;
-                let sent = Stage::Sent(self.last_ticket);
-                let failures = match self.wanted.insert(key.clone(), sent) {
-                    Some(Stage::Paused(failures)) => failures,
-                    _ => 0,
-                };
-                return Some(PodsQuery {
-                    workload: key,
-                    selector: workload.selector.clone(),
-                    failures,
-                    asked: now,
-                    ticket: self.last_ticket,
-                });
-            }
+        while let Some(key) = self.agenda.pop(now) {
+            self.enqueue(key);
         }
-        None
+        self.next_turn = None;
+        if !self.pool.has_next() {
+            return None;
+        }
+        self.next_turn = self.rate.pass(&(), now).err();
+        if self.next_turn.is_some() {
+            return None;
+        }
+        let workload = |key: &Key| view.get(key)?.workload.as_ref();
+        let key = self.pool.begin(|key| {
+            let stage = self.wanted.get(key).map(|wanted| wanted.stage);
+            stage == Some(Stage::Queued) && workload(key).is_some()
+        })?;
+        let wanted = self.wanted.get_mut(&key)?;
+        self.last_ticket += 1;
+        wanted.stage = Stage::Sent(self.last_ticket);
+        Some(PodsQuery {
+            selector: workload(&key)?.selector.clone(),
+            workload: key,
+            failures: wanted.failures,
+            asked: now,
+            ticket: self.last_ticket,
+        })
+    }
+
+    fn enqueue(&mut self, key: Key) {
+        if let Some(wanted) = self.wanted.get_mut(&key) {
+            wanted.stage = Stage::Queued;
+            let rank = Rank::after(wanted.failures);
+            self.pool.push(Lane::new(rank, key.namespace(), ()), key);
+        }
     }
 
     /// Returns whether the answer is still of use: its workload may have got another spec.
     pub fn finish(&mut self, query: &PodsQuery) -> bool {
-        self.in_flight = self.in_flight.saturating_sub(1);
-        let is_of_use = self.wanted.get(&query.workload) == Some(&Stage::Sent(query.ticket));
+        self.pool.end(&query.workload);
+        let stage = self.wanted.get(&query.workload).map(|it| it.stage);
+        let is_of_use = stage == Some(Stage::Sent(query.ticket));
         if is_of_use {
             self.wanted.remove(&query.workload);
         }
@@ -115,17 +144,16 @@ impl Lists {
     pub fn retry(&mut self, query: &PodsQuery, least: Duration, now: Instant) {
         if self.finish(query) {
             let pause = Duration::from_secs(1 << query.failures.min(6)).max(least);
-            let paused = Stage::Paused(query.failures.saturating_add(1));
+            let paused = Wanted {
+                stage: Stage::NotDue,
+                failures: query.failures.saturating_add(1),
+            };
             self.wanted.insert(query.workload.clone(), paused);
             self.agenda.set(&query.workload, Some(now + pause));
         }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        let next = self
-            .agenda
-            .next()
-            .filter(|_| self.in_flight < limits::POD_LISTS)?;
-        Some(self.next_turn.map_or(next, |turn| next.max(turn)))
+        self.agenda.next().into_iter().chain(self.next_turn).min()
     }
 }

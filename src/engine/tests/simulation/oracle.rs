@@ -33,6 +33,9 @@ impl World<'_> {
     pub fn tell_forge(&mut self, commit: &str, report: Option<&Report>) {
         let outcome = report.map(|report| report.outcome);
         self.forge.insert(commit.into(), outcome);
+        if outcome == Some(Outcome::Failed) {
+            self.failed_once.push(commit.into());
+        }
         let mut pushes = self.script.pushes.iter();
         let push = pushes.find(|it| sha(&it.commit.id) == commit && it.repository == "app");
         if let (Some(push), Some(report)) = (push, report)
@@ -185,6 +188,7 @@ impl World<'_> {
                     .iter()
                     .any(|commit| is_bad(commit) || !commit.builds)
             }
+            "Suspended" => self.is_suspended_short_of(&push.commit),
             // Without evidence of what came after it, an overtaken commit is not seen either.
             "CommitNotSeen" => !push.landed || self.history[push.repository].len() > push.place + 1,
             _ => false,
@@ -194,6 +198,16 @@ impl World<'_> {
         } else {
             Err("nothing has failed in that way".into())
         }
+    }
+
+    /// The commit has failed before, and `b` was suspended before it got over that. To come back
+    /// to the commit mends nothing.
+    pub fn is_suspended_short_of(&self, commit: &Commit) -> bool {
+        let b = &self.objects[&key(KUSTOMIZATION, "b")];
+        self.failed_once.contains(&sha(&commit.id))
+            && b["spec"]["suspend"] == true
+            && b["status"]["conditions"][0]["status"] == "False"
+            && b["status"]["lastAppliedRevision"] != revision(&commit.id)
     }
 
     fn may_have_gone_back(&self, push: &Pushed) -> bool {

@@ -73,7 +73,7 @@ impl World<'_> {
 
     /// `None` if the commit came while an earlier one's failure was on its way. The two may share it.
     fn right_answer(&self, tip: &Commit) -> Option<Outcome> {
-        if !tip.builds {
+        if !tip.builds || self.is_suspended_short_of(tip) {
             return Some(Outcome::Failed);
         }
         if !tip.is_bad() {

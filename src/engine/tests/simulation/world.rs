@@ -89,6 +89,8 @@ pub struct World<'r> {
     pub flux: Flux,
     /// What a forge was last told of each commit of source `app`. `None` is "pending".
     pub forge: BTreeMap<String, Option<Outcome>>,
+    /// The commits that it has been told have failed.
+    pub failed_once: Vec<String>,
     /// When the values that stall the release were first reported.
     pub reported: BTreeMap<String, u64>,
     pub replicas: [Replica; 2],
@@ -136,6 +138,7 @@ impl<'r> World<'r> {
             version: first.version,
             flux: Flux::default(),
             forge: BTreeMap::new(),
+            failed_once: Vec::new(),
             reported: BTreeMap::new(),
             replicas,
         };
