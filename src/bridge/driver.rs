@@ -46,11 +46,7 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
         };
         tokio::select! {
             () = woken => {}
-            questions = statuses.questions() => bridge.change(|state, now| {
-                for question in questions {
-                    state.engine.tell_forge_of(&question.source, &question.commit, &question.before, now);
-                }
-            }),
+            () = statuses.has_wishes() => bridge.change(hear_statuses),
             // The engine would wait for ever for a call that has panicked.
             Some(ended) = driver.calls.join_next() => {
                 if let Err(error) = ended {
@@ -58,6 +54,22 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
                 }
             }
         }
+    }
+}
+
+/// Hands the engine what the commit statuses want of it, once they have all its news.
+fn hear_statuses(state: &mut State, now: Instant) {
+    for news in state.engine.take_news() {
+        state.tell_sinks(news, now);
+    }
+    let wishes = state.sinks.statuses.take_wishes();
+    for question in wishes.questions {
+        state
+            .engine
+            .tell_forge_of(&question.source, &question.commit, &question.before, now);
+    }
+    for (source, commits) in wishes.unsent {
+        state.engine.set_unsent(&source, commits, now);
     }
 }
 

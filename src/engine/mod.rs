@@ -204,6 +204,12 @@ impl Engine {
         self.trackers.tell_forge_of(source, commit, before, &mut cx);
     }
 
+    /// These are the source's commits whose forge may not show their verdict.
+    pub fn set_unsent(&mut self, source: &Key, commits: Vec<Commit>, now: Instant) {
+        let mut cx = self.base.context(now);
+        self.trackers.set_unsent(source, commits, &mut cx);
+    }
+
     /// We are stopping: send what is pending now, and take on no chores.
     pub fn drain(&mut self, now: Instant) {
         self.base.draining = true;

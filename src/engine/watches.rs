@@ -69,9 +69,13 @@ impl Engine {
             // It was deleted and made again while we did not watch.
             self.remove(&key, now);
         }
+        let old = self.base.view.get(&key);
         if key.kind.role == Role::Workload {
-            let old = self.base.view.get(&key);
             self.base.workloads.admit(&mut object, old, now);
+        }
+        // A source that has lost its artifact for a moment keeps its forge.
+        if let (None, Some(origin)) = (&object.output, &mut object.origin) {
+            origin.built_from = old.and_then(|old| old.origin.as_ref()?.built_from.clone());
         }
         self.store(object, now);
     }

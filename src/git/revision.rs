@@ -5,7 +5,7 @@ use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 
 /// A commit id in lower case, possibly abbreviated.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Commit(ArcStr);
 
 impl Commit {
@@ -21,6 +21,11 @@ impl Commit {
     /// Git's "no object": the old side of a new ref, the new side of a deleted one.
     pub fn zero() -> Self {
         Self("0".repeat(40).into())
+    }
+
+    /// Whether it is a whole SHA-1 or SHA-256.
+    pub fn is_whole(&self) -> bool {
+        matches!(self.0.len(), 40 | 64)
     }
 
     pub fn is_zero(&self) -> bool {

@@ -2,7 +2,7 @@
 //! after what.
 
 use crate::{
-    git::{Commit, Revision},
+    git::{Commit, Medium, Revision},
     model::{Entry, Failed, Key, Record, Revisions},
 };
 use std::collections::BTreeMap;
@@ -12,6 +12,8 @@ use std::collections::BTreeMap;
 pub struct History {
     /// Oldest first. A revision that comes back is a new one.
     revisions: Vec<(Revision, Revisions)>,
+    /// For artifacts in a registry: the git revision that each was built from.
+    pub(super) built_from: BTreeMap<Revisions, Revision>,
     /// Some object has skipped them.
     pub(super) superseded: Revisions,
     /// Some object has taken them in place of those.
@@ -54,6 +56,24 @@ impl History {
 
     pub fn find(&self, commit: &Commit) -> Option<Revisions> {
         self.find_by(|name| name.commit().is_some_and(|own| own.is(commit)))
+    }
+
+    pub fn built_from(&self, revision: Revisions) -> Option<&Revision> {
+        self.built_from.get(&revision)
+    }
+
+    /// The git commit that a revision is, or was built from.
+    pub fn commit(&self, revision: Revisions, medium: Medium) -> Option<Commit> {
+        match medium {
+            Medium::Git => self.name(revision)?.commit(),
+            Medium::Registry => self.built_from(revision)?.commit(),
+        }
+    }
+
+    /// The last revision that is this git commit, or was built from it.
+    pub fn find_in_git(&self, commit: &Commit, medium: Medium) -> Option<Revisions> {
+        let mut bits = self.iter().map(|(_, bit)| bit);
+        bits.rfind(|bit| self.commit(*bit, medium).is_some_and(|own| own.is(commit)))
     }
 
     pub fn find_revision(&self, revision: &Revision) -> Option<Revisions> {
@@ -114,6 +134,7 @@ impl History {
 
     pub(super) fn forget(&mut self, old: Revisions) {
         self.revisions.retain(|(_, bit)| *bit != old);
+        self.built_from.remove(&old);
         for set in [
             &mut self.superseded,
             &mut self.superseding,
@@ -134,6 +155,9 @@ impl History {
 
     pub(super) fn push_recorded(&mut self, record: &Record, place: usize) -> Revisions {
         let bit = self.push(record.revisions[place].clone());
+        if let Some(built_from) = record.built_from.get(&place) {
+            self.built_from.insert(bit, built_from.clone());
+        }
         for (ours, theirs) in [
             (&mut self.superseded, record.superseded),
             (&mut self.superseding, record.superseding),
@@ -208,6 +232,7 @@ impl History {
             }
             (key, entry)
         };
+        let built_from = |place: usize| Some((place, self.built_from(kept[place].1)?.clone()));
         Record {
             revisions: kept.iter().map(|(name, _)| (*name).clone()).collect(),
             open: places(open),
@@ -215,7 +240,9 @@ impl History {
             superseding: places(self.superseding),
             abandoned: places(self.abandoned),
             found: places(self.found),
+            built_from: (0..kept.len()).filter_map(built_from).collect(),
             entries: entries.into_iter().map(stored).collect(),
+            unsent: Vec::new(),
         }
     }
 }

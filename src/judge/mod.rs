@@ -79,6 +79,7 @@ enum Top {
 /// A revision that has had to make room.
 pub struct Forgotten {
     pub name: Revision,
+    pub built_from: Option<Revision>,
     pub revision: Revisions,
     /// The one whose verdict stands for it from now on.
     pub next: Revisions,
@@ -219,12 +220,14 @@ impl Judge {
         };
         let (revision, next) = self.history.to_forget(is_implied)?;
         let name = self.history.name(revision)?.clone();
+        let built_from = self.history.built_from(revision).cloned();
         if self.fresh.meets(revision) {
             self.fresh |= next;
         }
         self.forget(revision);
         Some(Forgotten {
             name,
+            built_from,
             revision,
             next,
         })
@@ -276,6 +279,16 @@ impl Judge {
             self.history.witnessed |= revision;
             self.fresh |= revision;
             self.refused.clear();
+        }
+        if let Some(built_from) = source.origin.as_ref().and_then(|it| it.built_from.as_ref())
+            && let Some(revision) = source
+                .output
+                .as_ref()
+                .and_then(|it| self.history.find_revision(it))
+        {
+            self.history
+                .built_from
+                .insert(revision, built_from.revision.clone());
         }
         forgotten
     }

@@ -1,7 +1,7 @@
 //! A source's record as it is stored: JSON in an annotation. docs/architecture.md has a sample.
 
 use crate::{
-    git::Revision,
+    git::{Commit, Revision},
     model::{Digest, Entry, Failed, Key, Origin, Record, Revisions, Stored, is_name},
     support::{limits, text},
 };
@@ -27,11 +27,15 @@ struct Document {
     /// By `KIND/NAMESPACE/NAME`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     entries: BTreeMap<String, StoredEntry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unsent: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct StoredRevision {
     revision: Revision,
+    #[serde(rename = "builtFrom", skip_serializing_if = "Option::is_none")]
+    built_from: Option<Revision>,
     #[serde(default, skip_serializing_if = "Not::not")]
     open: bool,
     #[serde(default, skip_serializing_if = "Not::not")]
@@ -77,6 +81,7 @@ pub fn encode(record: &Record, origin: &Origin) -> String {
         let is_in = |set: Revisions| set.meets(Revisions::at(place));
         StoredRevision {
             revision: revision.clone(),
+            built_from: record.built_from.get(&place).cloned(),
             open: is_in(record.open),
             superseded: is_in(record.superseded),
             superseding: is_in(record.superseding),
@@ -94,6 +99,7 @@ pub fn encode(record: &Record, origin: &Origin) -> String {
         follows: follows(origin),
         revisions: record.revisions.iter().enumerate().map(revision).collect(),
         entries: record.entries.iter().map(entry).collect(),
+        unsent: Vec::from_iter(record.unsent.iter().map(|it| it.as_str().to_owned())),
     };
     serde_json::to_string(&document).unwrap_or_default()
 }
@@ -136,6 +142,8 @@ fn read(text: &str, origin: &Origin) -> Option<Record> {
         let places = (0..count).filter(|place| has(&document.revisions[*place]));
         places.map(Revisions::at).collect()
     };
+    let built_from = |(place, it): (usize, &StoredRevision)| Some((place, it.built_from.clone()?));
+    let unsent = document.unsent.iter().take(limits::SKIPPED);
     let mut record = Record {
         revisions: Vec::from_iter(document.revisions.iter().map(|it| it.revision.clone())),
         open: those(|it| it.open),
@@ -143,7 +151,13 @@ fn read(text: &str, origin: &Origin) -> Option<Record> {
         superseding: those(|it| it.superseding),
         abandoned: those(|it| it.abandoned),
         found: those(|it| it.found),
+        built_from: BTreeMap::from_iter(
+            document.revisions.iter().enumerate().filter_map(built_from),
+        ),
         entries: BTreeMap::new(),
+        unsent: unsent
+            .map(|text| Commit::parse(text))
+            .collect::<Option<_>>()?,
     };
     for (name, entry) in document.entries {
         let [kind, namespace, name] = name.split('/').collect::<Vec<_>>()[..] else {

@@ -90,6 +90,7 @@ pub fn origin(parts: &Parts, medium: Medium, url: &str, follows: Follows) -> Box
         follows,
         uid: parts.uid().parse().unwrap_or_default(),
         stored: None,
+        built_from: None,
     });
     origin.stored = parts
         .record()

@@ -22,7 +22,7 @@ pub use fingerprint::Fingerprint;
 pub use key::{Digest, Key, is_name};
 pub use kind::{Kind, KindInfo, Role};
 pub use object::{
-    Follows, Input, Inventory, Labels, Object, Origin, Packaging, Taken, values_name,
+    BuiltFrom, Follows, Input, Inventory, Labels, Object, Origin, Packaging, Taken, values_name,
 };
 pub use patch::{PatchError, Written};
 pub use phase::{Failure, Phase, Retry, Suspects};

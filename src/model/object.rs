@@ -134,6 +134,14 @@ pub struct Origin {
     /// Events must carry it, or `kubectl describe` leaves them out.
     pub uid: Uuid,
     pub stored: Option<Arc<Stored>>,
+    pub built_from: Option<Arc<BuiltFrom>>,
+}
+
+/// The commit that an artifact in a registry says it was built from.
+#[derive(Debug, PartialEq)]
+pub struct BuiltFrom {
+    pub location: Location,
+    pub revision: Revision,
 }
 
 /// A source's `spec.ref`.
@@ -251,6 +259,14 @@ impl Object {
 }
 
 impl Origin {
+    /// The git repository that its content comes from.
+    pub fn repository(&self) -> Option<&Location> {
+        match self.medium {
+            Medium::Git => Some(&self.location),
+            Medium::Registry => Some(&self.built_from.as_ref()?.location),
+        }
+    }
+
     /// Whether the same pushes reach both.
     pub fn has_same_aim(&self, other: &Self) -> bool {
         self.location == other.location && self.follows == other.follows

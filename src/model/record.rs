@@ -2,7 +2,7 @@
 //! the objects below it hold.
 
 use super::{Digest, Fingerprint, Key};
-use crate::git::Revision;
+use crate::git::{Commit, Revision};
 use std::{
     collections::BTreeMap,
     ops::{BitAnd, BitOr, BitOrAssign, Sub},
@@ -33,7 +33,11 @@ pub struct Record {
     pub abandoned: Revisions,
     /// There before the record, so older failures count against it.
     pub found: Revisions,
+    /// For artifacts in a registry: the git revision that each was built from, by its place.
+    pub built_from: BTreeMap<usize, Revision>,
     pub entries: BTreeMap<Key, Entry>,
+    /// Earlier commits whose forge may not show their verdict.
+    pub unsent: Vec<Commit>,
 }
 
 /// An object that was not live. While it has this fingerprint, it holds no further revision.

@@ -1,7 +1,8 @@
 //! The one stream by which outcomes leave the engine for the sinks.
 
 use crate::{
-    git::{Commit, Location, Revision},
+    api::Why,
+    git::{Commit, Location, Ref, Revision},
     model::Key,
     report::{Id, Report, Target},
 };
@@ -16,6 +17,32 @@ pub enum News {
         unfetched: Vec<Key>,
     },
     Rollout(RolloutNews),
+    Forge(ForgeNews),
+}
+
+/// What the commit statuses must know of a source, beside its rollouts.
+#[derive(Debug)]
+pub enum ForgeNews {
+    /// Its record has this commit, so a new process would close a `pending` on it. Or the record
+    /// cannot be written, and that must not hold the status back.
+    Recorded(Key, Commit),
+    /// An earlier process may have left this commit without its verdict.
+    Inherited(Key, Commit),
+    Unfetched(Box<Unfetched>),
+    /// No entry under `statuses` takes it any more.
+    Left(Key),
+}
+
+/// Flux has failed to fetch a commit that a notice named.
+#[derive(Debug)]
+pub struct Unfetched {
+    /// The notice's.
+    pub id: Id,
+    pub source: Key,
+    pub location: Location,
+    pub reference: Option<Ref>,
+    pub commit: Commit,
+    pub why: Arc<Why>,
 }
 
 /// There is something to say of one revision of one source.
@@ -26,8 +53,11 @@ pub struct RolloutNews {
     pub trigger: Trigger,
     pub audience: Audience,
     pub source: Key,
+    /// For a forge it is a git repository, even if the source is in a registry.
     pub location: Location,
     pub revision: Revision,
+    /// For an artifact in a registry: the git revision that it was built from.
+    pub built_from: Option<Revision>,
     pub place: Place,
     pub step: Step,
 }

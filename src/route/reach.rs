@@ -68,16 +68,13 @@ impl Reach {
         followers
     }
 
-    /// The scope of the entry in `statuses` that takes a git source.
+    /// The scope of the entry in `statuses` that takes a source's commits.
     pub fn forge_scope(&self, source: &Object) -> Option<&Arc<Scope>> {
-        let origin = source
-            .origin
-            .as_ref()
-            .filter(|origin| origin.medium == Medium::Git)?;
+        let repository = source.origin.as_ref()?.repository()?;
         let forge = self
             .config
             .statuses
-            .forge_of(&origin.location, source.key.namespace())?;
+            .forge_of(repository, source.key.namespace())?;
         Some(&forge.scope)
     }
 

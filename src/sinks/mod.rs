@@ -41,6 +41,7 @@ impl Sinks {
             News::Rollout(news) if news.audience == Audience::Forge => {
                 self.statuses.take(&news, config);
             }
+            News::Forge(news) => self.statuses.take_forge_news(news, config),
             News::Rollout(news) => self.take_rollout(news, view, now),
         }
     }

@@ -97,6 +97,17 @@ impl<J: Clone + PartialEq> Pool<J> {
         }
     }
 
+    /// Takes a job out of a lane, if it waits there.
+    pub fn withdraw(&mut self, lane: Lane, job: &J) {
+        if let Some(jobs) = self.waiting.get_mut(&lane) {
+            jobs.retain(|other| other != job);
+            if jobs.is_empty() {
+                self.waiting.remove(&lane);
+                self.turns.retain(|other| *other != lane);
+            }
+        }
+    }
+
     pub fn end(&mut self, job: &J) {
         if let Some(index) = self.running.iter().position(|(_, it)| it == job) {
             self.running.swap_remove(index);
@@ -111,10 +122,6 @@ impl<J: Clone + PartialEq> Pool<J> {
     pub fn has_news_waiting(&self) -> bool {
         let first = self.waiting.keys().next();
         first.is_some_and(|lane| lane.rank == Rank::News)
-    }
-
-    pub fn running(&self) -> impl Iterator<Item = &J> {
-        self.running.iter().map(|(_, job)| job)
     }
 
     fn next_turn(&self) -> Option<usize> {

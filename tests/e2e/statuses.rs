@@ -5,6 +5,8 @@ mod faults;
 mod gitea;
 mod network;
 mod picture;
+mod recovery;
+mod sources;
 mod stand_in;
 mod vendors;
 

@@ -87,13 +87,18 @@ fn digest(content: &[u8]) -> String {
 }
 
 /// An OCI registry. A tag that was not pushed is answered as a real one would.
-pub struct Registry(Files);
+pub struct Registry(Files, Mutex<Value>);
 
 impl Registry {
     pub fn start() -> Self {
         let files = Files::start();
         files.put("/v2/", "application/json", "{}");
-        Self(files)
+        Self(files, Mutex::new(json!({})))
+    }
+
+    /// Those of each manifest that is pushed from now on.
+    pub fn set_annotations(&self, annotations: Value) {
+        *self.1.lock() = annotations;
     }
 
     /// `127.0.0.1:PORT`.
@@ -131,6 +136,7 @@ impl Registry {
         let manifest = json!({
             "schemaVersion": 2,
             "mediaType": MANIFEST_TYPE,
+            "annotations": *self.1.lock(),
             "config": self.push_blob(repository, config_type, b"{}".to_vec()),
             "layers": [self.push_blob(repository, layer_type, layer)],
         })

@@ -17,8 +17,6 @@ pub struct Forge {
 }
 
 struct Shelf {
-    /// Oldest first.
-    commits: Vec<String>,
     statuses: BTreeMap<String, Value>,
     greens: mpsc::Sender<String>,
 }
@@ -27,7 +25,6 @@ impl Forge {
     pub fn start() -> Self {
         let (sender, greens) = mpsc::channel();
         let shelf = Arc::new(Mutex::new(Shelf {
-            commits: Vec::new(),
             statuses: BTreeMap::new(),
             greens: sender,
         }));
@@ -38,10 +35,6 @@ impl Forge {
             shelf,
             greens: Mutex::new(greens),
         }
-    }
-
-    pub fn add_commit(&self, id: &str) {
-        self.shelf.lock().commits.push(id.to_owned());
     }
 
     /// The state of a commit's status, if it has one.
@@ -68,11 +61,6 @@ async fn serve(shelf: Arc<Mutex<Shelf>>, request: Request) -> String {
     let answer = match path[..] {
         ["commits", id, "status"] if query.ends_with("page=1") => {
             json!({"statuses": Vec::from_iter(shelf.statuses.get(id))})
-        }
-        ["commits"] => {
-            let newest_first = shelf.commits.iter().rev();
-            let behind = newest_first.skip_while(|id| !query.contains(*id));
-            behind.map(|id| json!({"sha": id})).collect()
         }
         ["statuses", id] => {
             let mut status = body;

@@ -79,7 +79,6 @@ impl<'c> Witness<'c> {
     }
 
     fn add_commit(&self, id: String, tree: &Tree, first_on_its_way: usize) {
-        self.forge.add_commit(&id);
         self.commits.lock().push(Commit {
             id,
             tree: tree.clone(),

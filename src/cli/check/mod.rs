@@ -8,7 +8,6 @@ mod senders;
 use super::{Failure, setup::Setup};
 use crate::{
     config::{Config, Keys},
-    git::Medium,
     k8s::{Cluster, ConfigProblem},
     model::View,
     sinks::statuses::{self, Finding},
@@ -121,18 +120,16 @@ fn read_keys(setup: &Setup, config: &Config, found: &mut Findings) -> Keys {
 }
 
 async fn check_forges(config: &Config, view: Option<&View>, setup: &Setup, found: &mut Findings) {
-    let git_sources = |view: &View| {
+    let repositories = |view: &View| {
         let mut sources = Vec::new();
         for source in view.origins() {
-            if let Some(origin) = &source.origin
-                && origin.medium == Medium::Git
-            {
-                sources.push((source.key.clone(), origin.location.clone()));
+            if let Some(repository) = source.origin.as_ref().and_then(|it| it.repository()) {
+                sources.push((source.key.clone(), repository.clone()));
             }
         }
         sources
     };
-    let sources = view.map(git_sources);
+    let sources = view.map(repositories);
     let tokens = setup.tokens_dir.as_deref();
     for finding in statuses::check(&config.statuses, tokens, sources.as_deref()).await {
         match finding {

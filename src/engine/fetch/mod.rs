@@ -9,11 +9,14 @@ pub use memory::Memories;
 use super::requests::{Heard, Ticket};
 use crate::{
     api::Why,
-    git::{Commit, Ref, Revision},
+    git::{Commit, Medium, Ref, Revision},
     judge::{History, Question},
     model::{Follows, Object, Phase, Retry},
-    report::Id,
-    route::Expect,
+    report::{
+        Id,
+        news::{ForgeNews, News, Unfetched},
+    },
+    route::{Expect, Reach},
     webhook::{Push, Update},
 };
 use std::{
@@ -111,6 +114,34 @@ impl Fetch {
         }
         self.first_miss.get_or_insert(evidence.now);
         self.after_miss(evidence)
+    }
+
+    /// The fetch has failed. If Flux says why, the commit's status does too. A commit that the
+    /// server merely does not give may be of another branch, or of a push that was turned down.
+    pub fn news_for_forge(
+        &self,
+        id: Id,
+        push: &Push,
+        source: &Object,
+        reach: &Reach,
+    ) -> Option<News> {
+        let (Expect::Update(index), Phase::Failed(failure)) = (self.expect, &source.phase) else {
+            return None;
+        };
+        let origin = source
+            .origin
+            .as_ref()
+            .filter(|it| it.medium == Medium::Git)?;
+        let update = push.updates.get(index).filter(|update| !update.unpeeled)?;
+        reach.forge_scope(source)?;
+        Some(News::Forge(ForgeNews::Unfetched(Box::new(Unfetched {
+            id,
+            source: source.key.clone(),
+            location: origin.location.clone(),
+            reference: update.reference.clone(),
+            commit: update.commit.clone().filter(Commit::is_whole)?,
+            why: failure.why.clone(),
+        }))))
     }
 
     fn arrival(&self, evidence: &Evidence) -> Option<Arrival> {

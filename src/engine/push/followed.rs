@@ -183,6 +183,8 @@ impl Followed {
                 {
                     memory.begin_recovery(self.group, self.started);
                 }
+                let news = fetch.news_for_forge(self.id, &self.push, source, cx.reach);
+                cx.actions.extend(news.map(Action::News));
                 self.close(
                     Target::new(key, State::Failed).because(Why::clone(&why)),
                     cx,

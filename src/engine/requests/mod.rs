@@ -157,8 +157,10 @@ impl Requests {
                 echo: Echo::default(),
             })
         });
-        let was_a_chore = std::mem::replace(&mut request.group, group) == Group::CatchUp;
-        if request.due == Due::Queued && was_a_chore && group != Group::CatchUp {
+        let lane = request.lane(key);
+        request.group = group;
+        if request.due == Due::Queued && request.lane(key) != lane {
+            self.pool.withdraw(lane, key);
             self.pool.push(request.lane(key), key.clone());
         }
         request.ticket = self.last_ticket;

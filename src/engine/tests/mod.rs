@@ -4,6 +4,7 @@ mod blame;
 mod choices;
 mod edits;
 mod fairness;
+mod forge;
 mod gaps;
 mod graphs;
 mod kustomizations;

@@ -8,7 +8,7 @@ use crate::{
     model::{Object, Written},
     report::{
         Ids,
-        news::{Audience, News, RolloutNews, Step},
+        news::{Audience, ForgeNews, News, RolloutNews, Step},
     },
     route::{self, Reach},
     testing::{feeds, object},
@@ -49,6 +49,7 @@ pub struct Rig {
     pub answers: BTreeMap<Id, (u64, Report)>,
     pub finished: BTreeMap<Id, Report>,
     pub rollouts: Vec<RolloutNews>,
+    pub for_forge: Vec<ForgeNews>,
     pub last_push: u64,
 }
 
@@ -92,6 +93,7 @@ impl Rig {
     pub fn settle(&mut self) {
         self.keep_answering(self.ms, Self::echo);
         self.patches.clear();
+        self.for_forge.clear();
         self.rollouts.clear();
     }
 
@@ -131,6 +133,7 @@ impl Rig {
             answers: BTreeMap::new(),
             finished: BTreeMap::new(),
             rollouts: Vec::new(),
+            for_forge: Vec::new(),
             last_push: 0,
         }
     }
@@ -310,6 +313,7 @@ impl Rig {
                     assert!(self.finished.insert(report.id, report).is_none());
                 }
                 Action::News(News::Rollout(news)) => self.rollouts.push(news),
+                Action::News(News::Forge(news)) => self.for_forge.push(news),
             }
         }
         for query in pod_queries {

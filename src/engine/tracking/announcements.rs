@@ -4,7 +4,7 @@
 use crate::{
     api::{Outcome, PodCause, State},
     engine::{Action, Context, outcome::Findings},
-    git::{Commit, Location, Revision},
+    git::{Commit, Location, Medium, Revision},
     judge::{Forgotten, History, Judgement, Question, Selection, Verdict},
     model::{Key, Object, Revisions, View},
     report::{
@@ -21,9 +21,18 @@ const CAUSES: usize = 3;
 
 /// Whom a source's revisions are announced to.
 pub struct Voice {
-    about: Arc<(Key, Location)>,
+    about: Arc<About>,
     pub operator: Selection,
     forge: Option<Selection>,
+}
+
+/// A source, and where it fetched a revision.
+struct About {
+    source: Key,
+    medium: Medium,
+    location: Location,
+    /// The git repository that the revision comes from.
+    repository: Option<Location>,
 }
 
 impl Voice {
@@ -38,8 +47,14 @@ impl Voice {
             old_failures: reach.config.old_failures,
             paths: None,
         };
+        let origin = source.origin.as_ref()?;
         Some(Self {
-            about: Arc::new((source.key.clone(), source.origin.as_ref()?.location.clone())),
+            about: Arc::new(About {
+                source: source.key.clone(),
+                medium: origin.medium,
+                location: origin.location.clone(),
+                repository: origin.repository().cloned(),
+            }),
             operator: selection(Arc::default()),
             forge: reach.forge_scope(source).cloned().map(selection),
         })
@@ -54,8 +69,8 @@ pub struct Announcement {
     pub question: Question,
     /// The commit, if the source has skipped it.
     skipped: Option<Commit>,
-    /// The source and where it fetched the revision, as of the first news.
-    about: Option<Arc<(Key, Location)>>,
+    /// As of the first news.
+    about: Option<Arc<About>>,
     /// Its history entry.
     id: Id,
     trigger: Trigger,
@@ -106,9 +121,10 @@ impl Announcements {
     ) {
         let mut new = Announcement::new(Question::own(history.present()), id, cx.now);
         self.0.retain(|old| old.question != new.question);
-        // A forge knows a commit that comes back only as one.
+        // To a forge, a commit that comes back or is built again is the same one.
+        let commit = |revision| history.commit(revision, voice.about.medium);
         for old in self.0.iter_mut().filter(|old| old.skipped.is_none()) {
-            if history.name(old.question.revision) == history.name(history.present()) {
+            if commit(old.question.revision) == commit(history.present()) {
                 old.forge = Said::All;
             }
         }
@@ -163,15 +179,26 @@ impl Announcements {
             if old.operator == Said::Open
                 && let Some(about) = &old.about
             {
-                let report = Report::new(old.id, Outcome::Merged, &about.1.path, Vec::new());
+                let report = Report::new(old.id, Outcome::Merged, &about.location.path, Vec::new());
                 let step = Step::Ended(report.between(old.started, cx.now));
-                let news = old.news_of(Audience::Operator, step, &forgotten.name, Place::Earlier);
+                let news = old.news_of(
+                    Audience::Operator,
+                    step,
+                    &forgotten.name,
+                    None,
+                    Place::Earlier,
+                );
                 cx.actions.extend(news.map(Action::News));
             }
             old.operator = Said::All;
             old.question = Question::skipped(forgotten.next);
-            old.skipped = old.skipped.take().or(forgotten.name.commit());
-            if old.forge != Said::Open {
+            let in_git = match old.about.as_ref().map(|about| about.medium) {
+                Some(Medium::Git) => Some(&forgotten.name),
+                Some(Medium::Registry) => forgotten.built_from.as_ref(),
+                None => Some(forgotten.built_from.as_ref().unwrap_or(&forgotten.name)),
+            };
+            old.skipped = old.skipped.take().or_else(|| in_git?.commit());
+            if old.forge != Said::Open || old.skipped.is_none() {
                 old.forge = Said::All;
             }
         }
@@ -350,7 +377,9 @@ impl Announcement {
         open: Outcome,
         now: Instant,
     ) -> Option<Report> {
-        let (source, location) = self.about.as_deref()?;
+        let About {
+            source, location, ..
+        } = self.about.as_deref()?;
         let source = Target::new(source, State::Fetched).at(history.name(self.question.revision));
         let findings = Findings {
             targets: vec![source],
@@ -370,7 +399,9 @@ impl Announcement {
             None if self.question.revision == history.present() => Place::Present,
             None => Place::Earlier,
         };
-        self.news_of(audience, step, history.name(self.question.revision)?, place)
+        let name = history.name(self.question.revision)?;
+        let built_from = history.built_from(self.question.revision);
+        self.news_of(audience, step, name, built_from, place)
     }
 
     fn news_of(
@@ -378,16 +409,23 @@ impl Announcement {
         audience: Audience,
         step: Step,
         revision: &Revision,
+        built_from: Option<&Revision>,
         place: Place,
     ) -> Option<News> {
-        let (source, location) = self.about.as_deref()?.clone();
+        let about = self.about.as_deref()?;
+        let location = match (audience, about.medium) {
+            (Audience::Operator, _) => &about.location,
+            (Audience::Forge, Medium::Registry) if built_from.is_none() => return None,
+            (Audience::Forge, _) => about.repository.as_ref()?,
+        };
         Some(News::Rollout(RolloutNews {
             id: self.id,
             trigger: self.trigger,
             audience,
-            source,
-            location,
+            source: about.source.clone(),
+            location: location.clone(),
             revision: revision.clone(),
+            built_from: built_from.cloned(),
             place,
             step,
         }))

@@ -132,7 +132,7 @@ impl Trackers {
             if is_followed(source, cx) {
                 let (id, tracker) = self.of(source, cx);
                 tracker.judge.take_late_feed(feed, source, view, cx.now);
-                tracker.resume_announcements(cx);
+                tracker.resume_announcements(source, cx);
                 self.step(id, cx);
             }
         }

@@ -7,6 +7,7 @@ mod events;
 mod listed;
 mod readings;
 mod tracker;
+mod unsent;
 mod writer;
 mod writes;
 
@@ -15,7 +16,7 @@ pub use writes::Writes;
 
 use super::{Context, agenda::Agenda, context::Seen, index::Index, requests::Group};
 use crate::{
-    git::{Commit, Revision},
+    git::{Commit, Medium, Revision},
     judge::{Facts, History, Judge, Question, Selection},
     model::{Digest, Key, Object, Written},
     report::{Id, Report, Target},
@@ -88,7 +89,7 @@ impl Trackers {
             };
             let mut tracker = Tracker::new(begin(source, cx.view, cx.now), Some(&source.key));
             if is_new {
-                tracker.resume_announcements(cx);
+                tracker.resume_announcements(source, cx);
             }
             Box::new(tracker)
         });
@@ -105,7 +106,7 @@ impl Trackers {
         let view = cx.view;
         if let Some(source) = view.get(key).filter(|source| is_followed(source, cx)) {
             let (id, tracker) = self.of(source, cx);
-            tracker.resume_announcements(cx);
+            tracker.resume_announcements(source, cx);
             self.step(id, cx);
         }
     }
@@ -193,7 +194,7 @@ impl Trackers {
         push: Id,
         cx: &mut Context,
     ) {
-        if cx.reach.forge_scope(source).is_none() {
+        if medium_of(source) != Medium::Git || cx.reach.forge_scope(source).is_none() {
             return;
         }
         let (_, tracker) = self.of(source, cx);
@@ -224,13 +225,28 @@ impl Trackers {
         let (id, tracker) = self.of(source, cx);
         let history = tracker.judge.history();
         let containing = history.find_revision(before).unwrap_or(history.present());
-        let question = history
-            .find(commit)
-            .map_or(Question::skipped(containing), Question::own);
+        let own = history.find_in_git(commit, medium_of(source));
+        let question = own.map_or(Question::skipped(containing), Question::own);
         tracker
             .announcements
             .add_for_forge(question, commit, cx.ids.next(), cx.now);
         self.step_soon(id, cx.now);
+    }
+
+    /// Has the source's record list these commits, whose forge may not show their verdict.
+    pub fn set_unsent(&mut self, source: &Key, commits: Vec<Commit>, cx: &mut Context) {
+        let view = cx.view;
+        let has_tracker = self.by_source.contains_key(source);
+        let is_wanted = |it: &&Object| has_tracker || (!commits.is_empty() && is_followed(it, cx));
+        let Some(source) = view.get(source).filter(is_wanted) else {
+            return;
+        };
+        let (id, tracker) = self.of(source, cx);
+        if tracker.unsent.set(commits) {
+            self.step_soon(id, cx.now);
+        } else {
+            self.agenda.hasten(&id, cx.now + events::LAZILY);
+        }
     }
 
     pub fn record_written(&mut self, source: &Key, result: &Written, now: Instant) {
@@ -331,4 +347,9 @@ fn is_followed(source: &Object, cx: &Context) -> bool {
         && source.output.is_some()
         && !source.leaving
         && !cx.reach.followers(source, cx.view).is_empty()
+}
+
+fn medium_of(source: &Object) -> Medium {
+    let origin = source.origin.as_ref();
+    origin.map(|origin| origin.medium).unwrap_or_default()
 }

@@ -4,6 +4,7 @@ use super::{
     announcements::{Announcements, Voice},
     listed::Listed,
     readings::{Delivery, Reader, Readings},
+    unsent::Unsent,
     writer::Writer,
 };
 use crate::{
@@ -12,7 +13,10 @@ use crate::{
     engine::{Action, Context, context::Seen, requests::Group},
     judge::{Facts, Judge, Judgement, Question, Selection, Targets, Verdict, Wish},
     model::{Digest, Key, Object},
-    report::{Id, Report, Target, news::Trigger},
+    report::{
+        Id, Report, Target,
+        news::{News, Trigger},
+    },
 };
 use std::{
     sync::Arc,
@@ -31,6 +35,7 @@ pub struct Tracker {
     pub readings: Readings,
     pub announcements: Announcements,
     pub listed: Listed,
+    pub unsent: Unsent,
     pub writer: Writer,
     /// As of the last step.
     pub outsiders: Vec<Key>,
@@ -46,6 +51,7 @@ impl Tracker {
             readings: Readings::default(),
             announcements: Announcements::default(),
             listed: Listed::default(),
+            unsent: Unsent::default(),
             writer: Writer::default(),
             outsiders: Vec::new(),
             paused_until: None,
@@ -68,11 +74,13 @@ impl Tracker {
         let is_at_rest = next.is_none()
             && self.judge.is_blank()
             && self.announcements.is_empty()
+            && self.unsent.is_empty()
             && self.writer.is_idle();
         self.readings.is_empty() && (self.source.is_none() || is_at_rest)
     }
 
-    pub fn resume_announcements(&mut self, cx: &Context) {
+    pub fn resume_announcements(&mut self, source: &Object, cx: &Context) {
+        self.unsent.inherit(source);
         let history = self.judge.history();
         let revisions = self.judge.held() | history.present();
         for (_, revision) in history.iter().filter(|(_, bit)| bit.meets(revisions)) {
@@ -160,8 +168,16 @@ impl Tracker {
 
         let judgement = Judgement::new(&self.judge, &survey);
         let source = self.source.as_ref().and_then(|key| view.get(key));
-        if let Some(source) = source.filter(|it| it.output.is_some() && !scopes.is_empty()) {
-            next.push(self.writer.poll(&judgement, source, cx));
+        let mut for_forge = Vec::new();
+        if let Some(source) = source.filter(|it| it.output.is_some()) {
+            let has_forge = cx.reach.forge_scope(source).is_some();
+            for_forge.extend(self.unsent.note_forge(&source.key, has_forge));
+            if let Some(origin) = source.origin.as_ref().filter(|_| !scopes.is_empty()) {
+                let unsent = self.unsent.for_record(self.judge.history(), origin.medium);
+                next.push(self.writer.poll(&judgement, unsent, source, cx));
+            }
+            let awaits_record = self.writer.is_worth_waiting_for(now);
+            for_forge.extend(self.unsent.news(source, awaits_record));
         }
         let awaits_record = source.is_some() && self.writer.is_worth_waiting_for(now);
 
@@ -186,6 +202,7 @@ impl Tracker {
         } else {
             self.announcements = Announcements::default();
         }
+        news.extend(for_forge.into_iter().map(News::Forge));
         cx.actions.extend(news.into_iter().map(Action::News));
 
         let work = u32::try_from(survey.size() * verdicts.max(1)).unwrap_or(u32::MAX);

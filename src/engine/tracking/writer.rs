@@ -5,6 +5,7 @@
 
 use crate::{
     engine::{Context, requests::backoff},
+    git::Commit,
     judge::Judgement,
     model::{Digest, Object, Record, Stored, Written},
     support::pool::Rank,
@@ -57,10 +58,14 @@ impl Writer {
     pub fn poll(
         &mut self,
         judgement: &Judgement,
+        unsent: Vec<Commit>,
         source: &Object,
         cx: &mut Context,
     ) -> Option<Instant> {
-        let record = judgement.wanted_record();
+        let record = Record {
+            unsent,
+            ..judgement.wanted_record()
+        };
         let opinion = Digest::of(&record);
         let stored = source
             .origin
@@ -134,4 +139,5 @@ fn is_blank(record: &Record) -> bool {
     record.revisions.len() <= 1
         && (record.open | record.abandoned).is_empty()
         && record.entries.is_empty()
+        && record.unsent.is_empty()
 }

@@ -1,6 +1,7 @@
 //! For `fluxhook check`: could each entry under `statuses` write to its repositories?
 
 use super::{
+    fault::Cause,
     http,
     remote::{self, Remote},
 };
@@ -26,7 +27,7 @@ pub enum Finding {
     BadForge(String),
 }
 
-/// Reads each token, and tries it on the repositories of these git sources. With no `sources`, as
+/// Reads each token, and tries it on the repositories of these sources. With no `sources`, as
 /// when there is no cluster to list them from, no forge is called. No status is ever written.
 pub async fn check(
     config: &Statuses,
@@ -79,7 +80,7 @@ async fn try_token(
 ) -> Vec<Finding> {
     if repositories.is_empty() {
         let advice = "compare its `host`, `repositories` and `namespaces` with each spec.url";
-        let line = format!("{entry} takes no GitRepository: {advice}");
+        let line = format!("{entry} takes no GitRepository or OCIRepository: {advice}");
         return vec![Finding::Warning(line)];
     }
     let client = match http::client() {
@@ -101,7 +102,7 @@ async fn try_token(
             Err(fault) => {
                 let problem = remote::explain(forge, location, &fault);
                 findings.push(Finding::BadForge(format!("{entry}: {problem}")));
-                if fault.cause.stops_every_call() {
+                if fault.cause.stops_every_call() || fault.cause == Cause::Unavailable {
                     return findings;
                 }
             }

@@ -22,7 +22,9 @@ pub struct Fault {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
-    /// No answer, or a gateway's in place of the forge's.
+    /// No connection.
+    Unreachable,
+    /// No answer, or a gateway's in place of the forge's. That may be so for one repository alone.
     Unavailable,
     RateLimited,
     /// The forge does not know the token.
@@ -36,11 +38,11 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// Whether a call about another commit would fail too.
+    /// Whether a call about another repository would fail too.
     pub fn stops_every_call(self) -> bool {
         matches!(
             self,
-            Self::Unavailable | Self::RateLimited | Self::Unauthorized
+            Self::Unreachable | Self::RateLimited | Self::Unauthorized
         )
     }
 
@@ -73,7 +75,8 @@ impl Fault {
             401 => Cause::Unauthorized,
             403 => Cause::Forbidden,
             404 => Cause::NotFound,
-            407 | 408 | 502..=599 => Cause::Unavailable,
+            407 => Cause::Unreachable,
+            408 | 502..=599 => Cause::Unavailable,
             _ => Cause::Rejected,
         };
         let wait = match cause {

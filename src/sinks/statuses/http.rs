@@ -73,7 +73,11 @@ async fn read(response: &mut Response, longest: usize) -> Result<Vec<u8>, Fault>
 fn no_answer(error: &reqwest::Error) -> Fault {
     let cause = text::root_cause(error);
     let message = format!("no answer: {}", text::printable(&cause));
-    Fault::new(Cause::Unavailable, message)
+    if error.is_connect() {
+        Fault::new(Cause::Unreachable, message)
+    } else {
+        Fault::new(Cause::Unavailable, message)
+    }
 }
 
 /// The sentence in a forge's JSON error. Any other body, such as a proxy's page, is left out.

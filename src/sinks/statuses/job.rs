@@ -1,26 +1,24 @@
-//! What the ledger asks of a forge.
+//! What the ledger asks of a forge: to make one commit show one status.
 
 use super::status::{Occasion, Status};
 use crate::{
     git::{Commit, Location},
     model::Key,
 };
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Job {
     pub location: Location,
     /// The source that first had the commit. Its namespace picks the entry under `statuses`, so
-    /// that all the jobs of one commit go through one queue, in order.
+    /// that all the jobs of one commit go through one queue, in order. Its record lists the commit
+    /// until the job is done.
     pub source: Key,
     pub commit: Commit,
-    pub task: Task,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Task {
-    /// Make the commit show this status.
-    Write(Arc<Status>, Occasion),
-    /// Look among the commit's ancestors for those that an earlier process left pending.
-    Sweep,
+    /// The branches and tags from which the commit is deployed.
+    pub references: Vec<Box<str>>,
+    pub status: Arc<Status>,
+    pub occasion: Occasion,
+    /// When a write to this commit last ended with no word on whether it took effect. It still may.
+    pub doubted_at: Option<Instant>,
 }

@@ -3,6 +3,9 @@
 //! News goes into the `ledger`, which works out the one status that each commit should have. A
 //! status that has changed becomes a job in the `queue` of its forge's `outlet`, whose task does it
 //! by way of `remote`. Taking news only touches memory, so no forge can delay the engine.
+//!
+//! Until a commit shows its verdict, it is *unsent*, and the engine lists it in its source's record.
+//! A new process takes up those commits and the present ones, and no others.
 
 mod check;
 mod fault;
@@ -24,7 +27,7 @@ use crate::{
     config::{Config, statuses::Statuses},
     git::Commit,
     model::Key,
-    report::news::{Place, RolloutNews, Step},
+    report::news::{ForgeNews, Place, RolloutNews, Step},
 };
 use job::Job;
 use ledger::{About, Event, Ledger, Question};
@@ -33,6 +36,7 @@ use outlet::Outlet;
 use parking_lot::Mutex;
 use prometheus::core::Collector;
 use std::{
+    collections::BTreeMap,
     path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
@@ -53,7 +57,7 @@ pub struct CommitStatuses {
     /// Taken before an outlet's locks, never after.
     books: Mutex<Books>,
     reconfigured: Notify,
-    has_questions: Notify,
+    has_wishes: Notify,
     metrics: Metrics,
 }
 
@@ -63,6 +67,13 @@ struct Books {
     ledger: Ledger,
     /// One for each of the config's entries.
     outlets: Vec<Arc<Outlet>>,
+}
+
+/// What the statuses want of the engine.
+pub struct Wishes {
+    pub questions: Vec<Question>,
+    /// Each source whose unsent commits may have changed, with those.
+    pub unsent: BTreeMap<Key, Vec<Commit>>,
 }
 
 /// How one entry under `statuses` is doing.
@@ -81,7 +92,7 @@ impl CommitStatuses {
             tokens_dir,
             books: Mutex::default(),
             reconfigured: Notify::new(),
-            has_questions: Notify::new(),
+            has_wishes: Notify::new(),
             metrics: Metrics::new()?,
         }))
     }
@@ -103,8 +114,8 @@ impl CommitStatuses {
         self.metrics
             .introduce(config.forges.iter().map(|forge| forge.host.as_str()));
         for old in old_outlets {
-            let queue = std::mem::take(&mut *old.queue.lock());
-            self.enqueue(&books, queue.into_jobs());
+            let jobs = old.queue.lock().take_jobs(Instant::now());
+            self.enqueue(&books, jobs);
         }
         self.reconfigured.notify_one();
     }
@@ -115,10 +126,11 @@ impl CommitStatuses {
         let Some(forge) = config.statuses.forge_of(&news.location, namespace) else {
             return;
         };
+        let in_git = news.built_from.as_ref().unwrap_or(&news.revision);
         let verdict = |report| {
             let mut verdict = verdict::of(report, news.id)?;
             if matches!(news.place, Place::Skipped(_)) {
-                verdict = verdict.inherited_from(&news.revision);
+                verdict = verdict.inherited_from(in_git);
             }
             // Another entry, which allows details, may be the one that writes this commit's status.
             if forge.details {
@@ -136,21 +148,64 @@ impl CommitStatuses {
             Step::Ended(report) => verdict(report).map(Event::Ended),
             Step::Found(report) => verdict(report).map(Event::Found),
         };
-        let is_cut_short = matches!(&news.place, Place::Skipped(commit) if !is_whole(commit));
+        // GitHub takes no abbreviation.
+        let is_cut_short = matches!(&news.place, Place::Skipped(commit) if !commit.is_whole());
         if let Some(event) = event.filter(|_| !is_cut_short) {
             let about = About {
                 source: &news.source,
                 revision: &news.revision,
+                in_git,
                 place: &news.place,
             };
             self.update(|ledger| ledger.take(&news.location, about, event, Instant::now()));
         }
     }
 
-    /// Waits until there are commits whose verdict the ledger wants.
-    pub async fn questions(&self) -> Vec<Question> {
-        self.has_questions.notified().await;
-        self.books.lock().ledger.take_questions()
+    pub fn take_forge_news(&self, news: ForgeNews, config: &Config) {
+        match news {
+            ForgeNews::Recorded(source, commit) => {
+                self.update(|ledger| ledger.take_recorded(&source, &commit));
+            }
+            ForgeNews::Inherited(source, commit) => {
+                self.update(|ledger| ledger.inherit(source, commit));
+            }
+            ForgeNews::Unfetched(news) => {
+                let forge = config
+                    .statuses
+                    .forge_of(&news.location, news.source.namespace());
+                let mut status = verdict::unfetched(&news);
+                if !forge.is_some_and(|forge| forge.details) {
+                    status = status.without_details();
+                }
+                self.update(|ledger| ledger.take_unfetched(&news, status));
+            }
+            ForgeNews::Left(source) => self.forget(&source),
+        }
+    }
+
+    /// Waits until [`Self::take_wishes`] may have something.
+    pub async fn has_wishes(&self) {
+        self.has_wishes.notified().await;
+    }
+
+    pub fn take_wishes(&self) -> Wishes {
+        let mut books = self.books.lock();
+        let jobs = books.ledger.take_up_inherited();
+        self.enqueue(&books, jobs);
+        let mut unsent = books.ledger.take_open();
+        for outlet in &books.outlets {
+            for job in outlet.queue.lock().unsent() {
+                if let Some(commits) = unsent.get_mut(&job.source)
+                    && !commits.contains(&job.commit)
+                {
+                    commits.push(job.commit.clone());
+                }
+            }
+        }
+        Wishes {
+            questions: books.ledger.take_questions(),
+            unsent,
+        }
     }
 
     /// An object has been deleted. If it was a source, no status waits for it any more.
@@ -215,8 +270,8 @@ impl CommitStatuses {
     fn update(&self, change: impl FnOnce(&mut Ledger) -> Vec<Job>) {
         let mut books = self.books.lock();
         let jobs = change(&mut books.ledger);
-        if books.ledger.has_questions() {
-            self.has_questions.notify_one();
+        if books.ledger.has_wishes() {
+            self.has_wishes.notify_one();
         }
         self.enqueue(&books, jobs);
     }
@@ -245,9 +300,4 @@ impl CommitStatuses {
         let queued = entries.iter().map(|entry| entry.queued).sum();
         self.metrics.set(host, is_healthy, queued);
     }
-}
-
-/// Whether the id is a whole SHA-1 or SHA-256. GitHub takes no abbreviation.
-fn is_whole(commit: &Commit) -> bool {
-    matches!(commit.as_str().len(), 40 | 64)
 }

@@ -2,11 +2,10 @@
 
 use super::{
     CommitStatuses,
-    fault::Fault,
-    job::{Job, Task},
+    job::Job,
     metrics::Attempt,
     queue::{Fate, Queue, Ticket},
-    remote::{self, Effect, Remote},
+    remote::{self, Effect, Remote, Setback},
     vendors,
 };
 use crate::config::{
@@ -15,11 +14,8 @@ use crate::config::{
 };
 use parking_lot::Mutex;
 use reqwest::Client;
-use std::{sync::Arc, time::Instant};
-use tokio::{
-    sync::Notify,
-    time::{sleep, timeout},
-};
+use std::{panic::resume_unwind, sync::Arc, time::Instant};
+use tokio::{sync::Notify, task::JoinSet, time::timeout};
 use tracing::{debug, error, info, warn};
 
 pub struct Outlet {
@@ -39,7 +35,7 @@ impl Outlet {
             forge: forge.clone(),
             name: config.name(),
             page_url: config.page_url.clone(),
-            queue: Mutex::default(),
+            queue: Mutex::new(Queue::new(vendors::api(forge.vendor).pause_after_write())),
             setup_problem: Mutex::default(),
             wake: Notify::new(),
         }
@@ -63,111 +59,93 @@ impl Outlet {
         can_call && self.queue.lock().has_news_due(Instant::now())
     }
 
-    /// Does the jobs one at a time, until it is dropped.
+    /// Does the jobs as the queue gives them out, until it is dropped.
     pub async fn run(self: Arc<Self>, sink: Arc<CommitStatuses>, client: Result<Client, String>) {
         let mut last_token = None;
         let mut logged_problem = None;
+        let mut calls = JoinSet::new();
         loop {
             let token = Token::read(sink.tokens_dir.as_deref(), &self.forge);
             let setup = client.clone().and_then(|client| Ok((client, token?)));
             *self.setup_problem.lock() = setup.as_ref().err().cloned();
             self.log_change(&mut logged_problem);
             sink.measure(&self.forge.host);
-            let Ok((client, token)) = setup else {
-                sleep(POLL).await;
-                continue;
-            };
-            if last_token.as_ref() != Some(&token) {
-                self.queue.lock().retry_now(Instant::now());
-                last_token = Some(token.clone());
-            }
-
-            let next = self.queue.lock().next(Instant::now());
-            match next {
-                Some((ticket, job)) => {
-                    let result = self.perform(&job, &client, &token, &sink).await;
-                    self.conclude(ticket, &job, result, &sink).await;
+            if let Ok((client, token)) = setup {
+                let mut queue = self.queue.lock();
+                if last_token.as_ref() != Some(&token) {
+                    queue.retry_now(Instant::now());
                 }
+                while let Some((ticket, job)) = queue.next(Instant::now()) {
+                    let (outlet, client, token) = (self.clone(), client.clone(), token.clone());
+                    calls.spawn(async move {
+                        let result = outlet.perform(&job, &client, &token).await;
+                        (ticket, job, result)
+                    });
+                }
+                last_token = Some(token);
+            }
+            tokio::select! {
+                Some(ended) = calls.join_next() => match ended {
+                    Ok((ticket, job, result)) => self.conclude(ticket, &job, result, &sink),
+                    Err(error) => resume_unwind(error.into_panic()),
+                },
                 // Retries come due, and the token's file changes, without a wake-up.
-                None => _ = timeout(POLL, self.wake.notified()).await,
+                _ = timeout(POLL, self.wake.notified()) => {}
             }
         }
     }
 
-    async fn perform(
-        &self,
-        job: &Job,
-        client: &Client,
-        token: &Token,
-        sink: &CommitStatuses,
-    ) -> Result<Effect, Fault> {
+    async fn perform(&self, job: &Job, client: &Client, token: &Token) -> Result<Effect, Setback> {
         let remote = Remote::new(client, token, &self.forge, &job.location, &self.name)?;
-        match &job.task {
-            Task::Write(status, occasion) => {
-                let link = match (&self.page_url, status.id) {
-                    (Some(page_url), Some(id)) => Some(format!("{page_url}/pushes/{id}")),
-                    _ => None,
-                };
-                // The job may be older than the entry's `details: false`.
-                let status = if self.forge.details {
-                    status.clone()
-                } else {
-                    Arc::new(status.without_details())
-                };
-                remote
-                    .show(&job.commit, &status, *occasion, link.as_deref())
-                    .await
-            }
-            Task::Sweep => {
-                for commit in remote.pending_behind(&job.commit).await? {
-                    sink.update(|ledger| ledger.close_leftover(&job.source, &commit));
-                }
-                Ok(Effect::Unchanged)
-            }
-        }
+        let link = match (&self.page_url, job.status.id) {
+            (Some(page_url), Some(id)) => Some(format!("{page_url}/pushes/{id}")),
+            _ => None,
+        };
+        // The job may be older than the entry's `details: false`.
+        let status = if self.forge.details {
+            job.status.clone()
+        } else {
+            Arc::new(job.status.without_details())
+        };
+        remote.show(job, &status, link.as_deref()).await
     }
 
-    async fn conclude(
+    fn conclude(
         &self,
         ticket: Ticket,
         job: &Job,
-        result: Result<Effect, Fault>,
+        result: Result<Effect, Setback>,
         sink: &CommitStatuses,
     ) {
         let host = self.forge.host.as_str();
         let commit = job.commit.short();
         let attempt = match result {
             Ok(effect) => {
-                self.queue.lock().succeeded(ticket, job, Instant::now());
+                self.queue
+                    .lock()
+                    .succeeded(ticket, job, effect, Instant::now());
                 match effect {
-                    Effect::Written => Attempt::Written,
+                    Effect::Written => {
+                        debug!(host, commit, "commit status written");
+                        Attempt::Written
+                    }
                     Effect::Unchanged => Attempt::Unchanged,
                 }
             }
-            Err(mut fault) => {
-                let problem = remote::explain(&self.forge, &job.location, &fault);
-                fault.message.clone_from(&problem);
-                let fate = self.queue.lock().failed(job, fault, Instant::now());
-                match (fate, &job.task) {
-                    (Fate::Retried, _) => Attempt::Error,
-                    (Fate::Dropped, Task::Write(..)) => {
+            Err(mut setback) => {
+                let problem = remote::explain(&self.forge, &job.location, &setback.fault);
+                setback.fault.message.clone_from(&problem);
+                match self.queue.lock().failed(ticket, setback, Instant::now()) {
+                    Fate::Retried => Attempt::Error,
+                    Fate::Dropped => {
                         warn!(host, commit, "giving up on a commit status: {problem}");
-                        Attempt::Dropped
-                    }
-                    (Fate::Dropped, Task::Sweep) => {
-                        warn!(host, "cannot look for commits left pending: {problem}");
                         Attempt::Dropped
                     }
                 }
             }
         };
-        if job.task != Task::Sweep {
-            sink.metrics.count(host, attempt);
-        }
-        if let Attempt::Written = attempt {
-            debug!(host, commit, "commit status written");
-            sleep(vendors::api(self.forge.vendor).pause_after_write()).await;
-        }
+        sink.metrics.count(host, attempt);
+        sink.update(|ledger| ledger.note_attempt(&job.source));
     }
 
     /// Logs a problem when it begins or changes, and when it ends.

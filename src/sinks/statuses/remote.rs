@@ -3,21 +3,21 @@
 use super::{
     fault::{Cause, Fault},
     http,
-    status::{Occasion, Shown, State, Status},
-    vendors::{self, Api, NewStatus},
+    job::Job,
+    status::{Shown, State, Status},
+    vendors::{self, Api, NewStatus, Slot},
 };
 use crate::{
     config::statuses::{Forge, Token},
     git::{Commit, Location},
 };
 use reqwest::{Client, Url};
-use serde::Deserialize;
 use serde_json::Value;
 
 /// Pages of other programs' statuses that are searched for ours.
 const PAGES: usize = 10;
-/// How far behind a source's commit a sweep looks.
-const SWEEP_DEPTH: usize = 30;
+/// Branches and tags on which one commit gets a status.
+const REFERENCES: usize = 8;
 
 pub struct Remote<'a> {
     client: &'a Client,
@@ -35,12 +35,22 @@ pub enum Effect {
     Unchanged,
 }
 
-/// An item in a list of commits.
-#[derive(Deserialize)]
-struct Listed {
-    /// GitLab calls it `id`.
-    #[serde(alias = "id")]
-    sha: String,
+/// A job that has failed.
+pub struct Setback {
+    pub fault: Fault,
+    /// The call was a write, which may take effect all the same.
+    pub may_have_written: bool,
+    pub may_show_pending: bool,
+}
+
+impl From<Fault> for Setback {
+    fn from(fault: Fault) -> Self {
+        Self {
+            fault,
+            may_have_written: false,
+            may_show_pending: false,
+        }
+    }
 }
 
 impl<'a> Remote<'a> {
@@ -68,57 +78,61 @@ impl<'a> Remote<'a> {
     /// Reads before it writes, as another replica or an earlier process may have been here.
     pub async fn show(
         &self,
-        commit: &Commit,
+        job: &Job,
         status: &Status,
-        occasion: Occasion,
         link: Option<&str>,
-    ) -> Result<Effect, Fault> {
+    ) -> Result<Effect, Setback> {
         let description = status.description(self.api.longest_description());
-        let shown = self.read(commit).await?;
-        if let Some(shown) = &shown
-            && !status.replaces(shown, &description, occasion)
-        {
-            return Ok(Effect::Unchanged);
-        }
-        let body = self.api.write(&NewStatus {
-            name: self.name,
-            state: status.state,
-            description: &description,
-            link,
-            replaces_one: shown.is_some(),
-            pipeline: shown.and_then(|shown| shown.pipeline),
-        });
-        match self.post(commit, &body).await {
-            Ok(()) => Ok(Effect::Written),
-            Err(fault) if status.state == State::Pending && self.api.is_pending_already(&fault) => {
-                Ok(Effect::Unchanged)
+        let is_pending = status.state == State::Pending;
+        let shown = self.read(&job.commit).await?;
+        let mut effect = Effect::Unchanged;
+        for slot in self.slots(&shown, &job.references) {
+            if let Slot::Taken(shown) = slot
+                && !status.replaces(shown, &description, job.occasion)
+            {
+                continue;
             }
-            Err(fault) => Err(fault),
+            let body = self.api.write(&NewStatus {
+                name: self.name,
+                state: status.state,
+                description: &description,
+                link,
+                slot,
+            });
+            match self.post(&job.commit, &body).await {
+                Ok(()) => effect = Effect::Written,
+                Err(fault) if is_pending && self.api.is_pending_already(&fault) => {}
+                Err(fault) => {
+                    let may_have_written = fault.cause == Cause::Unavailable;
+                    let was_pending = shown.iter().any(|it| it.state == State::Pending);
+                    return Err(Setback {
+                        fault,
+                        may_have_written,
+                        may_show_pending: was_pending || (is_pending && may_have_written),
+                    });
+                }
+            }
         }
+        Ok(effect)
     }
 
-    /// The pending commits behind this one, oldest first. Commits are closed in that order, so the
-    /// search ends at the first that has a verdict.
-    pub async fn pending_behind(&self, commit: &Commit) -> Result<Vec<Commit>, Fault> {
-        let url = self.api.history(&self.url, commit, SWEEP_DEPTH + 1);
-        let body = http::call(self.client.get(url), self.token).await?;
-        let history: Vec<Listed> = serde_json::from_slice(&body).map_err(unreadable)?;
-        let ancestors = history
-            .iter()
-            .filter_map(|listed| Commit::parse(&listed.sha))
-            .filter(|listed| listed != commit);
-        let ancestors: Vec<Commit> = ancestors.take(SWEEP_DEPTH).collect();
-
-        let mut pending = Vec::new();
-        for ancestor in ancestors {
-            match self.read(&ancestor).await? {
-                Some(shown) if shown.state == State::Pending => pending.push(ancestor),
-                Some(_) => break,
-                None => {}
+    /// Wherever the commit shows a status of ours, and wherever it lacks one.
+    fn slots<'s>(&self, shown: &'s [Shown], references: &'s [Box<str>]) -> Vec<Slot<'s>> {
+        let mut slots = Vec::from_iter(shown.iter().map(Slot::Taken));
+        if self.api.keeps_references_apart() {
+            for reference in references.iter().take(REFERENCES) {
+                if !shown
+                    .iter()
+                    .any(|it| it.reference.as_deref() == Some(reference))
+                {
+                    slots.push(Slot::Free(Some(reference)));
+                }
             }
         }
-        pending.reverse();
-        Ok(pending)
+        if slots.is_empty() {
+            slots.push(Slot::Free(None));
+        }
+        slots
     }
 
     /// Finds out whether the token may write statuses, without writing one.
@@ -128,8 +142,7 @@ impl<'a> Remote<'a> {
             state: State::Pending,
             description: "fluxhook check",
             link: None,
-            replaces_one: false,
-            pipeline: None,
+            slot: Slot::Free(None),
         });
         match self.post(&Commit::zero(), &body).await {
             Err(fault) if self.api.passed_probe(&fault) => Ok(()),
@@ -141,20 +154,28 @@ impl<'a> Remote<'a> {
         }
     }
 
-    async fn read(&self, commit: &Commit) -> Result<Option<Shown>, Fault> {
+    /// Our newest status on the commit, or on each of its branches and tags.
+    async fn read(&self, commit: &Commit) -> Result<Vec<Shown>, Fault> {
+        let mut ours: Vec<Shown> = Vec::new();
         for page in 1..=PAGES {
             let url = self.api.statuses(&self.url, commit, self.name, page);
             let body = http::call(self.client.get(url), self.token).await?;
             let statuses = self.api.read_statuses(&body).map_err(unreadable)?;
-            if statuses.is_empty() {
+            let is_the_end = statuses.is_empty();
+            for shown in statuses {
+                let is_newest = ours.iter().all(|it| it.reference != shown.reference);
+                if shown.name.eq_ignore_ascii_case(self.name)
+                    && is_newest
+                    && ours.len() < REFERENCES
+                {
+                    ours.push(shown);
+                }
+            }
+            if is_the_end || !ours.is_empty() {
                 break;
             }
-            let is_ours = |shown: &Shown| shown.name.eq_ignore_ascii_case(self.name);
-            if let Some(ours) = statuses.into_iter().find(is_ours) {
-                return Ok(Some(ours));
-            }
         }
-        Ok(None)
+        Ok(ours)
     }
 
     async fn post(&self, commit: &Commit, body: &Value) -> Result<(), Fault> {

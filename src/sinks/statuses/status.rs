@@ -1,10 +1,12 @@
 //! What we want a commit to show, and when that replaces what the forge shows.
 
 use crate::{git::Revision, report::Id, support::text};
-use std::collections::BTreeSet;
+use std::{cmp::Ordering, collections::BTreeSet};
 
 /// How the description of an inherited status begins. Any process can tell such a status by it.
 const SUPERSEDED: &str = "superseded by ";
+/// The same for a commit that Flux has failed to fetch.
+const UNFETCHED: &str = "not fetched";
 /// The detail of a success that is known to have changed no object.
 pub const NOTHING_CHANGED: &str = "nothing changed";
 /// Details kept when several sources make one status. No forge has room for more.
@@ -20,9 +22,11 @@ pub enum State {
     Failure,
 }
 
-/// Whose rollout a status tells of.
+/// Whose rollout a status tells of. A verdict never replaces one with a greater basis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Basis {
+    /// None: Flux has failed to fetch the commit.
+    Unfetched,
     /// That of the commit that replaced this one.
     Inherited,
     Own,
@@ -39,7 +43,7 @@ pub struct Status {
     pub warnings: BTreeSet<String>,
     /// Names and errors from the cluster.
     pub details: Vec<String>,
-    /// It is a failure that may be older than the commit, so it replaces no other verdict.
+    /// It replaces no other verdict, as a failure that may be older than the commit must not.
     pub is_presumed: bool,
     /// The history entry to link to.
     pub id: Option<Id>,
@@ -64,8 +68,9 @@ pub struct Shown {
     pub name: String,
     pub state: State,
     pub description: String,
-    /// GitLab keeps each status in one of the commit's pipelines.
+    /// GitLab keeps each status in one of the commit's pipelines, which is for one branch or tag.
     pub pipeline: Option<u64>,
+    pub reference: Option<String>,
 }
 
 impl Status {
@@ -86,6 +91,14 @@ impl Status {
         Self {
             id,
             ..Self::new(State::Pending, "Flux is deploying this commit")
+        }
+    }
+
+    pub fn unfetched(id: Id) -> Self {
+        Self {
+            basis: Basis::Unfetched,
+            id: Some(id),
+            ..Self::new(State::Failure, UNFETCHED)
         }
     }
 
@@ -189,13 +202,13 @@ impl Status {
         if shown.state == State::Pending {
             return true;
         }
-        match (self.basis, shown.basis()) {
+        match self.basis.cmp(&shown.basis()) {
             _ if self.is_presumed => false,
-            (Basis::Inherited, Basis::Own) => false,
-            (Basis::Own, Basis::Inherited) => true,
-            _ if self.state != shown.state => true,
+            Ordering::Less => false,
+            Ordering::Greater => true,
+            Ordering::Equal if self.state != shown.state => true,
             // Replicas measure different times, which is no reason to write the verdict twice.
-            _ => occasion == Occasion::Revised && description != shown.description,
+            Ordering::Equal => occasion == Occasion::Revised && description != shown.description,
         }
     }
 }
@@ -204,6 +217,8 @@ impl Shown {
     fn basis(&self) -> Basis {
         if self.description.starts_with(SUPERSEDED) {
             Basis::Inherited
+        } else if self.description.starts_with(UNFETCHED) {
+            Basis::Unfetched
         } else {
             Basis::Own
         }
@@ -228,6 +243,7 @@ mod tests {
             state: old.state,
             description: old.description(140),
             pipeline: None,
+            reference: None,
         };
         new.replaces(&shown, &new.description(140), occasion)
     }

@@ -3,7 +3,7 @@
 use super::status::{NOTHING_CHANGED, State, Status};
 use crate::{
     api::{self, Outcome},
-    report::{Id, Report, Target},
+    report::{Id, Report, Target, news::Unfetched},
     support::text::shorten,
 };
 use std::cmp::Reverse;
@@ -56,6 +56,16 @@ pub fn not_running(workload: &Target, id: Id) -> Status {
     let mut status = Status::pending(Some(id));
     status.summary = "not live yet".into();
     status.add_detail(&shorten(&workload.to_string(), LONGEST_DETAIL));
+    status
+}
+
+pub fn unfetched(news: &Unfetched) -> Status {
+    let mut status = Status::unfetched(news.id);
+    let detail = format!("{}: {}", news.source, news.why.message);
+    status.add_detail(&shorten(
+        &api::without_temporary_paths(&detail),
+        LONGEST_DETAIL,
+    ));
     status
 }
 

@@ -168,3 +168,49 @@ fn a_refused_token_shows_in_the_log_the_page_the_metric_and_check_until_it_is_re
     checked.expect(0, &["may set statuses in dev/platform"]);
     assert_eq!(gitea.states(&repo.head()), ["success"]);
 }
+
+#[test]
+fn a_commit_that_is_not_deployed_passes_no_required_check() {
+    let scene = Scene::new("not-deployed");
+    let gitea = Gitea::start();
+    let repo = scene.deploy(gitea.create("platform"), &["web"]);
+    scene.edit("web", json!({"suspend": true}));
+    let setup = setup(&gitea);
+    let bridge = setup.serve(&scene);
+    add_webhook(&gitea, &bridge);
+
+    let commit = scene.change(&repo, &["web"], "2");
+    repo.push(&[]);
+    gitea
+        .until_state(&commit, "error")
+        .assert_says("not deployed");
+    let combined = gitea.get(&format!("{REPOSITORY}/commits/{commit}/status"));
+    assert_eq!(combined["state"], "failure");
+}
+
+#[test]
+fn a_commit_that_flux_cannot_fetch_is_red_with_its_error_until_flux_can() {
+    let scene = Scene::new("unfetched");
+    let gitea = Gitea::start();
+    let repo = scene.deploy(gitea.create("platform"), &["web"]);
+    let setup = setup(&gitea);
+    let bridge = setup.serve(&scene);
+    add_webhook(&gitea, &bridge);
+    let first = repo.head();
+    gitea.until_state(&first, "success");
+
+    scene.source("app", &repo.url, json!({"secretRef": {"name": "missing"}}));
+    let commit = scene.change(&repo, &["web"], "2");
+    repo.push(&[]);
+    let status = gitea.until_state(&commit, "failure");
+    status.assert_says(&format!(
+        "not fetched: GitRepository {}/app",
+        scene.namespace
+    ));
+    status.assert_says("\"missing\" not found");
+
+    scene.source("app", &repo.url, json!({}));
+    gitea.until_state(&commit, "success");
+    assert_eq!(gitea.states(&commit), ["failure", "success"]);
+    assert_eq!(gitea.states(&first), ["success"]);
+}

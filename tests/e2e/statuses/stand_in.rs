@@ -1,5 +1,5 @@
 //! A stand-in for GitHub Enterprise Server and GitLab, which keeps the rules that they document
-//! for the repository `team/app` of a lab's git server. A test can script its faults.
+//! for the repository `team/app` of a lab's git server, and for copies of it in `team`. A test can script its faults.
 
 use super::*;
 use axum::{
@@ -33,6 +33,7 @@ pub struct State {
     /// GitLab's newest pipeline, of every commit.
     pub pipeline: u64,
     bare: PathBuf,
+    kept_write: Option<Call>,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -45,11 +46,18 @@ pub enum Mode {
     Once(u16, (&'static str, String)),
     /// Every call gets this status and body.
     Always(u16, String),
+    /// The next write gets 504, and takes effect only when the test says so.
+    KeepsWrite,
+    /// This mode for the calls whose path has this text, and up for the rest.
+    Only(String, Box<Mode>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Write {
+    pub repository: String,
     pub commit: String,
+    /// On GitLab.
+    pub reference: String,
     pub name: String,
     pub pipeline: u64,
     pub status: Status,
@@ -92,6 +100,12 @@ impl StandIn {
         state.calls.clear();
     }
 
+    pub fn land_kept_write(&self) {
+        let mut state = self.state();
+        let call = state.kept_write.take().unwrap();
+        assert_eq!(state.answer(&call).0, 201);
+    }
+
     pub fn until_called(&self) {
         until("a call to the forge", || !self.state().calls.is_empty());
     }
@@ -100,7 +114,9 @@ impl StandIn {
 impl Forge for StandIn {
     fn statuses(&self, commit: &str) -> Vec<Status> {
         let mut writes = self.state().writes.clone();
-        writes.retain(|write| write.commit == commit && write.name == NAME);
+        writes.retain(|write| {
+            (&*write.repository, &*write.commit, &*write.name) == ("app", commit, NAME)
+        });
         writes.into_iter().map(|write| write.status).collect()
     }
 }
@@ -115,19 +131,24 @@ async fn serve(state: Arc<Mutex<State>>, request: Request) -> Response {
         body: serde_json::from_slice(&body).unwrap_or_default(),
     };
     state.lock().calls.push(Instant::now());
-    while state.lock().mode == Mode::Slow {
+    while state.lock().mode_for(&call) == Mode::Slow {
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 
     let mut state = state.lock();
     let code = |code| StatusCode::from_u16(code).unwrap();
-    match state.mode.clone() {
+    match state.mode_for(&call) {
         Mode::Once(status, header) => {
             state.mode = Mode::Up;
             (code(status), [header]).into_response()
         }
         Mode::Always(status, body) => (code(status), body).into_response(),
-        Mode::Up | Mode::Slow => {
+        Mode::KeepsWrite if call.method == Method::POST => {
+            state.mode = Mode::Up;
+            state.kept_write = Some(call);
+            StatusCode::GATEWAY_TIMEOUT.into_response()
+        }
+        Mode::Up | Mode::Slow | Mode::KeepsWrite | Mode::Only(..) => {
             let (status, body) = state.answer(&call);
             (code(status), body.to_string()).into_response()
         }
@@ -135,6 +156,13 @@ async fn serve(state: Arc<Mutex<State>>, request: Request) -> Response {
 }
 
 impl State {
+    fn mode_for(&self, call: &Call) -> Mode {
+        match &self.mode {
+            Mode::Only(text, mode) if call.uri.path().contains(text) => Mode::clone(mode),
+            mode => mode.clone(),
+        }
+    }
+
     fn answer(&mut self, call: &Call) -> Answer {
         if !call.headers.contains_key("user-agent") {
             return refusal(403, "a User-Agent is required");
@@ -148,15 +176,18 @@ impl State {
         }
         let path: Vec<&str> = call.uri.path().split('/').skip(1).collect();
         match &path[..] {
-            ["api", "v3", "repos", "team", "app", rest @ ..] => self.github(call, rest),
-            ["api", "v4", "projects", "team%2Fapp", rest @ ..] => self.gitlab(call, rest),
+            ["api", "v3", "repos", "team", name, rest @ ..] => self.github(call, name, rest),
+            ["api", "v4", "projects", project, rest @ ..]
+                if let Some(name) = project.strip_prefix("team%2F") =>
+            {
+                self.gitlab(call, name, rest)
+            }
             _ => refusal(404, "404 Project Not Found"),
         }
     }
 
-    fn github(&mut self, call: &Call, path: &[&str]) -> Answer {
+    fn github(&mut self, call: &Call, repository: &str, path: &[&str]) -> Answer {
         match (call.method.as_str(), path) {
-            ("GET", ["commits"]) => self.history(call, "sha", "sha"),
             ("GET", ["commits", commit, "status"]) if self.has(commit) => {
                 let status = |(_, write): &(usize, Write)| {
                     let Status {
@@ -164,7 +195,7 @@ impl State {
                     } = &write.status;
                     json!({"context": write.name, "state": state, "description": description})
                 };
-                let statuses = self.newest(commit).iter().map(status).collect();
+                let statuses = self.newest(repository, commit).iter().map(status).collect();
                 (200, json!({"statuses": call.page(statuses)}))
             }
             ("POST", ["statuses", commit]) => {
@@ -178,23 +209,29 @@ impl State {
                 if !is_valid {
                     return refusal(422, "Validation Failed");
                 }
-                self.write(commit, &call.body["context"], 0, status)
+                self.write(Write {
+                    repository: repository.into(),
+                    commit: (*commit).into(),
+                    name: text(&call.body["context"]),
+                    status,
+                    ..Write::default()
+                })
             }
             _ => refusal(404, "Not Found"),
         }
     }
 
-    fn gitlab(&mut self, call: &Call, path: &[&str]) -> Answer {
+    fn gitlab(&mut self, call: &Call, repository: &str, path: &[&str]) -> Answer {
         match (call.method.as_str(), path) {
-            ("GET", ["repository", "commits"]) => self.history(call, "ref_name", "id"),
             ("GET", ["repository", "commits", commit, "statuses"]) if self.has(commit) => {
-                let mut newest = self.newest(commit);
+                let mut newest = self.newest(repository, commit);
                 if let Some(name) = call.query("name") {
                     newest.retain(|(_, write)| write.name == name);
                 }
                 let status = |(id, write): &(usize, Write)| {
                     json!({
                         "id": id, "name": write.name, "pipeline_id": write.pipeline,
+                        "ref": write.reference,
                         "status": write.status.state, "description": write.status.description,
                     })
                 };
@@ -210,15 +247,28 @@ impl State {
                     return refusal(400, "a parameter is invalid");
                 }
                 let pipeline = call.body["pipeline_id"].as_u64().unwrap_or(self.pipeline);
+                let given = call.body["ref"].as_str().map(str::to_owned);
+                let Some(reference) = given.or_else(|| self.first_branch_with(commit)) else {
+                    return refusal(404, "404 References for commit Not Found");
+                };
                 let is_pending_here = |(_, write): &(usize, Write)| {
                     call.body["name"] == write.name
-                        && write.pipeline == pipeline
+                        && (write.pipeline, &write.reference) == (pipeline, &reference)
                         && write.status.state == "pending"
                 };
-                if status.state == "pending" && self.newest(commit).iter().any(is_pending_here) {
+                if status.state == "pending"
+                    && self.newest(repository, commit).iter().any(is_pending_here)
+                {
                     return refusal(400, "Cannot transition status via :enqueue from :pending");
                 }
-                self.write(commit, &call.body["name"], pipeline, status)
+                self.write(Write {
+                    repository: repository.into(),
+                    commit: (*commit).into(),
+                    reference,
+                    name: text(&call.body["name"]),
+                    pipeline,
+                    status,
+                })
             }
             (_, ["statuses", _] | ["repository", "commits", _, "statuses"]) => {
                 refusal(404, "404 Commit Not Found")
@@ -227,32 +277,27 @@ impl State {
         }
     }
 
-    fn write(&mut self, commit: &str, name: &Value, pipeline: u64, status: Status) -> Answer {
-        self.writes.push(Write {
-            commit: commit.to_owned(),
-            name: text(name),
-            pipeline,
-            status,
-        });
+    fn write(&mut self, write: Write) -> Answer {
+        self.writes.push(write);
         (201, json!({"id": self.writes.len()}))
     }
 
-    /// The commit's last write for each name and pipeline, with its id, oldest first.
-    fn newest(&self, commit: &str) -> Vec<(usize, Write)> {
+    /// The commit's last write for each name, pipeline and ref, with its id, oldest first.
+    fn newest(&self, repository: &str, commit: &str) -> Vec<(usize, Write)> {
+        let slot = |write: &Write| (write.name.clone(), write.pipeline, write.reference.clone());
         let mut newest: Vec<(usize, Write)> = Vec::new();
         for (id, write) in self.writes.iter().enumerate() {
-            if write.commit == commit {
-                newest.retain(|(_, old)| old.name != write.name || old.pipeline != write.pipeline);
+            if write.repository == repository && write.commit == commit {
+                newest.retain(|(_, old)| slot(old) != slot(write));
                 newest.push((id, write.clone()));
             }
         }
         newest
     }
 
-    fn history(&self, call: &Call, parameter: &str, field: &str) -> Answer {
-        let listed = self.git(&["rev-list", &call.query(parameter).unwrap_or("main".into())]);
-        let commits = listed.stdout.lines().map(|commit| json!({field: commit}));
-        (200, call.page(commits.collect()))
+    fn first_branch_with(&self, commit: &str) -> Option<String> {
+        let listed = self.git(&["branch", "--format=%(refname:short)", "--contains", commit]);
+        listed.stdout.lines().next().map(str::to_owned)
     }
 
     fn has(&self, commit: &str) -> bool {

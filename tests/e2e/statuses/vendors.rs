@@ -37,10 +37,10 @@ fn takes_every_kind_of_status(vendor: &str, failure: &str, longest: usize) {
     let overtaken = scene.change(&repo, &["web"], "2");
     for number in 0..120 {
         forge.state().writes.push(Write {
+            repository: "app".into(),
             commit: overtaken.clone(),
             name: format!("ci/{number}"),
-            pipeline: 0,
-            status: Status::default(),
+            ..Write::default()
         });
     }
     announce(&repo, &bridge);

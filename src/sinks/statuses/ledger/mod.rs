@@ -10,10 +10,13 @@ use super::{job::Job, status::Status};
 use crate::{
     git::{Commit, Location, Revision},
     model::Key,
-    report::news::Place,
+    report::news::{Place, Unfetched},
 };
 use repository::Repository;
-use std::{collections::BTreeMap, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Instant,
+};
 
 /// What has happened to one revision of one source.
 #[derive(Debug)]
@@ -30,6 +33,8 @@ pub enum Event {
 pub struct About<'a> {
     pub source: &'a Key,
     pub revision: &'a Revision,
+    /// The same, or what it was built from.
+    pub in_git: &'a Revision,
     pub place: &'a Place,
 }
 
@@ -49,7 +54,17 @@ pub struct Ledger {
     repositories: BTreeMap<Name, Repository>,
     /// The repository of each source.
     sources: BTreeMap<Key, Name>,
+    /// Commits from the sources' records. They wait until every source has said where it is.
+    inherited: Vec<(Key, Commit)>,
+    outbox: Outbox,
+}
+
+/// What the engine has yet to hear.
+#[derive(Default)]
+struct Outbox {
     questions: Vec<Question>,
+    /// The sources whose unsent commits may have changed.
+    changed: BTreeSet<Key>,
 }
 
 impl Ledger {
@@ -61,38 +76,104 @@ impl Ledger {
         now: Instant,
     ) -> Vec<Job> {
         let source = about.source;
-        let name = Name::from(format!("{}/{}", location.host, location.path).to_lowercase());
-        let mut jobs = Vec::new();
-        if self.sources.get(source) != Some(&name) {
-            if *about.place != Place::Present && self.sources.contains_key(source) {
-                // It is of the repository that the source has left.
-                return jobs;
-            }
-            // Its `spec.url` may have been another until now.
-            jobs = self.forget(source);
-            self.sources.insert(source.clone(), name.clone());
+        let has_left = self
+            .sources
+            .get(source)
+            .is_some_and(|it| *it != name_of(location));
+        if has_left && *about.place != Place::Present {
+            return Vec::new();
         }
-        let repository = self
-            .repositories
-            .entry(name)
-            .or_insert_with(|| Repository::new(location.clone()));
-        jobs.extend(repository.take(about, event, &mut self.questions, now));
+        let mut jobs = self.enter(source, location);
+        jobs.extend(self.change(source, |repository, outbox| {
+            repository.take(about, event, outbox, now)
+        }));
         jobs
     }
 
-    pub fn has_questions(&self) -> bool {
-        !self.questions.is_empty()
+    pub fn take_unfetched(&mut self, news: &Unfetched, status: Status) -> Vec<Job> {
+        let mut jobs = self.enter(&news.source, &news.location);
+        jobs.extend(self.change(&news.source, |repository, outbox| {
+            repository.take_unfetched(news, status, outbox)
+        }));
+        jobs
+    }
+
+    /// A new process would know of this commit, so it may be shown as pending.
+    pub fn take_recorded(&mut self, source: &Key, commit: &Commit) -> Vec<Job> {
+        self.change(source, |repository, outbox| {
+            repository.take_recorded(commit, outbox)
+        })
+    }
+
+    pub fn inherit(&mut self, source: Key, commit: Commit) -> Vec<Job> {
+        self.inherited.push((source, commit));
+        Vec::new()
+    }
+
+    /// Asks for the verdicts on the commits that earlier processes have left.
+    pub fn take_up_inherited(&mut self) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        for (source, commit) in std::mem::take(&mut self.inherited) {
+            jobs.extend(self.change(&source, |repository, outbox| {
+                repository.take_up(&source, &commit, outbox)
+            }));
+            self.outbox.changed.insert(source);
+        }
+        jobs
+    }
+
+    /// One of the source's jobs has been tried, and may be done.
+    pub fn note_attempt(&mut self, source: &Key) -> Vec<Job> {
+        self.outbox.changed.insert(source.clone());
+        Vec::new()
+    }
+
+    pub fn has_wishes(&self) -> bool {
+        let Outbox { questions, changed } = &self.outbox;
+        !(questions.is_empty() && changed.is_empty() && self.inherited.is_empty())
     }
 
     pub fn take_questions(&mut self) -> Vec<Question> {
-        std::mem::take(&mut self.questions)
+        std::mem::take(&mut self.outbox.questions)
     }
 
-    /// Asks for the verdict on a commit that a sweep behind this source has found pending.
-    pub fn close_leftover(&mut self, source: &Key, commit: &Commit) -> Vec<Job> {
+    /// Each source whose unsent commits may have changed, with those that have no verdict yet.
+    pub fn take_open(&mut self) -> BTreeMap<Key, Vec<Commit>> {
+        let mut open = BTreeMap::new();
+        for source in std::mem::take(&mut self.outbox.changed) {
+            let repository = self
+                .sources
+                .get(&source)
+                .and_then(|name| self.repositories.get(name));
+            let commits = repository.map(|repository| repository.open(&source));
+            open.insert(source, commits.unwrap_or_default());
+        }
+        open
+    }
+
+    /// Puts a source with this repository. Its `spec.url` may have been another until now.
+    fn enter(&mut self, source: &Key, location: &Location) -> Vec<Job> {
+        let name = name_of(location);
+        let mut jobs = Vec::new();
+        if self.sources.get(source) != Some(&name) {
+            jobs = self.forget(source);
+            self.sources.insert(source.clone(), name.clone());
+        }
+        self.repositories
+            .entry(name)
+            .or_insert_with(|| Repository::new(location.clone()));
+        jobs
+    }
+
+    /// Changes the source's repository, if it has one.
+    fn change(
+        &mut self,
+        source: &Key,
+        change: impl FnOnce(&mut Repository, &mut Outbox) -> Vec<Job>,
+    ) -> Vec<Job> {
         let name = self.sources.get(source);
         match name.and_then(|name| self.repositories.get_mut(name)) {
-            Some(repository) => repository.close_leftover(source, commit, &mut self.questions),
+            Some(repository) => change(repository, &mut self.outbox),
             None => Vec::new(),
         }
     }
@@ -105,7 +186,7 @@ impl Ledger {
         let Some(repository) = self.repositories.get_mut(&name) else {
             return Vec::new();
         };
-        let jobs = repository.forget(source);
+        let jobs = repository.forget(source, &mut self.outbox);
         if repository.is_empty() {
             self.repositories.remove(&name);
         }
@@ -116,7 +197,11 @@ impl Ledger {
     pub fn tick(&mut self, now: Instant) -> Vec<Job> {
         self.repositories
             .values_mut()
-            .flat_map(|repository| repository.tick(now))
+            .flat_map(|repository| repository.tick(&mut self.outbox, now))
             .collect()
     }
+}
+
+fn name_of(location: &Location) -> Name {
+    Name::from(format!("{}/{}", location.host, location.path).to_lowercase())
 }

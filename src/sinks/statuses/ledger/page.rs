@@ -1,7 +1,7 @@
 //! One commit: how far each source has come with it, and the one status that this makes.
 
 use crate::{
-    git::{Commit, Revision},
+    git::{Commit, Ref, Revision},
     model::Key,
     sinks::statuses::status::{Occasion, State, Status},
 };
@@ -13,7 +13,15 @@ const NOT_FETCHED: &str = "NotFetched";
 pub struct Page {
     pub commit: Commit,
     pub first_source: Key,
+    /// The branches and tags from which it is deployed.
+    pub references: Vec<Box<str>>,
     parts: Vec<Part>,
+    /// The sources that have failed to fetch it. Each fails the commit until it gets further.
+    unfetched: Vec<(Key, Status)>,
+    /// Until a record has the commit, a `pending` on it would outlive a crash.
+    is_recorded: bool,
+    /// `wanted` has yet to reach one of the references.
+    has_new_reference: bool,
     /// Whether a part has changed since `wanted` was worked out.
     is_stale: bool,
     wanted: Option<Arc<Status>>,
@@ -43,12 +51,23 @@ pub enum Stage {
     Ended(Arc<Status>),
 }
 
+impl Stage {
+    /// Whether the source has yet to reach the commit.
+    pub fn is_awaited(&self) -> bool {
+        matches!(self, Self::Expected { .. } | Self::Overdue)
+    }
+}
+
 impl Page {
     pub fn new(commit: Commit, first_source: Key) -> Self {
         Self {
             commit,
             first_source,
+            references: Vec::new(),
             parts: Vec::with_capacity(1),
+            unfetched: Vec::new(),
+            is_recorded: false,
+            has_new_reference: false,
             is_stale: false,
             wanted: None,
             next_occasion: Occasion::First,
@@ -66,14 +85,43 @@ impl Page {
     /// Adds a source's part, or replaces it.
     pub fn put(&mut self, new: Part) {
         self.is_stale = true;
+        if !new.stage.is_awaited() {
+            self.unfetched.retain(|(source, _)| *source != new.source);
+        }
         match self.parts.iter_mut().find(|part| part.source == new.source) {
             Some(part) => *part = new,
             None => self.parts.push(new),
         }
     }
 
+    pub fn put_unfetched(&mut self, source: &Key, status: Status) {
+        if self.part(source).is_none_or(|part| part.stage.is_awaited()) {
+            self.is_stale = true;
+            self.unfetched.retain(|(other, _)| other != source);
+            self.unfetched.push((source.clone(), status));
+        }
+    }
+
+    pub fn add_reference(&mut self, reference: &Ref) {
+        if self.references.iter().all(|it| **it != *reference.name()) {
+            self.references.reserve_exact(1);
+            self.references.push(reference.name().into());
+            self.has_new_reference = true;
+            self.is_stale = true;
+        }
+    }
+
+    pub fn set_recorded(&mut self) {
+        self.is_stale |= !std::mem::replace(&mut self.is_recorded, true);
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.is_stale
+    }
+
     pub fn remove(&mut self, source: &Key) {
         self.is_stale = true;
+        self.unfetched.retain(|(other, _)| other != source);
         self.parts.retain(|part| part.source != *source);
     }
 
@@ -115,7 +163,11 @@ impl Page {
             return None;
         }
         let status = self.status()?;
-        if let Some(wanted) = &self.wanted {
+        if status.state == State::Pending && !self.is_recorded {
+            return None;
+        }
+        let has_new_reference = std::mem::take(&mut self.has_new_reference);
+        if let Some(wanted) = self.wanted.as_ref().filter(|_| !has_new_reference) {
             let is_still_pending = wanted.state == State::Pending
                 && status.state == State::Pending
                 && wanted.details == status.details;
@@ -135,7 +187,7 @@ impl Page {
     }
 
     fn status(&self) -> Option<Status> {
-        let mut verdicts: Vec<&Status> = Vec::new();
+        let mut verdicts = Vec::from_iter(self.unfetched.iter().map(|(_, status)| status));
         let mut overdue: Vec<&Key> = Vec::new();
         let mut is_waiting = false;
         for part in &self.parts {

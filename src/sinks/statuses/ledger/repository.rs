@@ -1,15 +1,15 @@
 //! The commits of one repository, as its sources move from one to the next.
 
 use super::{
-    About, Event, Question,
+    About, Event, Outbox, Question,
     page::{Page, Part, Stage},
 };
 use crate::{
-    git::{Commit, Location, Revision},
+    git::{Commit, Location, Ref, Revision},
     model::Key,
-    report::news::Place,
+    report::news::{Place, Unfetched},
     sinks::statuses::{
-        job::{Job, Task},
+        job::Job,
         status::{Occasion, State, Status},
     },
 };
@@ -46,35 +46,45 @@ impl Repository {
         &mut self,
         about: About,
         event: Event,
-        questions: &mut Vec<Question>,
+        outbox: &mut Outbox,
         now: Instant,
     ) -> Vec<Job> {
         let About {
             source,
             revision,
+            in_git,
             place,
         } = about;
         let commit = match place {
             Place::Skipped(commit) => Some(commit.clone()),
-            Place::Present | Place::Earlier => revision.commit(),
+            Place::Present | Place::Earlier => in_git.commit(),
         };
         let Some(commit) = commit else {
             return Vec::new();
         };
         let is_present = *place == Place::Present;
         let at = self.present(source).and_then(|(_, part)| part.at.as_ref());
-        let needs_sweep = is_present && at.is_none() && self.find(&commit).is_none();
         if is_present && at != Some(revision) {
-            self.move_to(source, revision, &commit, questions, now);
+            self.move_to(source, revision, &commit, outbox, now);
         }
 
         let was_found = matches!(event, Event::Found(_));
         let page = self.page(&commit, source);
+        if let Some(reference) = in_git.reference() {
+            page.add_reference(&Ref::parse(reference));
+        }
         let old = page.part(source);
         let stage = match (event, old.map(|part| &part.stage)) {
             (Event::Open(pending), _) => Stage::Rolling(Arc::new(pending)),
             (Event::Ended(verdict), Some(Stage::Ended(earlier))) if verdict.repeats(earlier) => {
-                return Vec::new();
+                Stage::Ended(earlier.clone())
+            }
+            // A force push that left it behind takes nothing from a verdict that it had by then.
+            (Event::Ended(verdict), Some(Stage::Asked)) if verdict.state == State::NotDeployed => {
+                Stage::Ended(Arc::new(Status {
+                    is_presumed: true,
+                    ..verdict
+                }))
             }
             (Event::Ended(verdict) | Event::Found(verdict), _) => Stage::Ended(Arc::new(verdict)),
         };
@@ -84,42 +94,62 @@ impl Repository {
             stage,
         });
 
-        let mut jobs = self.jobs();
+        let mut jobs = self.jobs(outbox);
         if was_found {
             for job in &mut jobs {
-                if let Task::Write(_, occasion) = &mut job.task {
-                    *occasion = Occasion::Found;
-                }
+                job.occasion = Occasion::Found;
             }
-        }
-        if needs_sweep && let Some(page) = self.find(&commit) {
-            jobs.push(job(&self.location, page, Task::Sweep));
         }
         jobs
     }
 
-    /// The leftover gets the verdict of every source that is where this one is.
-    pub fn close_leftover(
+    pub fn take_unfetched(
         &mut self,
-        source: &Key,
-        leftover: &Commit,
-        questions: &mut Vec<Question>,
+        news: &Unfetched,
+        status: Status,
+        outbox: &mut Outbox,
     ) -> Vec<Job> {
+        let page = self.page(&news.commit, &news.source);
+        if let Some(reference) = &news.reference {
+            page.add_reference(reference);
+        }
+        page.put_unfetched(&news.source, status);
+        self.jobs(outbox)
+    }
+
+    pub fn take_recorded(&mut self, commit: &Commit, outbox: &mut Outbox) -> Vec<Job> {
+        if let Some(page) = self.pages.iter_mut().find(|page| page.commit == *commit) {
+            page.set_recorded();
+        }
+        self.jobs(outbox)
+    }
+
+    /// The commits that have no verdict yet, and that this source's record is to list.
+    pub fn open(&self, source: &Key) -> Vec<Commit> {
+        let is_its = |page: &&Page| page.first_source == *source && page.is_open();
+        let pages = self.pages.iter().filter(is_its);
+        pages.map(|page| page.commit.clone()).collect()
+    }
+
+    /// A commit from a source's record gets the verdict of every source that is where that one is.
+    pub fn take_up(&mut self, source: &Key, commit: &Commit, outbox: &mut Outbox) -> Vec<Job> {
         let Some((page, _)) = self.present(source) else {
             return Vec::new();
         };
         for part in page.parts().to_vec() {
-            let page = self.page(leftover, source);
+            let page = self.page(commit, source);
+            page.set_recorded();
             if let (Some(revision), None) = (&part.at, page.part(&part.source)) {
-                questions.push(ask(page, &part.source, revision));
+                outbox.questions.push(ask(page, &part.source, revision));
             }
         }
-        self.jobs()
+        self.jobs(outbox)
     }
 
-    pub fn forget(&mut self, source: &Key) -> Vec<Job> {
+    pub fn forget(&mut self, source: &Key, outbox: &mut Outbox) -> Vec<Job> {
         for page in &mut self.pages {
             let Some(part) = page.part(source) else {
+                page.remove(source);
                 continue;
             };
             let verdict = match &part.stage {
@@ -140,7 +170,7 @@ impl Repository {
                 stage: Stage::Ended(verdict),
             });
         }
-        let jobs = self.jobs();
+        let jobs = self.jobs(outbox);
         if !self
             .pages
             .iter()
@@ -151,14 +181,14 @@ impl Repository {
         jobs
     }
 
-    pub fn tick(&mut self, now: Instant) -> Vec<Job> {
+    pub fn tick(&mut self, outbox: &mut Outbox, now: Instant) -> Vec<Job> {
         for page in &mut self.pages {
             page.advance(|part| match part.stage {
                 Stage::Expected { until } if until <= now => Some(Stage::Overdue),
                 _ => None,
             });
         }
-        self.jobs()
+        self.jobs(outbox)
     }
 
     /// The source has come to this revision, perhaps past commits that it was expected at.
@@ -167,22 +197,16 @@ impl Repository {
         source: &Key,
         revision: &Revision,
         commit: &Commit,
-        questions: &mut Vec<Question>,
+        outbox: &mut Outbox,
         now: Instant,
     ) {
-        let followers = match self.find(commit) {
-            Some(_) => Vec::new(),
-            None => self.followers(source, now),
-        };
+        let followers = self.followers(source, now);
         let mut is_earlier = true;
         for page in &mut self.pages {
             is_earlier &= page.commit != *commit;
             match page.part(source).cloned() {
-                Some(Part {
-                    stage: Stage::Expected { .. } | Stage::Overdue,
-                    ..
-                }) if is_earlier => {
-                    questions.push(ask(page, source, revision));
+                Some(part) if is_earlier && part.stage.is_awaited() => {
+                    outbox.questions.push(ask(page, source, revision));
                 }
                 Some(part) => page.put(Part { at: None, ..part }),
                 None => {}
@@ -196,7 +220,9 @@ impl Repository {
             stage: Stage::Rolling(Arc::new(Status::pending(None))),
         });
         for follower in followers {
-            page.put(follower);
+            if page.part(&follower.source).is_none() {
+                page.put(follower);
+            }
         }
     }
 
@@ -227,11 +253,22 @@ impl Repository {
     }
 
     /// Gives a job for each status that has changed, and drops the pages that are done with.
-    fn jobs(&mut self) -> Vec<Job> {
+    fn jobs(&mut self, outbox: &mut Outbox) -> Vec<Job> {
         let mut jobs = Vec::new();
         for page in &mut self.pages {
+            if page.is_stale() {
+                outbox.changed.insert(page.first_source.clone());
+            }
             if let Some((status, occasion)) = page.news() {
-                jobs.push(job(&self.location, page, Task::Write(status, occasion)));
+                jobs.push(Job {
+                    location: self.location.clone(),
+                    source: page.first_source.clone(),
+                    commit: page.commit.clone(),
+                    references: page.references.clone(),
+                    status,
+                    occasion,
+                    doubted_at: None,
+                });
             }
         }
         let mut failed = self.pages.iter().filter(|page| page.has_failed()).count();
@@ -252,10 +289,6 @@ impl Repository {
         })
     }
 
-    fn find(&self, commit: &Commit) -> Option<&Page> {
-        self.pages.iter().find(|page| page.commit == *commit)
-    }
-
     /// Finds the commit's page, or begins it.
     fn page(&mut self, commit: &Commit, source: &Key) -> &mut Page {
         let is_it = |page: &Page| page.commit == *commit;
@@ -264,15 +297,6 @@ impl Repository {
             self.pages.len() - 1
         });
         &mut self.pages[index]
-    }
-}
-
-fn job(location: &Location, page: &Page, task: Task) -> Job {
-    Job {
-        location: location.clone(),
-        source: page.first_source.clone(),
-        commit: page.commit.clone(),
-        task,
     }
 }
 

@@ -1,11 +1,10 @@
 use super::{repository::PATIENCE, *};
 use crate::{
+    api::Why,
+    git::Ref,
     kinds::GIT_REPOSITORY,
     report::Id,
-    sinks::statuses::{
-        job::Task,
-        status::{Shown, State},
-    },
+    sinks::statuses::status::{Shown, State},
     testing::cases,
 };
 
@@ -20,7 +19,10 @@ struct World {
     /// The commit that each source is at.
     present: BTreeMap<String, usize>,
     writes: usize,
-    sweeps: usize,
+    /// Whether a record has each commit as soon as it is open.
+    is_recorded: bool,
+    /// Those of the last job.
+    references: Vec<Box<str>>,
 }
 
 fn key(source: &str) -> Key {
@@ -53,7 +55,8 @@ impl World {
             shown: BTreeMap::new(),
             present: BTreeMap::new(),
             writes: 0,
-            sweeps: 0,
+            is_recorded: true,
+            references: Vec::new(),
         }
     }
 
@@ -81,9 +84,49 @@ impl World {
         let about = About {
             source: &key(source),
             revision: &revision(branch, number),
+            in_git: &revision(branch, number),
             place,
         };
         let jobs = self.ledger.take(&location, about, event, self.now);
+        self.perform(jobs);
+        if self.is_recorded {
+            self.record();
+        }
+    }
+
+    /// Has the records list the open commits, and returns how many those are.
+    fn record(&mut self) -> usize {
+        let mut count = 0;
+        for (source, commits) in self.ledger.take_open() {
+            for commit in commits {
+                let jobs = self.ledger.take_recorded(&source, &commit);
+                self.perform(jobs);
+                count += 1;
+            }
+        }
+        count
+    }
+
+    fn fail_to_fetch(&mut self, source: &str, number: usize) {
+        let news = Unfetched {
+            id: Id(1),
+            source: key(source),
+            location: Location::parse(self.url).unwrap(),
+            reference: Some(Ref::parse("refs/heads/main")),
+            commit: commit(number),
+            why: Why::new("", "").into(),
+        };
+        let jobs = self.ledger.take_unfetched(&news, Status::unfetched(Id(1)));
+        self.perform(jobs);
+    }
+
+    /// A new process finds this commit in the source's record.
+    fn inherit(&mut self, source: &str, number: usize) {
+        self.ledger.inherit(key(source), commit(number));
+    }
+
+    fn take_up_inherited(&mut self) {
+        let jobs = self.ledger.take_up_inherited();
         self.perform(jobs);
     }
 
@@ -132,10 +175,8 @@ impl World {
 
     fn perform(&mut self, jobs: Vec<Job>) {
         for job in jobs {
-            let Task::Write(status, occasion) = job.task else {
-                self.sweeps += 1;
-                continue;
-            };
+            let (status, occasion) = (job.status, job.occasion);
+            self.references = job.references;
             let description = status.description(255);
             let shown = self.shown.get(job.commit.as_str());
             if shown.is_some_and(|shown| !status.replaces(shown, &description, occasion)) {
@@ -146,6 +187,7 @@ impl World {
                 state: status.state,
                 description,
                 pipeline: None,
+                reference: None,
             };
             self.shown.insert(job.commit.as_str().into(), shown);
             self.writes += 1;
@@ -320,20 +362,20 @@ fn a_source_that_moves_to_another_repository_closes_its_commit_in_the_old_one() 
 }
 
 #[test]
-fn a_restart_writes_nothing_that_is_right_and_sweeps_once_for_each_commit() {
+fn a_restart_writes_nothing_that_is_right() {
     let mut world = World::new();
     world.roll_out("a", 1, Status::new(State::Success, "applied in 1.0 s"));
     world.ledger = Ledger::default();
     world.writes = 0;
-    world.sweeps = 0;
 
     world.tell("a", 1, Event::Found(applied()));
     let mut other = applied();
     other.add_detail("changed B");
     world.tell("b", 1, Event::Found(other));
+    world.inherit("a", 1);
+    world.take_up_inherited();
     assert_eq!(world.writes, 0);
-    world.start("a", 2);
-    assert_eq!(world.sweeps, 1);
+    assert_eq!(world.ledger.take_questions(), []);
 }
 
 #[test]
@@ -342,14 +384,94 @@ fn a_commit_left_pending_shares_the_verdict_of_all_the_sources_that_passed_it() 
     world.start("a", 1);
     world.ledger = Ledger::default();
     world.tell("a", 2, Event::Found(applied()));
+    world.inherit("a", 1);
     world.start("b", 2);
 
-    let jobs = world.ledger.close_leftover(&key("a"), &commit(1));
-    world.perform(jobs);
+    world.take_up_inherited();
+    assert_eq!(world.ledger.outbox.questions.len(), 2);
     assert_eq!(world.shows(1), PENDING);
     world.answer(&failed());
     let expected = "Failure: superseded by main@0000002, which failed";
     assert_eq!(world.shows(1), expected);
+}
+
+#[test]
+fn a_commit_from_a_record_that_is_no_longer_deployed_loses_only_its_pending() {
+    let mut world = World::new();
+    world.start("a", 1);
+    world.roll_out("a", 2, applied());
+    world.ledger = Ledger::default();
+    world.tell("a", 3, Event::Found(applied()));
+    for number in [1, 2] {
+        world.inherit("a", number);
+        world.take_up_inherited();
+        world.end("a", number, Status::new(State::NotDeployed, "gone"));
+    }
+    assert_eq!(
+        [world.shows(1), world.shows(2)],
+        ["NotDeployed: gone", "Success: applied"]
+    );
+}
+
+#[test]
+fn pending_waits_for_the_record_and_a_verdict_does_not() {
+    let mut world = World::new();
+    world.is_recorded = false;
+    world.roll_out("a", 1, applied());
+    world.start("a", 2);
+    assert_eq!(
+        [world.shows(1), world.shows(2)],
+        ["Success: applied", "nothing"]
+    );
+    assert_eq!(world.record(), 1);
+    assert_eq!(world.shows(2), PENDING);
+}
+
+#[test]
+fn a_commit_that_a_source_cannot_fetch_is_red_until_that_source_gets_further() {
+    let red = "Failure: not fetched";
+    let mut world = World::with_two_sources();
+    world.fail_to_fetch("b", 2);
+    world.roll_out("a", 2, applied());
+    world.wait_out_patience();
+    assert_eq!(world.shows(2), red);
+    world.start("b", 2);
+    assert_eq!(world.shows(2), red);
+    world.end("b", 2, applied());
+    assert_eq!(world.shows(2), "Success: applied");
+
+    world.fail_to_fetch("a", 3);
+    let skipped = Event::Ended(applied().inherited_from(&revision("main", 4)));
+    world.tell_of("main", "a", 4, &Place::Skipped(commit(3)), skipped);
+    assert_eq!(
+        world.shows(3),
+        "Success: superseded by main@0000004, which was applied"
+    );
+}
+
+#[test]
+fn a_late_notice_turns_no_commit_red_that_has_a_verdict() {
+    let mut world = World::new();
+    for number in [1, 2] {
+        world.roll_out("a", number, applied());
+    }
+    for number in [1, 2] {
+        world.fail_to_fetch("a", number);
+        assert_eq!(world.shows(number), "Success: applied");
+    }
+}
+
+#[test]
+fn a_commit_that_reaches_another_branch_waits_for_all_its_sources_and_is_told_of_there_too() {
+    let mut world = World::with_two_sources();
+    world.tell_on("staging", "c", 2, Event::Found(failed()));
+    assert_eq!(world.references.join(" "), "staging");
+    world.roll_out("a", 2, applied());
+    assert_eq!(world.references.join(" "), "staging main");
+    world.tell_on("staging", "c", 2, Event::Ended(applied()));
+    assert_eq!(world.shows(2), "Failure: failed");
+    world.roll_out("b", 2, applied());
+    assert_eq!(world.shows(2), "Success: applied");
 }
 
 #[test]

@@ -55,27 +55,17 @@ impl Api for Gitea {
         let shown = |status: CommitStatus| Shown {
             name: status.context,
             state: match status.status.as_str() {
-                "pending" => State::Pending,
+                // Any verdict should replace `warning`, which passes a required check.
+                "pending" | "warning" => State::Pending,
                 "success" => State::Success,
                 "failure" => State::Failure,
                 _ => State::NotDeployed,
             },
             description: status.description,
             pipeline: None,
+            reference: None,
         };
         Ok(combined.statuses.into_iter().flatten().map(shown).collect())
-    }
-
-    fn history(&self, repository: &Url, commit: &Commit, count: usize) -> Url {
-        let query = [
-            ("sha", commit.as_str()),
-            ("limit", &count.to_string()),
-            // Each of these would cost the server work for every commit.
-            ("stat", "false"),
-            ("files", "false"),
-            ("verification", "false"),
-        ];
-        with_query(join(repository, &["commits"]), &query)
     }
 
     fn write(&self, status: &NewStatus) -> Value {
@@ -83,7 +73,8 @@ impl Api for Gitea {
             State::Pending => "pending",
             State::Success => "success",
             State::Failure => "failure",
-            State::NotDeployed => "warning",
+            // `warning` and `skipped` would pass a required check.
+            State::NotDeployed => "error",
         };
         json!({
             "context": status.name,

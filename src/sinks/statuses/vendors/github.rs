@@ -29,8 +29,8 @@ struct CommitStatus {
 
 impl Api for GitHub {
     fn permission(&self) -> &'static str {
-        "write access to \"Commit statuses\" and read access to \"Contents\" of the repository \
-         (a classic token: the scope repo)"
+        "write access to \"Commit statuses\" of the repository (a classic token: the scope \
+         repo:status)"
     }
 
     fn longest_description(&self) -> usize {
@@ -75,13 +75,9 @@ impl Api for GitHub {
             },
             description: status.description.unwrap_or_default(),
             pipeline: None,
+            reference: None,
         };
         Ok(combined.statuses.into_iter().map(shown).collect())
-    }
-
-    fn history(&self, repository: &Url, commit: &Commit, count: usize) -> Url {
-        let query = [("sha", commit.as_str()), ("per_page", &count.to_string())];
-        with_query(join(repository, &["commits"]), &query)
     }
 
     fn write(&self, status: &NewStatus) -> Value {

@@ -1,6 +1,6 @@
 //! GitLab's REST API v4: <https://docs.gitlab.com/api/commits/>.
 
-use super::{Api, NewStatus, join, with_query};
+use super::{Api, NewStatus, Slot, join, with_query};
 use crate::{
     git::Commit,
     sinks::statuses::{
@@ -22,6 +22,7 @@ struct CommitStatus {
     status: String,
     description: Option<String>,
     pipeline_id: Option<u64>,
+    r#ref: Option<String>,
 }
 
 impl Api for GitLab {
@@ -32,6 +33,10 @@ impl Api for GitLab {
 
     fn longest_description(&self) -> usize {
         255
+    }
+
+    fn keeps_references_apart(&self) -> bool {
+        true
     }
 
     fn repository(&self, forge: &Url, path: &[&str]) -> Option<Url> {
@@ -65,22 +70,15 @@ impl Api for GitLab {
             },
             description: status.description.unwrap_or_default(),
             pipeline: status.pipeline_id,
+            reference: status.r#ref,
         };
         Ok(statuses.into_iter().map(shown).collect())
-    }
-
-    fn history(&self, repository: &Url, commit: &Commit, count: usize) -> Url {
-        let query = [
-            ("ref_name", commit.as_str()),
-            ("per_page", &count.to_string()),
-        ];
-        with_query(join(repository, &["repository", "commits"]), &query)
     }
 
     fn write(&self, status: &NewStatus) -> Value {
         let state = match status.state {
             // GitLab refuses to write a state over itself.
-            State::Pending if status.replaces_one => "running",
+            State::Pending if matches!(status.slot, Slot::Taken(_)) => "running",
             State::Pending => "pending",
             State::Success => "success",
             State::Failure => "failed",
@@ -94,9 +92,17 @@ impl Api for GitLab {
         if let Some(link) = status.link {
             body["target_url"] = link.into();
         }
-        // Otherwise the verdict goes to the commit's newest pipeline, and `pending` stays behind.
-        if let Some(pipeline) = status.pipeline {
+        // With no pipeline, a verdict goes to the commit's newest, and `pending` stays behind. With
+        // no ref, GitLab takes any branch that has the commit, and refuses a tag that is on none.
+        let (pipeline, reference) = match status.slot {
+            Slot::Taken(shown) => (shown.pipeline, shown.reference.as_deref()),
+            Slot::Free(reference) => (None, reference),
+        };
+        if let Some(pipeline) = pipeline {
             body["pipeline_id"] = pipeline.into();
+        }
+        if let Some(reference) = reference {
+            body["ref"] = reference.into();
         }
         body
     }

@@ -22,6 +22,11 @@ pub trait Api: Sync {
     /// In characters.
     fn longest_description(&self) -> usize;
 
+    /// Whether a commit has a status for each branch and tag that it is on, and not one for all.
+    fn keeps_references_apart(&self) -> bool {
+        false
+    }
+
     /// How long to leave between two writes.
     fn pause_after_write(&self) -> Duration {
         Duration::ZERO
@@ -35,9 +40,6 @@ pub trait Api: Sync {
 
     /// Of several statuses with one name, the newest comes first.
     fn read_statuses(&self, body: &[u8]) -> serde_json::Result<Vec<Shown>>;
-
-    /// A list of up to `count` commits, from this one backwards.
-    fn history(&self, repository: &Url, commit: &Commit, count: usize) -> Url;
 
     /// The body that creates a status.
     fn write(&self, status: &NewStatus) -> Value;
@@ -61,10 +63,16 @@ pub struct NewStatus<'a> {
     pub state: State,
     pub description: &'a str,
     pub link: Option<&'a str>,
-    /// The commit shows a status of ours already.
-    pub replaces_one: bool,
-    /// That of the status which this one replaces.
-    pub pipeline: Option<u64>,
+    pub slot: Slot<'a>,
+}
+
+/// Where on a commit a status goes.
+#[derive(Clone, Copy)]
+pub enum Slot<'a> {
+    /// Over this one of ours.
+    Taken(&'a Shown),
+    /// On this branch or tag, or where the forge sees fit.
+    Free(Option<&'a str>),
 }
 
 pub fn api(vendor: Vendor) -> &'static dyn Api {

@@ -1,0 +1,189 @@
+//! What the commit statuses are told beside the verdicts: which commits a record has, and those
+//! that are never a revision of a git source.
+
+use super::*;
+use crate::{
+    git::Commit,
+    model::Written,
+    report::news::{Audience, ForgeNews, Step},
+    testing::manifest,
+};
+
+const FORGE: &str = "statuses: [{host: git.test, type: gitea, token: t}]";
+
+fn commit(short: &str) -> Commit {
+    Commit::parse(&sha(short)).unwrap()
+}
+
+impl Rig {
+    fn set_unsent(&mut self, source: &Key, commits: &[&str]) {
+        let commits = commits.iter().map(|short| commit(short)).collect();
+        self.engine.set_unsent(source, commits, self.now());
+        self.poll();
+    }
+
+    /// The news since this was last called.
+    fn forge_news(&mut self) -> Vec<String> {
+        let describe = |news: ForgeNews| match news {
+            ForgeNews::Recorded(_, commit) => format!("recorded {}", &commit.as_str()[..1]),
+            ForgeNews::Inherited(_, commit) => format!("inherited {}", &commit.as_str()[..1]),
+            ForgeNews::Unfetched(news) => {
+                format!("unfetched {}: {}", news.commit.short(), news.why.reason)
+            }
+            ForgeNews::Left(_) => "left".into(),
+        };
+        self.for_forge.drain(..).map(describe).collect()
+    }
+
+    fn unsent_on_record(&self, source: &Key) -> Vec<Commit> {
+        let source = self.engine.view().get(source).unwrap();
+        source.record().unwrap().unsent.clone()
+    }
+}
+
+fn rig() -> Rig {
+    Rig::settled(FORGE, &[source("app"), kustomization("web", "app")])
+}
+
+fn deploy(rig: &mut Rig, commit: &str) {
+    rig.fetch("app", commit);
+    rig.apply("web", commit);
+    rig.pause(5000);
+}
+
+#[test]
+fn a_commit_counts_as_recorded_once_the_record_has_it_or_cannot_be_written() {
+    let app = key(GIT, "app");
+    for result in [Written::Done, Written::Failed(patch_error())] {
+        let mut rig = rig();
+        rig.written = None;
+        rig.fetch("app", "b");
+        rig.set_unsent(&app, &["b"]);
+        assert_eq!(rig.forge_news(), [""; 0]);
+        let write = rig.writes.pop().unwrap();
+        rig.answer_write(&write, result);
+        assert_eq!(rig.forge_news(), ["recorded b"]);
+    }
+}
+
+#[test]
+fn the_record_lists_an_earlier_commit_until_the_forge_has_its_verdict() {
+    let app = key(GIT, "app");
+    let mut rig = rig();
+    deploy(&mut rig, "b");
+    let writes = rig.write_times.len();
+    rig.set_unsent(&app, &["b"]);
+    rig.pause(5000);
+    assert_eq!(rig.write_times.len(), writes, "the present one is left out");
+
+    deploy(&mut rig, "c");
+    deploy(&mut rig, "d");
+    assert_eq!(rig.unsent_on_record(&app), [commit("b")]);
+    rig.forge_news();
+    rig.restart();
+    assert_eq!(rig.forge_news(), ["inherited b", "inherited d"]);
+    rig.pause(5000);
+    assert_eq!(rig.unsent_on_record(&app), [commit("b")]);
+
+    rig.set_unsent(&app, &[]);
+    rig.pause(5000);
+    assert_eq!(rig.unsent_on_record(&app), []);
+}
+
+#[test]
+fn a_new_process_takes_up_the_commit_that_the_source_has_left_while_none_ran() {
+    let mut rig = rig();
+    deploy(&mut rig, "b");
+    rig.stop();
+    deploy(&mut rig, "c");
+    rig.restart();
+    assert_eq!(rig.forge_news(), ["inherited b"]);
+}
+
+#[test]
+fn a_commit_that_flux_fails_to_fetch_is_told_of_and_one_that_is_merely_not_seen_is_not() {
+    for (found, news) in [
+        ("", &["unfetched bbbbbbb: GitOperationFailed"][..]),
+        ("a", &[]),
+    ] {
+        let mut rig = rig();
+        let id = rig.wait(main("a", "b"));
+        rig.keep_fetching(found, 60_000);
+        assert_eq!(rig.answers[&id].1.outcome, Outcome::Failed);
+        assert_eq!(rig.forge_news(), news);
+    }
+}
+
+fn artifact(digest: &str, built_from: &str) -> Value {
+    let metadata = json!({
+        "org.opencontainers.image.source": "https://bot:s3cret@git.test/team/app.git",
+        "org.opencontainers.image.revision": built_from,
+    });
+    let revision = format!("latest@sha256:{}", digest.repeat(64));
+    json!({"artifact": {"revision": revision, "metadata": metadata}})
+}
+
+/// The git revisions that the forge has been told of, and what it was told.
+fn told(rig: &mut Rig) -> Vec<String> {
+    let news = rig.rollouts.drain(..);
+    let news = news.filter(|news| news.audience == Audience::Forge);
+    news.map(|news| {
+        assert_eq!(&*news.location.path, "team/app");
+        let word = match &news.step {
+            Step::Ended(report) | Step::Found(report) => report.outcome.to_string(),
+            Step::Started | Step::NotRunning(_) => "pending".into(),
+        };
+        format!("{} {word}", news.built_from.unwrap().short())
+    })
+    .collect()
+}
+
+#[test]
+fn an_artifact_is_told_of_as_the_commit_that_it_was_built_from_after_a_restart_too() {
+    let oci = kinds::named("OCIRepository").unwrap();
+    let spec = json!({"url": "oci://registry.test/app"});
+    let first = manifest(oci, "app", spec, artifact("1", &revision("a")));
+    let taken = first["status"]["artifact"]["revision"].clone();
+    let status = json!({"lastAppliedRevision": taken, "lastAttemptedRevision": taken});
+    let spec = json!({"sourceRef": {"kind": "OCIRepository", "name": "app"}});
+    let mut rig = Rig::new(
+        FORGE,
+        &[first, manifest(KUSTOMIZATION, "web", spec, status)],
+    );
+    assert_eq!(told(&mut rig), ["main@aaaaaaa applied"]);
+
+    rig.end_pass(oci, "app", "", artifact("2", &revision("b")));
+    rig.end_pass(oci, "app", "", artifact("3", &sha("c")));
+    rig.pause(2000);
+    let pending = ["main@bbbbbbb pending", "ccccccc pending"];
+    assert_eq!(told(&mut rig), pending);
+    let record = rig.objects[&key(oci, "app")]["metadata"].to_string();
+    assert!(!record.contains("s3cret"), "{record}");
+    rig.restart();
+    assert_eq!(told(&mut rig), pending);
+
+    // source-controller's pod is replaced.
+    rig.forge_news();
+    rig.edit(oci, "app", json!({"status": {"artifact": null}}));
+    rig.pause(5000);
+    rig.end_pass(oci, "app", "", artifact("3", &sha("c")));
+    let taken = artifact("3", "")["artifact"]["revision"].clone();
+    let status = json!({"lastAppliedRevision": taken, "lastAttemptedRevision": taken});
+    rig.end_pass(KUSTOMIZATION, "web", "", status);
+    rig.pause(5000);
+    let verdicts = ["main@bbbbbbb superseded", "ccccccc applied"];
+    assert_eq!(told(&mut rig), verdicts);
+    assert_eq!(rig.forge_news(), [""; 0]);
+
+    for unusable in ["v1.2.3", "main@sha1:abcdef1"] {
+        rig.end_pass(
+            oci,
+            "app",
+            "",
+            artifact(&unusable.len().to_string()[..1], unusable),
+        );
+        rig.pause(5000);
+        assert_eq!(told(&mut rig), [""; 0]);
+    }
+    assert_eq!(rig.forge_news(), ["left"]);
+}
