@@ -4,6 +4,7 @@ mod api;
 mod load;
 mod restarts;
 mod setup;
+mod tenants;
 
 use crate::lab::{Bridge, Cluster, GIT, Proxy, Reply, Repo, Scene, requested};
 use serde_json::{Value, json};
