@@ -22,6 +22,7 @@ mod platform;
 mod releases;
 mod scale;
 mod start;
+mod tenants;
 mod wide;
 mod workloads;
 
@@ -118,6 +119,7 @@ fn run_in_turn(parts: &Parts) {
     drop(monorepo);
 
     parts.run(Part::Wide, || Wide::new().measure());
+    parts.run(Part::Tenants, tenants::measure);
     parts.run(Part::Start, start::measure);
     parts.run(Part::Platform, platform::measure);
     parts.run(Part::Workloads, workloads::measure);

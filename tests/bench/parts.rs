@@ -25,6 +25,7 @@ pub enum Part {
     Fanout,
     Burst,
     Wide,
+    Tenants,
     Start,
     Releases,
     Flood,

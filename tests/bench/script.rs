@@ -115,6 +115,16 @@ impl Script {
         }
     }
 
+    /// The source fetches the commit at its own interval.
+    pub fn fetch_unasked(&self, push: &Push) {
+        let path = push.repository.source.source_path();
+        let head = self.heads.lock().remove(&path);
+        if let Some(head) = head {
+            RUNTIME.block_on(self.write_status(&path, head.status));
+            _ = head.fetched.send(());
+        }
+    }
+
     /// Waits for the fetch, and gives each Kustomization a pass. Returns when the last status was
     /// sent.
     pub fn apply(&self, push: &Push, changes: Changes) -> Instant {
