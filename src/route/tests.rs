@@ -1,13 +1,13 @@
 use super::*;
 use crate::{
     kinds::{self, GIT_REPOSITORY},
-    testing::{kustomization, manifest, push, source, view, with},
+    testing::{self, kustomization, manifest, push, source, view, with},
 };
 use serde_json::{Value, json};
 use std::sync::Arc;
 
 fn plan(push: &Push, config: &str, manifests: &[Value]) -> Result<Plan, String> {
-    let config = Config::parse(config.as_bytes()).unwrap();
+    let config = testing::config(config);
     route(push, &config.scope("s").unwrap(), &config, &view(manifests))
 }
 
@@ -118,12 +118,10 @@ fn only_a_source_that_the_ref_can_move_is_asked() {
 #[test]
 fn each_source_takes_its_own_ref_from_a_push_of_several() {
     let mut push = main_of("app");
-    push.updates
-        .extend([("dev", "c"), ("gone", "0")].map(|(name, commit)| {
-            crate::testing::push("", name, "a", commit)
-                .updates
-                .remove(0)
-        }));
+    push.updates.extend(
+        [("dev", "c"), ("gone", "0")]
+            .map(|(name, commit)| testing::push("", name, "a", commit).updates.remove(0)),
+    );
     let sources =
         ["main", "dev", "gone"].map(|branch| following(branch, json!({"branch": branch})));
     let expected: Vec<Expect> = plan(&push, "", &sources)
@@ -378,7 +376,7 @@ repositories: {team-a/listed: [{kind: GitRepository, namespace: team-b, name: mi
         assert!(plan.targets().is_empty());
         assert!(!plan.ignored.unwrap().message.contains("Secret"));
     }
-    let config = Config::parse(config.as_bytes()).unwrap();
+    let config = testing::config(config);
     let scopes = vec![config.scope("s").unwrap()];
     let reach = Reach::new(Arc::new(config), scopes, false);
     let view = view(&objects);

@@ -4,6 +4,7 @@ mod layers;
 pub mod workloads;
 
 use crate::{
+    config::Config,
     git::{Commit, Ref},
     kinds::{self, GIT_REPOSITORY, Item, KUSTOMIZATION, Manifest},
     model::{Feed, Key, Kind, Object, View},
@@ -37,6 +38,14 @@ pub fn word(rng: &mut Rng, alphabet: &str) -> String {
     (0..rng.usize(1..=12))
         .map(|_| alphabet[rng.usize(..alphabet.len())])
         .collect()
+}
+
+/// The config with this text, or with none the defaults.
+pub fn config(text: &str) -> Config {
+    if text.is_empty() {
+        return Config::default();
+    }
+    Config::parse(text.as_bytes()).unwrap()
 }
 
 /// A commit id that repeats a short one, such as `a` or `0042`.

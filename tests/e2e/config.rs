@@ -74,7 +74,7 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
 fn a_config_file_is_followed_too() {
     let scene = Scene::new("file");
     scene.source("app", "http://127.0.0.1:1/app", json!({}));
-    let bridge = scene.bridge_with("");
+    let bridge = scene.bridge_with("{}");
     let file = scene.git.dir.write(
         "config.yaml",
         format!("\u{feff}{}", mapping(&scene, "one").replace('\n', "\r\n")),

@@ -113,7 +113,7 @@ impl Rig {
         let origin = Instant::now();
         Self {
             engine: Engine::new(&[], Ids::after(0), origin, wall),
-            config: Arc::new(Config::parse(config.as_bytes()).unwrap()),
+            config: Arc::new(crate::testing::config(config)),
             origin,
             wall,
             ms: 0,
