@@ -7,8 +7,9 @@ image:
 imagePullSecrets: []
 
 # fluxhook's config.yaml: see docs/configuration.md. Empty, it finds sources by their URL and lets
-# every key reach all of them. A change takes effect without a restart. With `workloads: false`,
-# the role leaves out workloads and pods.
+# every key reach all of them. A change takes effect without a restart, but if you remove
+# `senders` and keep other keys, restart the pods. With `workloads: false`, the role leaves out
+# workloads and pods.
 config: {}
 # In place of `config`: a ConfigMap in the release's namespace, with the key config.yaml.
 existingConfigMap: ""

@@ -84,23 +84,20 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads `config.yaml`. An error names the line and the key.
+    #[cfg(any(test, fuzzing))]
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        // Text copied from a web page has no-break spaces, which no name of ours can hold.
-        yaml::parse(&crate::support::text::decode(bytes)?.replace('\u{a0}', " "))
+        Self::reparse(bytes, &Self::default())
     }
 
     pub fn read(path: &Path) -> Result<Self, String> {
         Self::reread(path, &Self::default())
     }
 
-    /// As [`Config::parse`], while we run. A failed write or template leaves an empty text, which
-    /// must not drop every scope.
+    /// Reads `config.yaml` while `current` is in force. An error names the line and the key.
     pub fn reparse(bytes: &[u8], current: &Self) -> Result<Self, String> {
-        if bytes.trim_ascii().is_empty() && *current != Self::default() {
-            return Err("it is empty; for the defaults, write {}".into());
-        }
-        Self::parse(bytes)
+        // Text copied from a web page has no-break spaces, which no name of ours can hold.
+        let text = crate::support::text::decode(bytes)?.replace('\u{a0}', " ");
+        yaml::reparse(&text, current)
     }
 
     pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {

@@ -34,6 +34,13 @@ fn a_bad_or_missing_config_stops_serve_and_check_with_its_line_and_key() {
                 .env("FLUXHOOK_SECRET", KEY))
         };
         with(file.clone()).expect(2, &["config.yaml: line 2: debounce: expected a time"]);
+        for (text, why) in [
+            ("", "it is empty"),
+            ("# Scopes\n", "for the defaults, write {}"),
+            ("senders:\n  default:\n", "senders.default: has no value"),
+        ] {
+            with(dir.write("cut.yaml", text)).expect(2, &["cut.yaml: ", why]);
+        }
         with(dir.join("none.yaml")).expect(2, &["none.yaml: No such file"]);
     }
 }

@@ -34,6 +34,8 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
     run(&mut command()).expect(2, &["/settings does not exist"]);
     set("discovery: true\nrepos: {}");
     run(&mut command()).expect(2, &["/settings: line 2: repos: unknown field"]);
+    set("# Scopes\n");
+    run(&mut command()).expect(2, &["/settings: it is empty"]);
 
     set(&mapping(&scene, "one"));
     let bridge = Bridge::start(&mut command());
@@ -45,7 +47,7 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
     set("debounce: soon");
     bridge.until_logged("line 1: debounce: expected a time");
     set("");
-    bridge.until_logged("it is empty; for the defaults");
+    bridge.until_logged("it is empty, or has only comments; for the defaults");
     scene
         .cluster
         .delete("ConfigMap", &scene.namespace, "settings");
@@ -87,6 +89,45 @@ fn a_config_file_is_followed_too() {
     std::fs::remove_file(file).unwrap();
     bridge.until_logged("No such file or directory (os error 2); keeping the last good config");
     assert_eq!(bridge.post(dry_run("one")).targets(), ["app pending"]);
+}
+
+/// Cuts the config of a bridge whose key is limited to repository `ours`.
+fn a_cut_frees_no_key(bridge: &Bridge, set: impl Fn(&str)) {
+    let status = || bridge.post(dry_run("theirs")).status;
+    for (end, logged) in [
+        ("# Scopes\n", "it is empty"),
+        ("2s\n", "`senders` is gone"),
+        ("default:\n", "senders.default: has no value"),
+    ] {
+        set(&SCOPED[..SCOPED.find(end).unwrap() + end.len()]);
+        bridge.until_logged(logged);
+        assert_eq!(status(), 403, "cut after {end:?}");
+    }
+    set("{}");
+    until("the limits to be lifted", || status() == 200);
+}
+
+const SCOPED: &str = "# Scopes\ndebounce: 2s\nsenders:\n  default:\n    repositories: [ours]\n";
+
+#[test]
+fn a_config_file_that_is_cut_short_frees_no_key() {
+    let scene = Scene::new("cut-file");
+    let bridge = scene.bridge_with(SCOPED);
+    a_cut_frees_no_key(&bridge, |text| _ = scene.git.dir.write("config.yaml", text));
+}
+
+#[test]
+fn a_config_map_that_is_cut_short_frees_no_key() {
+    let scene = Scene::new("cut-map");
+    let set = |text: &str| {
+        let map = json!({"data": {"config.yaml": text}});
+        scene
+            .cluster
+            .apply("ConfigMap", &scene.namespace, "settings", map);
+    };
+    set(SCOPED);
+    let flag = format!("--config-map={}/settings", scene.namespace);
+    a_cut_frees_no_key(&Bridge::start(scene.bridge_command().arg(flag)), set);
 }
 
 #[test]

@@ -8,18 +8,23 @@ use std::{collections::BTreeMap, fmt, marker::PhantomData};
 /// Characters kept of an error, which may quote the file.
 const LONGEST_ERROR: usize = 300;
 
-/// Reads a file's one document. A file that has none is the default.
-pub fn read<T: DeserializeOwned + Default>(text: &str) -> Result<T, String> {
+/// Reads a file's one document; `None` if it has none, or one with no value.
+pub fn read<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
     check_characters(text)?;
     let mut track = serde_path_to_error::Track::new();
     let document = serde_saphyr::with_deserializer_from_str(text, |yaml| {
         Option::<T>::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
     });
     match document {
-        Ok(document) => Ok(document.unwrap_or_default()),
-        Err(_) if has_only_empty_documents(text) => Ok(T::default()),
+        Ok(document) => Ok(document),
+        Err(_) if has_only_empty_documents(text) => Ok(None),
         Err(error) => Err(describe(&error, &track.path())),
     }
+}
+
+/// Whether the document is `{}`.
+pub fn has_no_keys(text: &str) -> bool {
+    matches!(read::<Named<IgnoredAny>>(text), Ok(Some(keys)) if keys.0.is_empty())
 }
 
 fn has_only_empty_documents(text: &str) -> bool {

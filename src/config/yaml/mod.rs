@@ -30,12 +30,13 @@ struct File {
     old_failures: Option<Spanned<String>>,
     workloads: Option<workloads::Setting>,
     #[serde(deserialize_with = "present")]
-    senders: Limit<Named<Option<Sender>>>,
+    senders: Limit<Senders>,
     cluster: Option<Spanned<String>>,
     page_url: Option<Spanned<String>>,
     statuses: Option<Vec<statuses::Entry>>,
 }
 
+type Senders = Named<Spanned<Option<Sender>>>;
 type Entries = Spanned<Option<Vec<Spanned<Entry>>>>;
 
 #[derive(Deserialize)]
@@ -47,7 +48,7 @@ struct Entry {
     match_labels: Option<Named<String>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Sender {
     #[serde(deserialize_with = "present")]
@@ -56,11 +57,27 @@ struct Sender {
     repositories: Limit<Vec<String>>,
     #[serde(deserialize_with = "present")]
     namespaces: Limit<Vec<String>>,
-    others: Option<Spanned<String>>,
+    #[serde(deserialize_with = "present")]
+    others: Option<Spanned<Option<String>>>,
+}
+
+/// As [`parse`], in place of `current`. A file that was cut short above `senders` is valid, and
+/// would free every key. No cut leaves `{}`.
+pub fn reparse(text: &str, current: &Config) -> Result<Config, String> {
+    let config = parse(text)?;
+    if current.senders.is_some() && config.senders.is_none() && !document::has_no_keys(text) {
+        let problem = "`senders` is gone, as if the text were cut short: to lift a sender's \
+                       limits, write `NAME: {}` under it; to do without `senders`, restart fluxhook";
+        return Err(problem.into());
+    }
+    Ok(config)
 }
 
 pub fn parse(text: &str) -> Result<Config, String> {
-    let file: File = document::read(text)?;
+    // That is what a failed write or template leaves, and it must not free every key.
+    let Some(file) = document::read::<File>(text)? else {
+        return Err("it is empty, or has only comments; for the defaults, write {}".into());
+    };
     let mut config = Config::default();
     if let Some(written) = file.repositories {
         config.repositories = repositories(written)?;
@@ -146,12 +163,15 @@ fn object_name(written: &Spanned<String>, key: &str) -> Result<String, String> {
     Ok(name.to_owned())
 }
 
-fn senders(written: Named<Option<Sender>>) -> Result<BTreeMap<String, Arc<Scope>>, String> {
+fn senders(written: Senders) -> Result<BTreeMap<String, Arc<Scope>>, String> {
     let mut scopes = BTreeMap::new();
     for (name, sender) in written.0 {
         let key = format!("senders.{}", text::printable(&name));
-        let scope = scope(sender.unwrap_or_default(), &key)?;
-        scopes.insert(name, Arc::new(scope));
+        let Some(limits) = &sender.value else {
+            let problem = "has no value: give it its limits, or write {} for none";
+            return Err(at(&sender, &key, problem));
+        };
+        scopes.insert(name, Arc::new(scope(limits.clone(), &key)?));
     }
     Ok(scopes)
 }
@@ -183,11 +203,12 @@ fn patterns(
     Ok(Some(items.iter().map(|item| clean(item)).collect()))
 }
 
-fn others(written: Option<Spanned<String>>, key: &str) -> Result<Others, String> {
+fn others(written: Option<Spanned<Option<String>>>, key: &str) -> Result<Others, String> {
     let Some(written) = written else {
         return Ok(Others::default());
     };
-    match written.value.trim().to_ascii_lowercase().as_str() {
+    let word = written.value.as_deref().unwrap_or_default();
+    match word.trim().to_ascii_lowercase().as_str() {
         "refuse" => Ok(Others::Refuse),
         "ignore" => Ok(Others::Ignore),
         _ => Err(at(&written, key, "expected refuse or ignore")),

@@ -1,3 +1,5 @@
+mod cuts;
+
 use super::*;
 
 const FULL: &str = "\
@@ -10,7 +12,7 @@ repositories:
 discovery: false
 debounce: 250ms
 senders:
-  ci:
+  ci: {}
   soft-serve:
     hosts: ['git@Soft.Test:22']
     repositories: ['team-a/*']
@@ -48,19 +50,50 @@ fn every_key_is_read() {
 }
 
 #[test]
-fn an_empty_file_is_the_defaults() {
+fn a_file_with_no_value_is_refused_and_braces_are_the_defaults() {
     for text in [
         "",
         "\n",
         "# nothing yet\n",
         "---\n",
-        "{}",
         "---\n# nothing\n---\n",
         "\t\n...\n",
         "null",
-        "repositories:\n",
+        "~",
+        "--- ~\n",
     ] {
+        let error = parse(text).unwrap_err();
+        assert!(error.ends_with("for the defaults, write {}"), "{text:?}");
+    }
+    for text in ["{}", "# nothing yet\n---\n{ }\n", "repositories:\n"] {
         assert_eq!(parse(text), Ok(Config::default()), "{text:?}");
+    }
+}
+
+#[test]
+fn a_sender_with_no_value_is_refused() {
+    for nothing in ["", " ~", " null", " # all", "\n    # hosts: [a]"] {
+        let error = parse(&FULL.replace("ci: {}", &format!("ci:{nothing}"))).unwrap_err();
+        let expected = "line 10: senders.ci: has no value";
+        assert!(error.starts_with(expected), "{nothing:?}: {error}");
+    }
+    for nothing in ["''", "[]", "{others: }"] {
+        let error = parse(&format!("senders: {{ci: {nothing}}}")).unwrap_err();
+        assert!(error.starts_with("line 1: senders.ci"), "{error}");
+    }
+}
+
+#[test]
+fn a_reload_drops_senders_only_for_a_config_of_nothing_but_braces() {
+    let current = parse(FULL).unwrap();
+    // The first two mean the same as `{}`.
+    for text in ["repositories:\n", "discovery: true", "{debounce: 2s}"] {
+        let error = reparse(text, &current).unwrap_err();
+        assert!(error.starts_with("`senders` is gone"), "{text}: {error}");
+        assert_eq!(reparse(text, &Config::default()), parse(text));
+    }
+    for text in ["{}", "# no limits\n{}\n", "senders: {ci: {}}"] {
+        assert_eq!(reparse(text, &current), Ok(parse(text).unwrap()), "{text}");
     }
 }
 

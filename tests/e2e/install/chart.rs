@@ -119,6 +119,7 @@ fn values_that_would_be_ignored_fail_the_install() {
             "--set=config.debounce=2s,existingConfigMap=own",
             "either config or existingConfigMap",
         ),
+        (r#"--set-json=config={"senders":{"ci":null}}"#, "senders"),
         ("--set=ingress.enabled=true", "ingress.hosts"),
         (
             "--set=config.statuses[0].host=a,config.statuses[0].type=gitea,\
