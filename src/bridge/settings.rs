@@ -53,7 +53,7 @@ pub async fn follow_files(bridge: Arc<Bridge>, keys: KeySource, config: Option<P
 
 impl State {
     pub fn set_keys(&mut self, keys: Keys) {
-        self.settings.keys.update("keys", Ok(keys));
+        self.settings.set_keys(Ok(keys));
     }
 
     fn reload_keys(&mut self, source: &KeySource) {

@@ -1,6 +1,9 @@
 //! The senders' keys, from a folder and the environment.
 
-use super::{Secret, secret::VARIABLE};
+use super::{
+    Secret,
+    secret::{SHORTEST_SAFE, VARIABLE},
+};
 use crate::support::text;
 use std::{
     fs,
@@ -17,6 +20,16 @@ pub struct SenderKey {
 }
 
 impl SenderKey {
+    /// A warning, if the key is short enough to be guessed. It still verifies.
+    pub fn weakness(&self) -> Option<String> {
+        self.secret.is_weak().then(|| {
+            format!(
+                "key {} is shorter than {SHORTEST_SAFE} bytes: make one with `openssl rand -hex 32`",
+                self.name
+            )
+        })
+    }
+
     fn read(path: &Path) -> Result<Self, String> {
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         let name = text::printable(&file_name);

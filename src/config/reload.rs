@@ -3,7 +3,7 @@
 use super::{Config, KeySource, Keys};
 use chrono::{DateTime, Utc};
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
-use tracing::{error, info};
+use tracing::{error, info, warn};
 
 /// How often files are read again. Polling follows the swapped links of a mounted Secret, which
 /// file watches miss.
@@ -61,12 +61,24 @@ impl<T: PartialEq> Live<T> {
 }
 
 impl Settings {
+    /// Warns of each weak key when it appears or changes.
+    pub fn set_keys(&mut self, keys: Result<Keys, String>) {
+        for key in keys.iter().flatten() {
+            if let Some(weakness) = key.weakness()
+                && !self.keys.value.contains(key)
+            {
+                warn!("{weakness}");
+            }
+        }
+        self.keys.update("keys", keys);
+    }
+
     pub fn reload_keys(&mut self, source: &KeySource) {
         let keys = source.load();
         if keys.is_err() {
             self.keys.value = Arc::new(source.still_present(&self.keys.value));
         }
-        self.keys.update("keys", keys);
+        self.set_keys(keys);
         self.last_used
             .retain(|name, _| self.keys.value.iter().any(|key| key.name == *name));
     }

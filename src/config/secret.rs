@@ -8,7 +8,7 @@ use std::{fmt, path::Path};
 /// The variable that holds the key of sender `default`.
 pub(super) const VARIABLE: &str = "FLUXHOOK_SECRET";
 /// A key of fewer bytes can be guessed offline from one captured request.
-const SHORTEST_SAFE: usize = 16;
+pub(super) const SHORTEST_SAFE: usize = 16;
 
 /// A key's bytes, which never print.
 #[derive(Clone, PartialEq)]

@@ -152,6 +152,31 @@ fn keys_rotate_without_a_restart() {
 }
 
 #[test]
+fn a_weak_key_is_logged_once_and_shown_until_it_is_replaced() {
+    let scene = Scene::new("weak");
+    let keys = Scratch::new();
+    keys.write("old", "hunter2");
+    keys.write("ci", "a key that is long enough");
+    let bridge = Bridge::start(scene.bridge_command().arg("--keys-dir").arg(&*keys));
+    let page = || bridge.admin("/").body;
+    bridge.until_logged("key old is shorter than 16 bytes");
+    assert!(!page().contains("key ci is shorter"));
+
+    keys.write("ci", "a");
+    bridge.until_logged("key ci is shorter than 16 bytes");
+    assert!(page().contains("key ci is shorter"));
+    keys.write("ci", "another key that is long enough");
+    until("the warning to go", || {
+        !page().contains("key ci is shorter")
+    });
+
+    let log = bridge.process.log();
+    assert_eq!(log.matches("is shorter").count(), 2, "{log}");
+    assert!(page().contains("key old is shorter"));
+    assert!(!log.contains("hunter2") && !page().contains("hunter2"));
+}
+
+#[test]
 fn each_key_reaches_only_its_own_server_and_repositories() {
     let scene = Scene::new("scopes");
     let keys = Scratch::new();

@@ -28,10 +28,8 @@ pub fn check_keys(keys: &Keys, config: &Config) {
             warning(&format!(
                 "key {name} does not count: sender {sender} is not in the config's `senders`"
             ));
-        } else if key.secret.is_weak() {
-            warning(&format!(
-                "key {name} is shorter than 16 bytes: make one with `openssl rand -hex 32`"
-            ));
+        } else if let Some(weakness) = key.weakness() {
+            warning(&weakness);
         } else {
             ok(&format!("key {name}: sender {sender}"));
         }

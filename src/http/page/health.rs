@@ -3,7 +3,10 @@
 use super::parts::{ago, plain};
 use crate::{
     bridge::{FeedState, State},
-    config::reload::{Live, Settings},
+    config::{
+        SenderKey,
+        reload::{Live, Settings},
+    },
     model::Feed,
     route::mapping,
 };
@@ -31,6 +34,9 @@ pub fn problems(state: &State) -> Markup {
     html! {
         @if let Some(why) = &config.error { (problem("Config", why)) }
         @if let Some(why) = &keys.error { (problem("Keys", why)) }
+        @for why in keys.value.iter().filter_map(SenderKey::weakness) {
+            p.notice.warn { b { "Keys: " } (plain(&why)) }
+        }
         @for why in watches { (problem("Watch", why)) }
         @for forge in state.sinks.statuses.health() {
             @if let Some(why) = &forge.problem {
@@ -102,6 +108,7 @@ fn keys(settings: &Settings, now: DateTime<Utc>) -> Markup {
                         Some(time) => { "last used " (ago(*time, now)) }
                         None => { "not used since the start" }
                     }
+                    @if key.secret.is_weak() { " " span.word.warn { "too short" } }
                     @if settings.config.value.scope(&key.sender).is_none() {
                         " " span.word.warn { "not in senders" }
                     }
