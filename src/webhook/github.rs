@@ -36,10 +36,18 @@ struct Payload {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Repository {
+pub(super) struct Repository {
     full_name: Text,
     clone_url: Text,
     ssh_url: Text,
+}
+
+impl Repository {
+    pub(super) fn notice(&self, update: Update) -> Result<Notice, String> {
+        let urls = [&self.clone_url, &self.ssh_url];
+        let push = payload::push("repository.full_name", &self.full_name, urls, vec![update])?;
+        Ok(payload::from_forge(push))
+    }
 }
 
 fn proofs(headers: &HeaderMap) -> Result<Vec<Proof>, String> {
@@ -65,10 +73,7 @@ pub(super) fn parse(event: &str, body: &[u8]) -> Result<Notice, String> {
         let peeled = sent.head_commit.as_ref().map(|commit| &commit.id);
         payload::update(&sent.r#ref, &sent.before, &sent.after, peeled)?
     };
-    let name = &sent.repository.full_name;
-    let urls = [&sent.repository.clone_url, &sent.repository.ssh_url];
-    let push = payload::push("repository.full_name", name, urls, vec![update])?;
-    Ok(payload::from_forge(push))
+    sent.repository.notice(update)
 }
 
 /// All that Gitea sends for a deleted branch. Its `ref` is short, and Forgejo's is full.
