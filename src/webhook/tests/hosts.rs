@@ -285,6 +285,45 @@ fn gogs_is_not_taken_for_github_and_signs_a_forms_field() {
     }
 }
 
+fn creation(kind: &str, id: &str) -> Value {
+    json!({"ref": "rel/v1", "ref_type": kind, "sha": id, "repository": {"full_name": "o/a"}})
+}
+
+#[test]
+fn a_tag_that_gogs_says_was_created_is_a_push_and_a_branch_is_not() {
+    let pairs = [("x-gogs-event", "create"), ("x-gogs-signature", "HEX")];
+    for (kind, id, said) in [
+        ("tag", &*sha("f"), "o/a [] refs/tags/rel/v1 ..ffff?"),
+        ("tag", "", "o/a [] refs/tags/rel/v1 .."),
+        ("branch", "", "OtherEvent"),
+        ("", "", "malformed Gogs notice: `ref_type` is missing"),
+    ] {
+        assert_eq!(signed(&pairs, creation(kind, id)), format!("Gogs: {said}"));
+    }
+}
+
+#[test]
+fn the_create_that_other_hosts_send_beside_a_tags_push_is_no_second_push() {
+    let gogs = [("x-gogs-event", "create"), ("x-gogs-signature", "HEX")];
+    let gitea = [("x-gitea-event", "create"), ("x-gitea-signature", "HEX")];
+    let forgejo = [
+        ("x-forgejo-event", "create"),
+        ("x-forgejo-signature", "HEX"),
+    ];
+    let github = [
+        ("x-github-event", "create"),
+        ("x-hub-signature-256", "sha256=HEX"),
+    ];
+    for (host, pairs) in [
+        ("GitHub", github.to_vec()),
+        ("Gitea", [gitea, gogs, github].concat()),
+        ("Forgejo", [forgejo, gitea, gogs, github].concat()),
+    ] {
+        let said = signed(&pairs, creation("tag", &sha("f")));
+        assert_eq!(said, format!("{host}: OtherEvent"));
+    }
+}
+
 fn basic(credentials: &str) -> String {
     format!("Basic {}", STANDARD.encode(credentials))
 }

@@ -4,12 +4,13 @@
 use fluxhook::fuzzing::{Format, Notice};
 use hyper::HeaderMap;
 
-const EVENTS: [(&str, &str); 10] = [
+const EVENTS: [(&str, &str); 11] = [
     ("x-signature", ""),
     ("x-softserve-event", "push"),
     ("x-github-event", "push"),
     ("x-gitea-event", "delete"),
     ("x-gogs-event", "push"),
+    ("x-gogs-event", "create"),
     ("x-gitlab-event", "Push Hook"),
     ("x-gitlab-event", "System Hook"),
     ("x-event-key", "repo:push"),
