@@ -116,7 +116,7 @@ pub fn path_in(url: &str) -> Option<String> {
     let path = if is_local {
         repository_name(url).rsplit('/').next()?.to_owned()
     } else {
-        Location::parse(url)?.path.into()
+        Location::parse(url)?.name().to_owned()
     };
     // A password with a `/` or `:` in it ends up in what is taken for the path.
     if path.is_empty() || path.contains('@') {
@@ -135,6 +135,12 @@ mod tests {
             ("https://ci:token@git.test/team/app.git", Some("team/app")),
             ("https://git.test/team/app?token=x", Some("team/app")),
             ("git@git.test:team/app.git", Some("team/app")),
+            ("https://git.test/My%20Team/app", Some("My Team/app")),
+            ("git@ssh.dev.azure.com:v3/o/p/app", Some("o/p/_git/app")),
+            (
+                "https://o.visualstudio.com/p/_git/app",
+                Some("o/p/_git/app"),
+            ),
             ("/srv/git/app.git", Some("app")),
             ("file:///home/me/app/.git", Some("app")),
             ("https://ci:to/ken@git.test/team/app.git", None),

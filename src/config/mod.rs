@@ -11,13 +11,15 @@ pub use keys::{KeySource, Keys, SenderKey};
 pub use scope::{Others, Scope};
 pub use secret::Secret;
 
-use crate::{api::OldFailures, model::Kind, support::limits};
+use crate::{api::OldFailures, git, model::Kind, support::limits};
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc, time::Duration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     /// Keyed by name without `.git` and outer slashes.
     pub repositories: BTreeMap<String, Vec<Selector>>,
+    /// The names in `repositories`, by their [`git::stem`].
+    stems: BTreeMap<String, Vec<String>>,
     pub discovery: bool,
     pub debounce: Duration,
     /// For a notice that does not say, and for Events and commit statuses.
@@ -73,6 +75,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             repositories: BTreeMap::new(),
+            stems: BTreeMap::new(),
             discovery: true,
             debounce: Duration::from_secs(1),
             old_failures: OldFailures::default(),
@@ -104,6 +107,23 @@ impl Config {
         read_file(path)
             .and_then(|bytes| Self::reparse(&bytes, current))
             .map_err(|why| format!("config {}: {why}", path.display()))
+    }
+
+    fn set_repositories(&mut self, repositories: BTreeMap<String, Vec<Selector>>) {
+        self.stems.clear();
+        for name in repositories.keys() {
+            self.stems
+                .entry(git::stem(name))
+                .or_default()
+                .push(name.clone());
+        }
+        self.repositories = repositories;
+    }
+
+    /// The listed repositories that may be this one in some spelling, with their entries.
+    pub fn listed_like(&self, name: &str) -> impl Iterator<Item = (&str, &[Selector])> + use<'_> {
+        let names = self.stems.get(&git::stem(name)).into_iter().flatten();
+        names.filter_map(|name| Some((name.as_str(), self.repositories.get(name)?.as_slice())))
     }
 
     /// What a sender may reach; `None` if its keys do not count.

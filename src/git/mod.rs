@@ -6,7 +6,10 @@ mod url;
 
 pub use paths::{Paths, with_its_folders};
 pub use revision::{Commit, Revision};
-pub use url::{Location, host_name, repository_name};
+pub use url::{
+    Location, full_spellings, host_name, ignores_case, is_same_repository, repository_name, server,
+    spellings, stem, unescaped,
+};
 
 /// What was pushed to. To a registry, a push has the tag as its ref and the digest's hex digits as
 /// its commit.

@@ -195,3 +195,27 @@ fn read_entry(entry: StoredEntry, revisions: usize) -> Option<Entry> {
         is_suspended: entry.suspended,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{source, view, with};
+    use serde_json::json;
+
+    /// Stored records hold this, and are not trusted if it changes.
+    #[test]
+    fn a_record_names_its_source_as_the_url_spells_it() {
+        for (url, expected) in [
+            (
+                "ssh://git@ssh.dev.azure.com/v3/o/My%20Shop/app",
+                "ssh.dev.azure.com/v3/o/My Shop/app",
+            ),
+            ("https://git.test/scm/OPS/app.git", "git.test/scm/OPS/app"),
+            ("ssh://git@ssh.github.com:443/o/app", "ssh.github.com/o/app"),
+        ] {
+            let view = view(&[with(source("app"), json!({"spec": {"url": url}}))]);
+            let origin = view.origins().next().unwrap().origin.as_ref().unwrap();
+            assert_eq!(follows(origin), format!("{expected} branch main"));
+        }
+    }
+}

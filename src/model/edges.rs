@@ -2,12 +2,13 @@
 //! commit. Following one costs the same in a cluster of any size.
 
 use super::{Digest, Key, Object, Role, View, values_name};
+use crate::git;
 use std::collections::BTreeSet;
 
 /// An object names what it points at. The view's index answers the reverse question.
 #[derive(Hash)]
 pub(super) enum Edge<'a> {
-    /// In lower case.
+    /// The [`git::stem`] of its URL's path.
     AtPath(String),
     Takes(&'a Key),
     OwnedBy(&'a Key),
@@ -29,7 +30,7 @@ pub(super) fn edges_of(object: &Object) -> impl Iterator<Item = Digest> {
     let path = object
         .origin
         .iter()
-        .map(|origin| Edge::AtPath(origin.location.path.to_lowercase()));
+        .map(|origin| Edge::AtPath(git::stem(&origin.location.path)));
     path.chain(object.inputs.iter().map(|input| Edge::Takes(&input.key)))
         .chain(object.owner.iter().map(Edge::OwnedBy))
         .chain(object.reads.iter().copied().map(Edge::Reads))
@@ -43,9 +44,9 @@ fn name_as_values(key: &Key) -> Option<Digest> {
 }
 
 impl View {
-    /// The sources whose URL has this path, in any letter case.
+    /// The sources whose URL has this path in any spelling, and perhaps a few others.
     pub fn sources_at(&self, path: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.follow(&Edge::AtPath(path.to_lowercase()))
+        self.follow(&Edge::AtPath(git::stem(path)))
     }
 
     /// The objects that take this one's output.

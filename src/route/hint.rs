@@ -33,7 +33,9 @@ impl Router<'_> {
             return format!("no repository {name:?}, but there is {near:?}: {rule}");
         }
         let mut aliases = self.push.aliases.iter();
-        if let Some(path) = aliases.find(|alias| !self.names.contains(&alias.as_str())) {
+        if let Some(path) =
+            aliases.find(|alias| !self.scope.has_repository(alias, self.push.any_case))
+        {
             let rule = "this key's `repositories` do not allow its URL's path";
             return format!("no repository {name:?}, and {rule} {path:?}");
         }
@@ -59,26 +61,25 @@ impl Router<'_> {
 
     /// The other names that are `near`, and that this key could push.
     fn names_in_scope(&self, near: impl Fn(&str) -> bool) -> Vec<&str> {
-        let is_wanted = |name: &str| {
-            name != self.push.repository
-                && near(name)
-                && self.scope.has_repository(name, self.push.any_case)
-        };
+        let any_case = self.push.any_case;
+        let is_wanted = |name: &str| name != self.push.repository && near(name);
         let mut names = Vec::new();
         if self.config.discovery {
             for source in self.view.origins().filter(|source| self.has_medium(source)) {
-                let path = source
-                    .origin
-                    .as_ref()
-                    .map_or("", |origin| &origin.location.path);
-                if is_wanted(path) && self.scope.covers(source, self.view) {
-                    names.push(path);
+                if let Some(origin) = &source.origin
+                    && is_wanted(origin.location.name())
+                    && self.scope.has_location(&origin.location, any_case)
+                    && self.scope.covers(source, self.view)
+                {
+                    names.push(origin.location.name());
                 }
             }
         }
         if self.push.medium == Medium::Git {
             let listed = self.config.repositories.keys().map(String::as_str);
-            names.extend(listed.filter(|name| is_wanted(name)));
+            names.extend(
+                listed.filter(|name| is_wanted(name) && self.scope.has_listed(name, any_case)),
+            );
         }
         names
     }

@@ -3,7 +3,7 @@
 use crate::{
     api::State,
     config::{Config, Scope},
-    git::Medium,
+    git::{self, Medium},
     model::{Feed, Key, Object, View},
     report::Target,
     route::{self, Plan, Repository},
@@ -28,7 +28,9 @@ impl<'a> Row<'a> {
         Self {
             repository,
             listed: is_listed(repository, config),
-            hosts: origins.map(|origin| &*origin.location.host).collect(),
+            hosts: origins
+                .map(|origin| git::server(&origin.location.host))
+                .collect(),
             plan,
         }
     }
@@ -59,7 +61,7 @@ pub fn sources<'v>(repository: Repository, config: &Config, view: &'v View) -> V
     }
     let candidates = view.sources_at(path(repository));
     candidates
-        .filter(|source| repository_of(source) == Some(repository))
+        .filter(|source| fetches(source, repository))
         .collect()
 }
 
@@ -70,14 +72,17 @@ pub fn path(repository: Repository<'_>) -> &str {
     }
 }
 
-fn repository_of(source: &Object) -> Option<Repository<'_>> {
-    let origin = source.origin.as_deref()?;
-    let host = &*origin.location.host;
-    let path = &*origin.location.path;
-    Some(match origin.medium {
-        Medium::Git => Repository::Git(path),
-        Medium::Registry => Repository::Registry { host, path },
-    })
+fn fetches(source: &Object, repository: Repository) -> bool {
+    let Some(origin) = &source.origin else {
+        return false;
+    };
+    let location = &origin.location;
+    match repository {
+        Repository::Git(name) => origin.medium == Medium::Git && location.is_called(name, false),
+        Repository::Registry { host, path } => {
+            origin.medium == Medium::Registry && *location.host == *host && *location.path == *path
+        }
+    }
 }
 
 fn describe(target: &Target, view: &View) -> String {

@@ -15,7 +15,7 @@ pub use reach::{Reach, Repository, repositories};
 use crate::{
     api::Why,
     config::{Config, Others, Pick, Scope, Selector},
-    git::Medium,
+    git::{self, Medium},
     model::{Follows, Key, Labels, Object, Origin, View},
     report::Target,
     webhook::Push,
@@ -24,40 +24,17 @@ use std::collections::BTreeMap;
 
 /// Finds a push's targets. An error says how the push itself is outside the scope.
 pub fn route(push: &Push, scope: &Scope, config: &Config, view: &View) -> Result<Plan, String> {
-    if let Some(why) = outside(push, scope) {
-        return match scope.others {
-            Others::Refuse => Err(why),
-            Others::Ignore => Ok(Plan::ignored(Why::new("OutOfScope", why))),
-        };
-    }
-    let names = std::iter::once(&push.repository)
-        .chain(&push.aliases)
-        .map(String::as_str);
-    let names = names
-        .filter(|name| scope.has_repository(name, push.any_case))
-        .collect();
-    Ok(Router {
+    let router = Router {
         push,
         scope,
         config,
         view,
-        names,
+    };
+    match (router.outside(), scope.others) {
+        (None, _) => Ok(router.plan()),
+        (Some(why), Others::Refuse) => Err(why),
+        (Some(why), Others::Ignore) => Ok(Plan::ignored(Why::new("OutOfScope", why))),
     }
-    .plan())
-}
-
-fn outside(push: &Push, scope: &Scope) -> Option<String> {
-    if !scope.has_repository(&push.repository, push.any_case) {
-        return Some(format!(
-            "this key may not send pushes for repository {:?}",
-            push.repository
-        ));
-    }
-    let host = push.host.as_ref().filter(|host| !scope.has_host(host))?;
-    Some(format!(
-        "this key may not speak for {} {host:?}",
-        host_word(push.medium)
-    ))
 }
 
 fn host_word(medium: Medium) -> &'static str {
@@ -91,14 +68,44 @@ struct Router<'a> {
     scope: &'a Scope,
     config: &'a Config,
     view: &'a View,
-    /// The repository's names that are in scope.
-    names: Vec<&'a str>,
 }
 
 /// The objects that a repository's name leads to.
 type Found<'a> = BTreeMap<&'a Key, &'a Object>;
 
 impl<'a> Router<'a> {
+    fn outside(&self) -> Option<String> {
+        let push = self.push;
+        if !self.may_be_pushed() {
+            return Some(format!(
+                "this key may not send pushes for repository {:?}",
+                push.repository
+            ));
+        }
+        let host = push
+            .host
+            .as_ref()
+            .filter(|host| !self.scope.has_server(host))?;
+        Some(format!(
+            "this key may not speak for {} {host:?}",
+            host_word(push.medium)
+        ))
+    }
+
+    /// Whether the scope has the pushed repository, in any spelling. This only decides between a
+    /// refusal and an answer: each source and each listed name is held against the scope by itself.
+    fn may_be_pushed(&self) -> bool {
+        let name = &self.push.repository;
+        if self.scope.has_repository(name, self.push.any_case) {
+            return true;
+        }
+        let is_allowed = |spelling: &String| self.scope.has_repository(spelling, true);
+        self.push.medium == Medium::Git
+            && (git::spellings(name).iter().any(is_allowed)
+                || self.selectors().is_some()
+                || !self.discovered().is_empty())
+    }
+
     fn plan(&self) -> Plan {
         let mut plan = Plan::default();
         let selectors = self.selectors();
@@ -117,24 +124,24 @@ impl<'a> Router<'a> {
 
     /// The config's entries for this repository, if it is listed. It lists only git repositories.
     fn selectors(&self) -> Option<Vec<&'a Selector>> {
-        let listed = &self.config.repositories;
-        let lists: Vec<&Vec<Selector>> = match self.push.medium {
-            Medium::Registry => return None,
-            Medium::Git if self.push.any_case => listed
-                .iter()
-                .filter(|(name, _)| self.is_named(name))
-                .map(|(_, list)| list)
-                .collect(),
-            Medium::Git => self
-                .names
-                .iter()
-                .filter_map(|name| listed.get(*name))
-                .collect(),
-        };
+        if self.push.medium == Medium::Registry {
+            return None;
+        }
+        let any_case = self.push.any_case;
+        let mut lists = BTreeMap::new();
+        for name in self.push.names() {
+            for (listed, selectors) in self.config.listed_like(name) {
+                if git::is_same_repository(listed, name, any_case)
+                    && self.scope.has_listed(listed, self.ignores_case())
+                {
+                    lists.insert(listed, selectors);
+                }
+            }
+        }
         if lists.is_empty() {
             None
         } else {
-            Some(lists.into_iter().flatten().collect())
+            Some(lists.into_values().flatten().collect())
         }
     }
 
@@ -178,8 +185,8 @@ impl<'a> Router<'a> {
         let mut found = Found::new();
         if self.config.discovery {
             let candidates = self
-                .names
-                .iter()
+                .push
+                .names()
                 .flat_map(|name| self.view.sources_at(name));
             self.add(&mut found, candidates.filter(|source| self.is_ours(source)));
         }
@@ -252,22 +259,35 @@ impl<'a> Router<'a> {
             .is_some_and(|origin| origin.medium == self.push.medium)
     }
 
+    /// Whether the source fetches the pushed repository, from a URL that the scope has.
     fn is_ours(&self, source: &Object) -> bool {
-        let path = source.origin.as_ref().map(|origin| &*origin.location.path);
-        self.has_medium(source) && path.is_some_and(|path| self.is_named(path))
+        let Some(origin) = &source.origin else {
+            return false;
+        };
+        let location = &origin.location;
+        let is_named = |name: &str| match origin.medium {
+            Medium::Git => location.is_called(name, self.push.any_case),
+            Medium::Registry => *location.path == *name,
+        };
+        self.has_medium(source)
+            && self.push.names().any(is_named)
+            && self.scope.has_location(location, self.ignores_case())
     }
 
-    fn is_named(&self, text: &str) -> bool {
-        let any_case = self.push.any_case;
-        self.names
-            .iter()
-            .any(|name| *name == text || (any_case && name.eq_ignore_ascii_case(text)))
+    /// Whether the pushed repository's host ignores letter case, by its word or by the name's shape.
+    fn ignores_case(&self) -> bool {
+        self.push.any_case || git::ignores_case(&self.push.repository)
     }
 
     /// Why no push of this repository, to whatever ref, is this source's business.
     fn unaffected(&self, source: &Object, origin: &Origin) -> Option<Target> {
         let host = &*origin.location.host;
-        let why = if self.push.host.as_ref().is_some_and(|pushed| pushed != host) {
+        let why = if self
+            .push
+            .host
+            .as_ref()
+            .is_some_and(|pushed| !origin.location.is_at(pushed))
+        {
             Why::new(
                 "OtherHost",
                 format!("fetches from {} {host}", host_word(origin.medium)),

@@ -3,7 +3,7 @@
 use super::select;
 use crate::{
     config::{Config, Pick, Scope, Selector},
-    git::Medium,
+    git::{self, Location, Medium},
     model::{Follows, Key, Labels, Object, View},
     webhook::Push,
 };
@@ -42,7 +42,7 @@ impl Reach {
 
     /// Whether some key's push could get the source asked.
     pub fn is_pushable(&self, source: &Object, view: &View) -> bool {
-        let names = self.names_of(source, view);
+        let ways = self.ways_to(source, view);
         let origin = source.origin.as_ref();
         let can_move = origin.is_some_and(|origin| origin.follows != Follows::Pinned);
         can_move
@@ -50,16 +50,16 @@ impl Reach {
             && self
                 .scopes
                 .iter()
-                .any(|scope| reaches(scope, &names, source, view))
+                .any(|scope| ways.are_open_to(scope, source, view))
     }
 
     /// The scopes of all for whom the source's revisions are followed. None: it is out of reach.
     pub fn followers(&self, source: &Object, view: &View) -> Vec<Arc<Scope>> {
-        let names = self.names_of(source, view);
+        let ways = self.ways_to(source, view);
         let keys = self
             .scopes
             .iter()
-            .filter(|scope| reaches(scope, &names, source, view));
+            .filter(|scope| ways.are_open_to(scope, source, view));
         let mut followers: Vec<Arc<Scope>> =
             keys.chain(self.forge_scope(source)).cloned().collect();
         if self.legacy_routes {
@@ -81,11 +81,13 @@ impl Reach {
     /// The other objects that the config lists for a source's repository.
     pub fn listed_beside(&self, source: &Object, view: &View) -> Vec<Key> {
         let mut keys = Vec::new();
-        for name in self.names_of(source, view) {
+        for name in self.ways_to(source, view).listed {
             let selectors = self.config.repositories.get(name).into_iter().flatten();
             for object in selectors.flat_map(|selector| select(selector, view)) {
                 let allows = |scope: &Arc<Scope>| {
-                    reaches(scope, &[name], source, view) && scope.covers(object, view)
+                    scope.has_listed(name, true)
+                        && scope.covers(source, view)
+                        && scope.covers(object, view)
                 };
                 if object.origin.is_none() && !object.suspended && self.scopes.iter().any(allows) {
                     keys.push(object.key.clone());
@@ -95,10 +97,10 @@ impl Reach {
         keys
     }
 
-    /// The names under which a push reaches a source.
-    fn names_of<'a>(&'a self, source: &'a Object, view: &'a View) -> Vec<&'a str> {
+    fn ways_to<'a>(&'a self, source: &'a Object, view: &'a View) -> Ways<'a> {
+        let mut ways = Ways::default();
         let Some(origin) = &source.origin else {
-            return Vec::new();
+            return ways;
         };
         let entries = self
             .entries
@@ -106,32 +108,51 @@ impl Reach {
             .into_iter()
             .flatten();
         let picking = entries.filter(|(_, selector)| picks(selector, source));
-        let mut names: Vec<&str> = picking.map(|(name, _)| name.as_str()).collect();
+        ways.listed.extend(picking.map(|(name, _)| name.as_str()));
 
-        let path = &*origin.location.path;
-        let has_own_name = match (origin.medium, self.config.repositories.get(path)) {
-            (Medium::Git, Some(selectors)) => {
-                let picked = selectors
-                    .iter()
-                    .filter(|selector| !selector.kind.role.is_source());
-                let mut users = picked.flat_map(|selector| select(selector, view));
-                users.any(|user| {
-                    view.origins_behind(user)
-                        .iter()
-                        .any(|its| its.key == source.key)
-                })
-            }
-            _ => self.config.discovery && !path.is_empty(),
-        };
-        if has_own_name {
-            names.push(path);
+        let location = &origin.location;
+        if self.config.discovery && !location.path.is_empty() {
+            ways.discovered = Some(location);
         }
-        names
+        for (name, selectors) in self.config.listed_like(&location.path) {
+            if origin.medium == Medium::Git && location.is_called(name, false) {
+                ways.own.push(name);
+                if picks_a_user(selectors, source, view) {
+                    ways.listed.push(name);
+                }
+            }
+        }
+        ways
     }
 }
 
-fn reaches(scope: &Scope, names: &[&str], source: &Object, view: &View) -> bool {
-    scope.covers(source, view) && names.iter().any(|name| scope.has_repository(name, true))
+/// How a push can reach a source.
+#[derive(Default)]
+struct Ways<'a> {
+    /// The names in the config that lead to it.
+    listed: Vec<&'a str>,
+    /// Its URL, with discovery.
+    discovered: Option<&'a Location>,
+    /// The names in the config of its own repository, which take the place of discovery.
+    own: Vec<&'a str>,
+}
+
+impl Ways<'_> {
+    fn are_open_to(&self, scope: &Scope, source: &Object, view: &View) -> bool {
+        let has_any = |names: &[&str]| names.iter().any(|name| scope.has_listed(name, true));
+        let discovers = |location| scope.has_location(location, true) && !has_any(&self.own);
+        scope.covers(source, view)
+            && (has_any(&self.listed) || self.discovered.is_some_and(discovers))
+    }
+}
+
+fn picks_a_user(selectors: &[Selector], source: &Object, view: &View) -> bool {
+    let picked = selectors
+        .iter()
+        .filter(|selector| !selector.kind.role.is_source());
+    let users = picked.flat_map(|selector| select(selector, view));
+    let mut sources = users.flat_map(|user| view.origins_behind(user));
+    sources.any(|its| its.key == source.key)
 }
 
 fn picks(selector: &Selector, object: &Object) -> bool {
@@ -149,27 +170,46 @@ pub enum Repository<'a> {
     Registry { host: &'a str, path: &'a str },
 }
 
-/// The listed names and, with discovery, each source's.
+/// The listed names and, with discovery, each source's. Of its spellings, a repository gets one.
 pub fn repositories<'a>(config: &'a Config, view: &'a View) -> Vec<Repository<'a>> {
-    let mut names: Vec<_> = config
-        .repositories
-        .keys()
-        .map(|name| Repository::Git(name))
-        .collect();
+    let mut names = Vec::from_iter(config.repositories.keys().map(|name| Repository::Git(name)));
+    let mut in_git = Vec::new();
     if config.discovery {
         for origin in view.origins().filter_map(|source| source.origin.as_deref()) {
             let host = &*origin.location.host;
             let path = &*origin.location.path;
             match origin.medium {
                 _ if path.is_empty() => {}
-                Medium::Git => names.push(Repository::Git(path)),
+                Medium::Git => in_git.push(&origin.location),
                 Medium::Registry => names.push(Repository::Registry { host, path }),
             }
         }
     }
+    names.extend(unlisted_names(in_git, config).map(Repository::Git));
     names.sort_unstable();
     names.dedup();
     names
+}
+
+/// Names that, with those in the config, lead to all of these URLs.
+fn unlisted_names<'a>(
+    mut locations: Vec<&'a Location>,
+    config: &Config,
+) -> impl Iterator<Item = &'a str> {
+    // So `ops/app` is chosen over `scm/ops/app`.
+    locations.sort_by_key(|location| (location.name().len(), location.name()));
+    let mut by_stem: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for location in locations {
+        let chosen = by_stem.entry(git::stem(&location.path)).or_default();
+        let listed = config.listed_like(&location.path).map(|(name, _)| name);
+        if !listed
+            .chain(chosen.iter().copied())
+            .any(|name| location.is_called(name, false))
+        {
+            chosen.push(location.name());
+        }
+    }
+    by_stem.into_values().flatten()
 }
 
 impl Repository<'_> {

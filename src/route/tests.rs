@@ -1,3 +1,5 @@
+mod spellings;
+
 use super::*;
 use crate::{
     kinds::{self, GIT_REPOSITORY},

@@ -118,7 +118,7 @@ impl History {
                 Call::UNANNOUNCED
             };
             let mut call = Call::new(news.id, None, format);
-            call.repository = news.location.path.to_string();
+            call.repository = news.location.name().to_owned();
             call.reference = news.revision.reference().map(str::to_owned);
             call.commit = news
                 .revision

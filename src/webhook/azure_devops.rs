@@ -19,9 +19,6 @@ pub const FORMAT: Format = Format {
     parse,
 };
 
-/// Older organisations have a host of their own under this.
-const OLD_DOMAIN: &str = ".visualstudio.com";
-
 /// Read first, as `resource` has another shape for each event.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -53,15 +50,7 @@ struct RefUpdate {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Repository {
-    name: Text,
-    project: Project,
     remote_url: Text,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Project {
-    name: Text,
 }
 
 /// Not every installation sends a header of its own, but no other sender has only a password. A
@@ -106,10 +95,7 @@ fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     }
     let location = Location::parse(url).ok_or_else(|| format!("`{field}` must be a clone URL"))?;
     let updates = resource.ref_updates.updates(update)?;
-    let mut push = payload::push(field, &location.path, [], updates)?;
-    for path in other_paths(&location, &resource.repository) {
-        payload::add_alias(&mut push, path);
-    }
+    let push = payload::push(field, location.name(), [], updates)?;
     Ok(payload::from_forge(push))
 }
 
@@ -121,39 +107,4 @@ fn update(moved: &RefUpdate) -> Result<Update, String> {
         &moved.new_object_id,
         None,
     )
-}
-
-/// The paths under which the hosted service offers one repository: the payload has only one of
-/// them. A server of one's own has the same path over HTTPS and SSH.
-fn other_paths(location: &Location, repository: &Repository) -> Vec<String> {
-    let (Some(project), Some(name)) = (repository.project.name.given(), repository.name.given())
-    else {
-        return Vec::new();
-    };
-    let Some(organisation) = organisation(location) else {
-        return Vec::new();
-    };
-    let mut prefixes = vec![format!("{organisation}/")];
-    if location.host.ends_with(OLD_DOMAIN) {
-        prefixes.push(String::new());
-        prefixes.push("DefaultCollection/".into());
-    }
-    let over_ssh = format!("v3/{organisation}/{project}/{name}");
-    let mut paths = vec![over_ssh];
-    for prefix in prefixes {
-        paths.push(format!("{prefix}{project}/_git/{name}"));
-        // The project may be left out if it has the repository's name.
-        if project.eq_ignore_ascii_case(name) {
-            paths.push(format!("{prefix}_git/{name}"));
-        }
-    }
-    paths
-}
-
-fn organisation(location: &Location) -> Option<&str> {
-    if &*location.host == "dev.azure.com" {
-        location.path.split('/').next()
-    } else {
-        location.host.strip_suffix(OLD_DOMAIN)
-    }
 }

@@ -85,9 +85,7 @@ fn parse(headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     let slug = repository.slug.required("repository.slug")?;
     let name = format!("{project}/{slug}");
     let urls = repository.links.clone.items.iter().map(|link| &link.href);
-    let mut push = payload::push("repository.slug", &name, urls, updates)?;
-    // Not every version sends the clone links, and the one for HTTP has this path.
-    payload::add_alias(&mut push, format!("scm/{name}"));
+    let push = payload::push("repository.slug", &name, urls, updates)?;
     Ok(payload::from_forge(push))
 }
 

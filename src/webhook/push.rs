@@ -39,6 +39,13 @@ impl Push {
             ..Self::default()
         }
     }
+
+    /// The names that the sender gave.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&self.repository)
+            .chain(&self.aliases)
+            .map(String::as_str)
+    }
 }
 
 /// One ref that moved. A notice may leave out any part.

@@ -193,6 +193,25 @@ fn a_commit_that_is_rejected_after_its_webhook_is_reported_as_not_seen() {
 }
 
 #[test]
+fn a_checkout_and_a_source_may_spell_their_repository_differently() {
+    let scene = Scene::new("spelling");
+    let repo = scene.app(&["web"]);
+    scene.source("http", "http://127.0.0.1:1/scm/OPS/My%20App.git", json!({}));
+    scene.source("other", "http://127.0.0.1:1/scm/hr/My%20App.git", json!({}));
+    let bridge = scene.bridge_with("senders: {default: {repositories: ['scm/*/My%20App']}}");
+    repo.git(&[
+        "remote",
+        "set-url",
+        "origin",
+        "ssh://git@127.0.0.1:1/ops/My%20App.git",
+    ]);
+    let mut notify = bridge.notify_command(&[]);
+    run(notify.current_dir(&*repo.dir)).expect(0, &["/http"]);
+    scene.until_asked(GIT, "http");
+    assert_eq!(scene.requested(GIT, "other"), None);
+}
+
+#[test]
 fn a_push_during_a_long_git_outage_fails_and_is_fetched_on_its_return() {
     let scene = Scene::new("outage");
     let repo = scene.app(&[]);

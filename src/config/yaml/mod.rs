@@ -80,7 +80,7 @@ pub fn parse(text: &str) -> Result<Config, String> {
     };
     let mut config = Config::default();
     if let Some(written) = file.repositories {
-        config.repositories = repositories(written)?;
+        config.set_repositories(repositories(written)?);
     }
     if let Some(discovery) = file.discovery {
         config.discovery = discovery;

@@ -50,7 +50,7 @@ impl Query {
             }
             "repository" => {
                 let location = Location::parse(value);
-                let name = location.as_ref().map_or(value, |location| &*location.path);
+                let name = location.as_ref().map_or(value, Location::name);
                 self.repository = Some(WildMatch::new_case_insensitive(repository_name(name)));
             }
             "commit" => match Commit::parse(value) {

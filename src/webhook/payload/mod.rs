@@ -74,16 +74,11 @@ pub fn push<'t>(
         ..Push::default()
     };
     for location in urls.into_iter().filter_map(|url| Location::parse(url)) {
-        add_alias(&mut push, location.path.into());
+        if push.names().all(|name| name != location.name()) {
+            push.aliases.push(location.name().to_owned());
+        }
     }
     Ok(push)
-}
-
-/// Gives the pushed repository a further name, unless it has that one.
-pub fn add_alias(push: &mut Push, name: String) {
-    if name != push.repository && !push.aliases.contains(&name) {
-        push.aliases.push(name);
-    }
 }
 
 /// A push from a forge, which speaks after the ref has moved and ignores letter case in names.

@@ -194,7 +194,7 @@ fn bitbucket_cloud_brings_several_refs() {
 }
 
 #[test]
-fn bitbucket_data_center_is_found_with_or_without_its_clone_links() {
+fn bitbucket_data_center_is_read_with_or_without_its_clone_links() {
     let server = |event, body| {
         signed(
             &[("x-event-key", event), ("x-hub-signature", "sha256=HEX")],
@@ -207,11 +207,11 @@ fn bitbucket_data_center_is_found_with_or_without_its_clone_links() {
         json!({"repository": {"slug": "app", "project": {"key": "OPS"}}, "changes": changes});
     assert_eq!(
         server("repo:refs_changed", push.clone()),
-        "Bitbucket Data Center: OPS/app [scm/OPS/app] refs/heads/main aaaa..bbbb \
+        "Bitbucket Data Center: OPS/app [] refs/heads/main aaaa..bbbb \
          refs/tags/v1 aaaa..bbbb?"
     );
     push["repository"]["links"] = json!({"clone": [{"href": "https://h/bb/scm/ops/app.git"}]});
-    assert!(server("repo:refs_changed", push).contains("[bb/scm/ops/app scm/OPS/app]"));
+    assert!(server("repo:refs_changed", push).contains("[bb/scm/ops/app]"));
     assert_eq!(
         server("diagnostics:ping", json!({"test": true})),
         "Bitbucket Data Center: Ping"
@@ -228,7 +228,7 @@ fn bitbucket_data_center_is_found_with_or_without_its_clone_links() {
 fn data_center(event: &str, mut body: Value) -> String {
     body["repository"] = json!({"slug": "app", "project": {"key": "OPS"}});
     let said = signed(&[("x-event-key", event), ("x-hub-signature", "HEX")], body);
-    said.replace("Bitbucket Data Center: OPS/app [scm/OPS/app] ", "")
+    said.replace("Bitbucket Data Center: OPS/app [] ", "")
 }
 
 fn change(reference: &str, to: &str) -> Value {
@@ -333,22 +333,22 @@ fn azure(body: Value) -> String {
 }
 
 #[test]
-fn azure_devops_has_every_path_of_its_repository() {
+fn azure_devops_names_its_repository_alike_at_either_address() {
     for (url, project, names) in [
         (
             "https://org@dev.azure.com/org/My%20Shop/_git/app",
             "My Shop",
-            "org/My Shop/_git/app [v3/org/My Shop/app]",
+            "org/My Shop/_git/app []",
         ),
         (
             "https://dev.azure.com/org/app/_git/app",
             "app",
-            "org/app/_git/app [v3/org/app/app org/_git/app]",
+            "org/app/_git/app []",
         ),
         (
             "https://org.visualstudio.com/shop/_git/app",
             "shop",
-            "shop/_git/app [v3/org/shop/app org/shop/_git/app DefaultCollection/shop/_git/app]",
+            "org/shop/_git/app []",
         ),
         (
             "https://tfs.test/tfs/Main/shop/_git/app",
