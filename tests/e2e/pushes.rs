@@ -212,6 +212,41 @@ fn a_checkout_and_a_source_may_spell_their_repository_differently() {
 }
 
 #[test]
+fn an_annotated_tag_that_is_pushed_to_gogs_and_then_moved_is_fetched_each_time() {
+    let scene = Scene::new("gogs");
+    let repo = scene.app(&["web"]);
+    let tag = || {
+        repo.git(&["tag", "--force", "--annotate", "--message=.", "v1.0.0"]);
+        repo.git(&["push", "--force", "origin", "v1.0.0"]);
+    };
+    let url = scene.get(GIT, "app")["spec"]["url"].clone();
+    scene.source(
+        "tags",
+        url.as_str().unwrap(),
+        json!({"ref": {"tag": "v1.0.0"}}),
+    );
+    let bridge = scene.bridge();
+    for value in ["2", "3"] {
+        let commit = scene.change(&repo, &["web"], value);
+        tag();
+        let body = json!({
+            "ref": "v1.0.0",
+            "ref_type": "tag",
+            "sha": repo.git(&["rev-parse", "v1.0.0"]).trim(),
+            "repository": {"full_name": repo.name},
+        });
+        let body = body.to_string().into_bytes();
+        let proof = signature(KEY, &body);
+        let headers = [("X-Gogs-Event", "create"), ("X-Gogs-Signature", &proof)];
+        let reply = bridge
+            .send(&request("POST /hook", &headers, &body))
+            .expect(202, &[]);
+        assert_eq!(bridge.outcome(&reply)["outcome"], "applied");
+        assert_eq!(scene.revision("tags"), format!("v1.0.0@sha1:{commit}"));
+    }
+}
+
+#[test]
 fn a_push_during_a_long_git_outage_fails_and_is_fetched_on_its_return() {
     let scene = Scene::new("outage");
     let repo = scene.app(&[]);
