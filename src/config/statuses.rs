@@ -1,7 +1,10 @@
 //! Which forges get a status on each commit, and their tokens.
 
 use super::{Scope, read_file};
-use crate::{git::Location, support::text};
+use crate::{
+    git::{self, Location},
+    support::text,
+};
 use reqwest::Url;
 use std::{fmt, path::Path, sync::Arc};
 use strum::{Display, EnumString};
@@ -42,14 +45,34 @@ pub enum Vendor {
     GitLab,
 }
 
+impl Forge {
+    /// The parts of a repository's name. A forge that is served under a folder has that in its HTTP
+    /// clone URLs, but not in those of SSH.
+    pub fn parts_of<'a>(&'a self, location: &'a Location) -> Vec<&'a str> {
+        let path = Vec::from_iter(location.path.split('/'));
+        let folder = Vec::from_iter(self.url.path().split('/').filter(|part| !part.is_empty()));
+        match path.strip_prefix(&folder[..]) {
+            Some(rest) if rest.len() >= 2 => rest.to_vec(),
+            _ => path,
+        }
+    }
+
+    /// The same for all the URLs of one repository. Forges ignore letter case.
+    pub fn name_of(&self, location: &Location) -> String {
+        let server = git::server(&location.host);
+        format!("{server}/{}", self.parts_of(location).join("/")).to_lowercase()
+    }
+}
+
 impl Statuses {
     /// The first entry that takes a source with this URL in this namespace.
     pub fn forge_of(&self, location: &Location, namespace: &str) -> Option<&Forge> {
-        self.forges.iter().find(|forge| {
-            forge.scope.has_host(&location.host)
-                && forge.scope.has_repository(&location.path, true)
-                && forge.scope.has_namespace(namespace)
-        })
+        let fitting = self.forges.iter().filter(|forge| {
+            forge.scope.has_location(location, true) && forge.scope.has_namespace(namespace)
+        });
+        // An entry for a server's host for SSH goes before one for its usual name.
+        let on = |host: &str| fitting.clone().find(|forge| forge.scope.has_host(host));
+        on(&location.host).or_else(|| on(git::server(&location.host)))
     }
 
     /// What a forge calls our status.
@@ -157,6 +180,20 @@ statuses:
         ] {
             let forge = statuses.forge_of(&Location::parse(url).unwrap(), namespace);
             assert_eq!(forge.map(|forge| &*forge.token_file), token, "{url}");
+        }
+    }
+
+    #[test]
+    fn every_url_of_a_repository_has_one_entry_and_one_name() {
+        let statuses = parse(&FULL.replace("git.test", "github.com")).unwrap();
+        for url in [
+            "https://github.com/git/team/app",
+            "git@github.com:Team/App.git",
+            "ssh://git@ssh.github.com:443/team/app",
+        ] {
+            let location = Location::parse(url).unwrap();
+            let forge = statuses.forge_of(&location, "apps").unwrap();
+            assert_eq!(forge.name_of(&location), "github.com/team/app", "{url}");
         }
     }
 

@@ -27,7 +27,7 @@ use crate::{
     config::{Config, statuses::Statuses},
     git::Commit,
     model::Key,
-    report::news::{ForgeNews, Place, RolloutNews, Step},
+    report::news::{ForgeNews, Place, RolloutNews, Step, Unfetched},
 };
 use job::Job;
 use ledger::{About, Event, Ledger, Question};
@@ -157,7 +157,8 @@ impl CommitStatuses {
                 in_git,
                 place: &news.place,
             };
-            self.update(|ledger| ledger.take(&news.location, about, event, Instant::now()));
+            let name = forge.name_of(&news.location);
+            self.update(|ledger| ledger.take(&name, &news.location, about, event, Instant::now()));
         }
     }
 
@@ -169,18 +170,22 @@ impl CommitStatuses {
             ForgeNews::Inherited(source, commit) => {
                 self.update(|ledger| ledger.inherit(source, commit));
             }
-            ForgeNews::Unfetched(news) => {
-                let forge = config
-                    .statuses
-                    .forge_of(&news.location, news.source.namespace());
-                let mut status = verdict::unfetched(&news);
-                if !forge.is_some_and(|forge| forge.details) {
-                    status = status.without_details();
-                }
-                self.update(|ledger| ledger.take_unfetched(&news, status));
-            }
+            ForgeNews::Unfetched(news) => self.take_unfetched(&news, config),
             ForgeNews::Left(source) => self.forget(&source),
         }
+    }
+
+    fn take_unfetched(&self, news: &Unfetched, config: &Config) {
+        let namespace = news.source.namespace();
+        let Some(forge) = config.statuses.forge_of(&news.location, namespace) else {
+            return;
+        };
+        let mut status = verdict::unfetched(news);
+        if !forge.details {
+            status = status.without_details();
+        }
+        let name = forge.name_of(&news.location);
+        self.update(|ledger| ledger.take_unfetched(&name, news, status));
     }
 
     /// Waits until [`Self::take_wishes`] may have something.

@@ -62,7 +62,7 @@ impl<'a> Remote<'a> {
         name: &'a str,
     ) -> Result<Self, Fault> {
         let api = vendors::api(forge.vendor);
-        let Some(url) = vendors::repository(api, &forge.url, &location.path) else {
+        let Some(url) = vendors::repository(forge, location) else {
             let message = format!("that is not the path of a repository on {}", forge.vendor);
             return Err(Fault::new(Cause::Rejected, message));
         };

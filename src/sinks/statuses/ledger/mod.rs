@@ -46,7 +46,7 @@ pub struct Question {
     pub before: Revision,
 }
 
-/// A repository's host and path. Forges ignore case, so sources may differ in it.
+/// What the sources of one repository have in common, however each spells its URL.
 type Name = Box<str>;
 
 #[derive(Default)]
@@ -70,28 +70,26 @@ struct Outbox {
 impl Ledger {
     pub fn take(
         &mut self,
+        name: &str,
         location: &Location,
         about: About,
         event: Event,
         now: Instant,
     ) -> Vec<Job> {
         let source = about.source;
-        let has_left = self
-            .sources
-            .get(source)
-            .is_some_and(|it| *it != name_of(location));
+        let has_left = self.sources.get(source).is_some_and(|it| **it != *name);
         if has_left && *about.place != Place::Present {
             return Vec::new();
         }
-        let mut jobs = self.enter(source, location);
+        let mut jobs = self.enter(source, name, location);
         jobs.extend(self.change(source, |repository, outbox| {
             repository.take(about, event, outbox, now)
         }));
         jobs
     }
 
-    pub fn take_unfetched(&mut self, news: &Unfetched, status: Status) -> Vec<Job> {
-        let mut jobs = self.enter(&news.source, &news.location);
+    pub fn take_unfetched(&mut self, name: &str, news: &Unfetched, status: Status) -> Vec<Job> {
+        let mut jobs = self.enter(&news.source, name, &news.location);
         jobs.extend(self.change(&news.source, |repository, outbox| {
             repository.take_unfetched(news, status, outbox)
         }));
@@ -152,8 +150,8 @@ impl Ledger {
     }
 
     /// Puts a source with this repository. Its `spec.url` may have been another until now.
-    fn enter(&mut self, source: &Key, location: &Location) -> Vec<Job> {
-        let name = name_of(location);
+    fn enter(&mut self, source: &Key, name: &str, location: &Location) -> Vec<Job> {
+        let name = Name::from(name);
         let mut jobs = Vec::new();
         if self.sources.get(source) != Some(&name) {
             jobs = self.forget(source);
@@ -200,8 +198,4 @@ impl Ledger {
             .flat_map(|repository| repository.tick(&mut self.outbox, now))
             .collect()
     }
-}
-
-fn name_of(location: &Location) -> Name {
-    Name::from(format!("{}/{}", location.host, location.path).to_lowercase())
 }

@@ -1,6 +1,7 @@
 use super::{repository::PATIENCE, *};
 use crate::{
     api::Why,
+    config::Config,
     git::Ref,
     kinds::GIT_REPOSITORY,
     report::Id,
@@ -68,6 +69,11 @@ impl World {
         world
     }
 
+    fn name(&self) -> String {
+        let config = Config::parse(b"statuses: [{host: git.test, type: gitea, token: t}]").unwrap();
+        config.statuses.forges[0].name_of(&Location::parse(self.url).unwrap())
+    }
+
     fn tell_on(&mut self, branch: &str, source: &str, number: usize, event: Event) {
         let present = self.present.entry(source.to_owned()).or_default();
         *present = number.max(*present);
@@ -87,7 +93,9 @@ impl World {
             in_git: &revision(branch, number),
             place,
         };
-        let jobs = self.ledger.take(&location, about, event, self.now);
+        let jobs = self
+            .ledger
+            .take(&self.name(), &location, about, event, self.now);
         self.perform(jobs);
         if self.is_recorded {
             self.record();
@@ -116,7 +124,9 @@ impl World {
             commit: commit(number),
             why: Why::new("", "").into(),
         };
-        let jobs = self.ledger.take_unfetched(&news, Status::unfetched(Id(1)));
+        let jobs = self
+            .ledger
+            .take_unfetched(&self.name(), &news, Status::unfetched(Id(1)));
         self.perform(jobs);
     }
 

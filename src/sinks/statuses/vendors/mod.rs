@@ -10,7 +10,10 @@ use super::{
     fault::Fault,
     status::{Shown, State},
 };
-use crate::{config::statuses::Vendor, git::Commit};
+use crate::{
+    config::statuses::{Forge, Vendor},
+    git::{Commit, Location},
+};
 use reqwest::Url;
 use serde_json::Value;
 use std::time::Duration;
@@ -83,24 +86,14 @@ pub fn api(vendor: Vendor) -> &'static dyn Api {
     }
 }
 
-/// The address of the repository with this path in `spec.url`, in the API of the forge at `forge`.
-pub fn repository(api: &dyn Api, forge: &Url, path: &str) -> Option<Url> {
-    let path: Vec<&str> = path.split('/').collect();
+/// A repository's address in its forge's API.
+pub fn repository(forge: &Forge, location: &Location) -> Option<Url> {
+    let path = forge.parts_of(location);
     // Whoever writes `spec.url` must not steer the token past the entry's `repositories`.
     if path.iter().any(|part| matches!(*part, "" | "." | "..")) {
         return None;
     }
-    // A forge that is served under a folder has it in its HTTP clone URLs, but not in those of SSH.
-    let folder: Vec<&str> = forge
-        .path()
-        .split('/')
-        .filter(|part| !part.is_empty())
-        .collect();
-    let path = match path.strip_prefix(&folder[..]) {
-        Some(rest) if rest.len() >= 2 => rest,
-        _ => &path,
-    };
-    api.repository(forge, path)
+    api(forge.vendor).repository(&forge.url, &path)
 }
 
 /// Adds to a URL's path, escaping each segment.
@@ -122,7 +115,16 @@ mod tests {
     use super::*;
 
     fn address(vendor: Vendor, forge: &str, path: &str) -> Option<String> {
-        repository(api(vendor), &forge.parse().unwrap(), path).map(String::from)
+        let forge = Forge {
+            scope: Default::default(),
+            host: String::new(),
+            vendor,
+            url: forge.parse().unwrap(),
+            token_file: String::new(),
+            details: true,
+        };
+        let location = Location::parse(&format!("git@h.test:{path}")).unwrap();
+        repository(&forge, &location).map(String::from)
     }
 
     #[test]
