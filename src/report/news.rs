@@ -29,8 +29,18 @@ pub enum ForgeNews {
     /// An earlier process may have left this commit without its verdict.
     Inherited(Key, Commit),
     Unfetched(Box<Unfetched>),
+    Behind(Box<Behind>),
     /// No entry under `statuses` takes it any more.
     Left(Key),
+}
+
+/// At the start, other sources of the same ref have yet to fetch a source's present commit.
+#[derive(Debug)]
+pub struct Behind {
+    pub source: Key,
+    pub location: Location,
+    pub commit: Commit,
+    pub others: Vec<Key>,
 }
 
 /// Flux has failed to fetch a commit that a notice named.

@@ -30,6 +30,7 @@ impl Rig {
             ForgeNews::Unfetched(news) => {
                 format!("unfetched {}: {}", news.commit.short(), news.why.reason)
             }
+            ForgeNews::Behind(news) => format!("{} is behind", news.others[0].name()),
             ForgeNews::Left(_) => "left".into(),
         };
         self.for_forge.drain(..).map(describe).collect()
@@ -98,6 +99,36 @@ fn a_new_process_takes_up_the_commit_that_the_source_has_left_while_none_ran() {
     deploy(&mut rig, "c");
     rig.restart();
     assert_eq!(rig.forge_news(), ["inherited b"]);
+}
+
+#[test]
+fn a_new_process_knows_which_sources_of_the_same_ref_are_behind() {
+    let twin = |name: &str, branch: &str| {
+        let spec = json!({"ref": {"branch": branch}});
+        with(
+            source("app"),
+            json!({"metadata": {"name": name}, "spec": spec}),
+        )
+    };
+    let sources = [
+        source("app"),
+        twin("late", "main"),
+        twin("elsewhere", "old"),
+        source("lib"),
+    ];
+    let mut rig = Rig::settled(
+        FORGE,
+        &[&sources[..], &[kustomization("web", "app")]].concat(),
+    );
+    deploy(&mut rig, "b");
+    rig.restart();
+    let [ForgeNews::Behind(news), ForgeNews::Inherited(..)] = &rig.for_forge[..] else {
+        panic!("{:?}", rig.for_forge);
+    };
+    assert_eq!(
+        (&news.commit, &news.others[..]),
+        (&commit("b"), &[key(GIT, "late")][..])
+    );
 }
 
 #[test]

@@ -14,12 +14,12 @@ mod writes;
 pub use readings::{Attached, Delivery, Reader};
 pub use writes::Writes;
 
-use super::{Context, agenda::Agenda, context::Seen, index::Index, requests::Group};
+use super::{Action, Context, agenda::Agenda, context::Seen, index::Index, requests::Group};
 use crate::{
     git::{Commit, Medium, Revision},
     judge::{Facts, History, Judge, Question, Selection},
     model::{Digest, Key, Object, Written},
-    report::{Id, Report, Target},
+    report::{Id, Report, Target, news::News},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -107,6 +107,9 @@ impl Trackers {
         if let Some(source) = view.get(key).filter(|source| is_followed(source, cx)) {
             let (id, tracker) = self.of(source, cx);
             tracker.resume_announcements(source, cx);
+            let behind = unsent::behind(source, tracker.judge.history(), cx);
+            cx.actions
+                .extend(behind.map(|it| Action::News(News::Forge(it))));
             self.step(id, cx);
         }
     }

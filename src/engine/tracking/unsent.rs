@@ -2,10 +2,11 @@
 //! need look at no others. It leaves out the present commit, which every process looks at.
 
 use crate::{
+    engine::Context,
     git::{Commit, Medium},
     judge::History,
     model::{Key, Object, Record},
-    report::news::ForgeNews,
+    report::news::{Behind, ForgeNews},
     support::limits,
 };
 
@@ -111,4 +112,40 @@ fn last_commit(record: &Record, medium: Medium) -> Option<Commit> {
         Medium::Git => record.revisions[place].commit(),
         Medium::Registry => record.built_from.get(&place)?.commit(),
     }
+}
+
+/// The sources of the same ref that are at one of this one's earlier revisions. An earlier process
+/// has waited for them, or would have.
+pub fn behind(source: &Object, history: &History, cx: &Context) -> Option<ForgeNews> {
+    let origin = source.origin.as_ref()?;
+    let repository = |it: &Object| {
+        let location = it.origin.as_ref()?.repository()?;
+        let forge = cx
+            .reach
+            .config
+            .statuses
+            .forge_of(location, it.key.namespace())?;
+        Some(forge.name_of(location))
+    };
+    let ours = repository(source)?;
+    let is_behind = |other: &&Object| {
+        let its = other
+            .output
+            .as_ref()
+            .and_then(|it| history.find_revision(it));
+        its.is_some_and(|its| its != history.present() && !history.is_abandoned(its))
+            && other
+                .origin
+                .as_ref()
+                .is_some_and(|it| it.follows == origin.follows)
+            && repository(other).as_ref() == Some(&ours)
+    };
+    let others = cx.view.sources_at(&origin.location.path).filter(is_behind);
+    let behind = Behind {
+        source: source.key.clone(),
+        location: origin.repository()?.clone(),
+        commit: history.commit(history.present(), origin.medium)?,
+        others: others.map(|other| other.key.clone()).collect(),
+    };
+    (!behind.others.is_empty()).then(|| ForgeNews::Behind(Box::new(behind)))
 }

@@ -171,6 +171,13 @@ impl CommitStatuses {
                 self.update(|ledger| ledger.inherit(source, commit));
             }
             ForgeNews::Unfetched(news) => self.take_unfetched(&news, config),
+            ForgeNews::Behind(news) => {
+                let namespace = news.source.namespace();
+                if let Some(forge) = config.statuses.forge_of(&news.location, namespace) {
+                    let name = forge.name_of(&news.location);
+                    self.update(|ledger| ledger.take_behind(&name, &news, Instant::now()));
+                }
+            }
             ForgeNews::Left(source) => self.forget(&source),
         }
     }

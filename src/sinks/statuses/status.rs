@@ -7,6 +7,8 @@ use std::{cmp::Ordering, collections::BTreeSet};
 const SUPERSEDED: &str = "superseded by ";
 /// The same for a commit that Flux has failed to fetch.
 const UNFETCHED: &str = "not fetched";
+/// The warning on a success that one of the repository's sources has no part in.
+pub const NOT_FETCHED: &str = "NotFetched";
 /// The detail of a success that is known to have changed no object.
 pub const NOTHING_CHANGED: &str = "nothing changed";
 /// Details kept when several sources make one status. No forge has room for more.
@@ -204,6 +206,8 @@ impl Status {
         }
         match self.basis.cmp(&shown.basis()) {
             _ if self.is_presumed => false,
+            // Another process knows why that source lacks the commit.
+            _ if shown.basis() == Basis::Unfetched && self.warnings.contains(NOT_FETCHED) => false,
             Ordering::Less => false,
             Ordering::Greater => true,
             Ordering::Equal if self.state != shown.state => true,

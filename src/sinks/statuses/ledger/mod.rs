@@ -10,7 +10,7 @@ use super::{job::Job, status::Status};
 use crate::{
     git::{Commit, Location, Revision},
     model::Key,
-    report::news::{Place, Unfetched},
+    report::news::{Behind, Place, Unfetched},
 };
 use repository::Repository;
 use std::{
@@ -92,6 +92,14 @@ impl Ledger {
         let mut jobs = self.enter(&news.source, name, &news.location);
         jobs.extend(self.change(&news.source, |repository, outbox| {
             repository.take_unfetched(news, status, outbox)
+        }));
+        jobs
+    }
+
+    pub fn take_behind(&mut self, name: &str, news: &Behind, now: Instant) -> Vec<Job> {
+        let mut jobs = self.enter(&news.source, name, &news.location);
+        jobs.extend(self.change(&news.source, |repository, outbox| {
+            repository.take_behind(news, outbox, now)
         }));
         jobs
     }

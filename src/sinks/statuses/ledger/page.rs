@@ -3,12 +3,9 @@
 use crate::{
     git::{Commit, Ref, Revision},
     model::Key,
-    sinks::statuses::status::{Occasion, State, Status},
+    sinks::statuses::status::{NOT_FETCHED, Occasion, State, Status},
 };
 use std::{sync::Arc, time::Instant};
-
-/// The warning on a success that one of the repository's sources has no part in.
-const NOT_FETCHED: &str = "NotFetched";
 
 pub struct Page {
     pub commit: Commit,

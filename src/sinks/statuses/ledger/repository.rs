@@ -7,7 +7,7 @@ use super::{
 use crate::{
     git::{Commit, Location, Ref, Revision},
     model::Key,
-    report::news::{Place, Unfetched},
+    report::news::{Behind, Place, Unfetched},
     sinks::statuses::{
         job::Job,
         status::{Occasion, State, Status},
@@ -117,6 +117,22 @@ impl Repository {
         self.jobs(outbox)
     }
 
+    pub fn take_behind(&mut self, news: &Behind, outbox: &mut Outbox, now: Instant) -> Vec<Job> {
+        let page = self.page(&news.commit, &news.source);
+        for other in &news.others {
+            if page.part(other).is_none() {
+                page.put(Part {
+                    source: other.clone(),
+                    at: None,
+                    stage: Stage::Expected {
+                        until: now + PATIENCE,
+                    },
+                });
+            }
+        }
+        self.jobs(outbox)
+    }
+
     pub fn take_recorded(&mut self, commit: &Commit, outbox: &mut Outbox) -> Vec<Job> {
         if let Some(page) = self.pages.iter_mut().find(|page| page.commit == *commit) {
             page.set_recorded();
@@ -201,7 +217,8 @@ impl Repository {
         now: Instant,
     ) {
         let followers = self.followers(source, now);
-        let mut is_earlier = true;
+        // A source's first news only says where it is.
+        let mut is_earlier = self.present(source).is_some();
         for page in &mut self.pages {
             is_earlier &= page.commit != *commit;
             match page.part(source).cloned() {

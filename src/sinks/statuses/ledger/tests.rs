@@ -460,6 +460,33 @@ fn a_commit_that_a_source_cannot_fetch_is_red_until_that_source_gets_further() {
 }
 
 #[test]
+fn a_new_process_waits_for_a_source_that_is_behind_and_leaves_its_failure_to_fetch() {
+    for order in [["a", "b"], ["b", "a"]] {
+        let mut world = World::with_two_sources();
+        world.roll_out("a", 2, applied());
+        world.fail_to_fetch("b", 2);
+        world.ledger = Ledger::default();
+        for source in order {
+            if source == "a" {
+                let news = Behind {
+                    source: key("a"),
+                    location: Location::parse(world.url).unwrap(),
+                    commit: commit(2),
+                    others: vec![key("b")],
+                };
+                world.ledger.take_behind(&world.name(), &news, world.now);
+            }
+            world.tell(source, world.present[source], Event::Found(applied()));
+        }
+        assert_eq!(world.ledger.take_questions(), []);
+        world.wait_out_patience();
+        assert_eq!(world.shows(2), "Failure: not fetched");
+        world.roll_out("b", 2, applied());
+        assert_eq!(world.shows(2), "Success: applied");
+    }
+}
+
+#[test]
 fn a_late_notice_turns_no_commit_red_that_has_a_verdict() {
     let mut world = World::new();
     for number in [1, 2] {
