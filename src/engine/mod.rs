@@ -30,7 +30,7 @@ use crate::{
     api::Outcome,
     config::Scope,
     git::{Commit, Revision},
-    model::{Feed, Key, PatchError, Record, Unwatched, View, Written},
+    model::{Feed, Key, PatchError, Record, Unsent, Unwatched, View, Written},
     report::{Id, Ids, Report, Target, news::News},
     route::{Expect, Plan, Reach},
     webhook::Push,
@@ -205,7 +205,7 @@ impl Engine {
     }
 
     /// These are the source's commits whose forge may not show their verdict.
-    pub fn set_unsent(&mut self, source: &Key, commits: Vec<Commit>, now: Instant) {
+    pub fn set_unsent(&mut self, source: &Key, commits: Vec<Unsent>, now: Instant) {
         let mut cx = self.base.context(now);
         self.trackers.set_unsent(source, commits, &mut cx);
     }

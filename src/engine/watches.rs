@@ -3,10 +3,10 @@
 use super::{Engine, sources};
 use crate::{
     judge::Event,
-    model::{Feed, Key, Object, Role, Unwatched},
+    model::{BuiltFrom, Feed, Key, Object, Role, Unwatched},
     report::Target,
 };
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 impl Engine {
     /// A watch has begun to list its objects anew.
@@ -73,9 +73,14 @@ impl Engine {
         if key.kind.role == Role::Workload {
             self.base.workloads.admit(&mut object, old, now);
         }
-        // A source that has lost its artifact for a moment keeps its forge.
-        if let (None, Some(origin)) = (&object.output, &mut object.origin) {
-            origin.built_from = old.and_then(|old| old.origin.as_ref()?.built_from.clone());
+        // Earlier commits keep their forge while the artifact is lost, or names no commit.
+        if let Some(origin) = object.origin.as_mut().filter(|it| it.built_from.is_none())
+            && let Some(earlier) = old.and_then(|old| old.origin.as_ref()?.built_from.as_ref())
+        {
+            origin.built_from = Some(Arc::new(BuiltFrom {
+                location: earlier.location.clone(),
+                revision: None,
+            }));
         }
         self.store(object, now);
     }

@@ -280,15 +280,16 @@ impl Judge {
             self.fresh |= revision;
             self.refused.clear();
         }
-        if let Some(built_from) = source.origin.as_ref().and_then(|it| it.built_from.as_ref())
+        if let Some(built_from) = source
+            .origin
+            .as_ref()
+            .and_then(|it| it.built_from.as_ref()?.revision.as_ref())
             && let Some(revision) = source
                 .output
                 .as_ref()
                 .and_then(|it| self.history.find_revision(it))
         {
-            self.history
-                .built_from
-                .insert(revision, built_from.revision.clone());
+            self.history.built_from.insert(revision, built_from.clone());
         }
         forgotten
     }

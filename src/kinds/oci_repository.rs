@@ -72,5 +72,8 @@ fn built_from(status: Status) -> Option<BuiltFrom> {
     let revision = Revision::from(annotations.revision.trim());
     let location = Location::parse(&annotations.source)?;
     let is_commit = revision.commit()?.is_whole();
-    is_commit.then_some(BuiltFrom { location, revision })
+    is_commit.then_some(BuiltFrom {
+        location,
+        revision: Some(revision),
+    })
 }

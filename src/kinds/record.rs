@@ -2,7 +2,7 @@
 
 use crate::{
     git::{Commit, Revision},
-    model::{Digest, Entry, Failed, Key, Origin, Record, Revisions, Stored, is_name},
+    model::{Digest, Entry, Failed, Key, Origin, Record, Revisions, Stored, Unsent, is_name},
     support::{limits, text},
 };
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,14 @@ struct Document {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     entries: BTreeMap<String, StoredEntry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    unsent: Vec<String>,
+    unsent: Vec<StoredCommit>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCommit {
+    commit: String,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    failed: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,13 +100,17 @@ pub fn encode(record: &Record, origin: &Origin) -> String {
         let name = format!("{}/{}/{}", key.kind.name, key.namespace(), key.name());
         (name, encode_entry(entry))
     };
+    let unsent = |unsent: &Unsent| StoredCommit {
+        commit: unsent.commit.as_str().to_owned(),
+        failed: unsent.has_failed,
+    };
     let document = Document {
         format: FORMAT,
         uid: origin.uid.to_string(),
         follows: follows(origin),
         revisions: record.revisions.iter().enumerate().map(revision).collect(),
         entries: record.entries.iter().map(entry).collect(),
-        unsent: Vec::from_iter(record.unsent.iter().map(|it| it.as_str().to_owned())),
+        unsent: record.unsent.iter().map(unsent).collect(),
     };
     serde_json::to_string(&document).unwrap_or_default()
 }
@@ -155,9 +166,7 @@ fn read(text: &str, origin: &Origin) -> Option<Record> {
             document.revisions.iter().enumerate().filter_map(built_from),
         ),
         entries: BTreeMap::new(),
-        unsent: unsent
-            .map(|text| Commit::parse(text))
-            .collect::<Option<_>>()?,
+        unsent: unsent.map(read_unsent).collect::<Option<_>>()?,
     };
     for (name, entry) in document.entries {
         let [kind, namespace, name] = name.split('/').collect::<Vec<_>>()[..] else {
@@ -173,6 +182,13 @@ fn read(text: &str, origin: &Origin) -> Option<Record> {
         }
     }
     Some(record)
+}
+
+fn read_unsent(stored: &StoredCommit) -> Option<Unsent> {
+    Some(Unsent {
+        commit: Commit::parse(&stored.commit)?,
+        has_failed: stored.failed,
+    })
 }
 
 fn read_entry(entry: StoredEntry, revisions: usize) -> Option<Entry> {

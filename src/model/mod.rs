@@ -26,7 +26,7 @@ pub use object::{
 };
 pub use patch::{PatchError, Written};
 pub use phase::{Failure, Phase, Retry, Suspects};
-pub use record::{Entry, Failed, Record, Revisions, Stored};
+pub use record::{Entry, Failed, Record, Revisions, Stored, Unsent};
 pub use versions::Versions;
 pub use view::{Tick, View};
 pub use workload::{

@@ -141,7 +141,8 @@ pub struct Origin {
 #[derive(Debug, PartialEq)]
 pub struct BuiltFrom {
     pub location: Location,
-    pub revision: Revision,
+    /// `None` if only an earlier artifact has said.
+    pub revision: Option<Revision>,
 }
 
 /// A source's `spec.ref`.

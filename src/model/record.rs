@@ -36,8 +36,15 @@ pub struct Record {
     /// For artifacts in a registry: the git revision that each was built from, by its place.
     pub built_from: BTreeMap<usize, Revision>,
     pub entries: BTreeMap<Key, Entry>,
-    /// Earlier commits whose forge may not show their verdict.
-    pub unsent: Vec<Commit>,
+    pub unsent: Vec<Unsent>,
+}
+
+/// A commit whose forge may not show its verdict.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Unsent {
+    pub commit: Commit,
+    /// It is to stay red, even if a later commit has repaired the damage.
+    pub has_failed: bool,
 }
 
 /// An object that was not live. While it has this fingerprint, it holds no further revision.

@@ -3,7 +3,7 @@
 use crate::{
     api::Why,
     git::{Commit, Location, Ref, Revision},
-    model::Key,
+    model::{Key, Unsent},
     report::{Id, Report, Target},
 };
 use std::sync::Arc;
@@ -26,12 +26,19 @@ pub enum ForgeNews {
     /// Its record has this commit, so a new process would close a `pending` on it. Or the record
     /// cannot be written, and that must not hold the status back.
     Recorded(Key, Commit),
-    /// An earlier process may have left this commit without its verdict.
-    Inherited(Key, Commit),
+    LeftOver(Box<LeftOver>),
     Unfetched(Box<Unfetched>),
     Behind(Box<Behind>),
     /// No entry under `statuses` takes it any more.
     Left(Key),
+}
+
+/// Another process may have left one of the source's commits without its verdict.
+#[derive(Debug)]
+pub struct LeftOver {
+    pub source: Key,
+    pub location: Location,
+    pub unsent: Unsent,
 }
 
 /// At the start, other sources of the same ref have yet to fetch a source's present commit.

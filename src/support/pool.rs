@@ -13,16 +13,16 @@ use std::{
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
-    /// A first try, which someone may be waiting for.
+    /// A first or second try, which someone may be waiting for.
     News,
-    /// A retry, or a look at what we may have missed.
+    /// Any further retry, or a look at what we may have missed.
     Later,
 }
 
 impl Rank {
-    /// That of a job which has failed this many times in a row.
+    /// That of a job which has failed this many times in a row. Once can happen to any.
     pub fn after(failures: u32) -> Self {
-        if failures == 0 {
+        if failures <= 1 {
             Self::News
         } else {
             Self::Later

@@ -55,6 +55,8 @@ struct OpenRequest {
 /// Patches that have failed in a row.
 struct Trouble {
     count: u32,
+    /// The last request before the last failure.
+    ticket: Ticket,
     error: PatchError,
     /// The end of the pause that the API server has asked for.
     not_before: Instant,
@@ -84,10 +86,10 @@ impl Due {
 
 impl OpenRequest {
     fn lane(&self, key: &Key) -> Lane {
-        let rank = if self.trouble.is_some() || self.group == Group::CatchUp {
-            Rank::Later
-        } else {
-            Rank::News
+        let rank = match &self.trouble {
+            _ if self.group == Group::CatchUp => Rank::Later,
+            Some(trouble) if trouble.ticket == self.ticket => Rank::after(trouble.count),
+            _ => Rank::News,
         };
         Lane::new(rank, key.namespace(), self.group)
     }
@@ -159,11 +161,11 @@ impl Requests {
         });
         let lane = request.lane(key);
         request.group = group;
+        request.ticket = self.last_ticket;
         if request.due == Due::Queued && request.lane(key) != lane {
             self.pool.withdraw(lane, key);
             self.pool.push(request.lane(key), key.clone());
         }
-        request.ticket = self.last_ticket;
         request.expires = now + limits::FOLLOW;
         let before = request.due;
         request.hasten(due);
@@ -231,6 +233,7 @@ impl Requests {
             let count = earlier.saturating_add(1);
             request.trouble = Some(Box::new(Trouble {
                 count,
+                ticket: request.ticket,
                 error,
                 not_before,
             }));

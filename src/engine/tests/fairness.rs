@@ -132,6 +132,26 @@ fn patches_that_hang_for_ten_sources_do_not_delay_another_in_their_namespace() {
 }
 
 #[test]
+fn neither_a_second_try_nor_a_new_push_waits_behind_the_retries_that_hang() {
+    let names = Vec::from_iter(troubled().chain(["app".into()]));
+    let mut rig = Rig::new("", &Vec::from_iter(names.iter().map(|name| source(name))));
+    rig.hangs = |call| matches!(call, Action::Patch { key, .. } if key.name() != "app");
+    rig.landing = false;
+    troubled().for_each(|name| _ = rig.notice(push(&name, "", "", "")));
+    for _ in 0..3 {
+        fail_calls(&mut rig);
+        rig.pause(1000);
+    }
+    rig.notice(main("a", "b"));
+    for _ in 0..2 {
+        rig.patched(&key(GIT, "app"), Err(patch_error()));
+        rig.pause(1000);
+    }
+    rig.notice(main("b", "c"));
+    assert_eq!(rig.asked("app"), [3000, 3100, 5000]);
+}
+
+#[test]
 fn a_list_of_children_that_fails_is_tried_again_with_growing_pauses_and_is_no_success() {
     let mut rig = Rig::settled("workloads: {settle: 1s}", &tenant("team", 1));
     rig.hangs = |call| matches!(call, Action::ListChildren(_));

@@ -4,7 +4,8 @@
 use super::*;
 use crate::{
     git::Commit,
-    model::Written,
+    kinds::record,
+    model::{Unsent, Written},
     report::news::{Audience, ForgeNews, Step},
     testing::manifest,
 };
@@ -15,9 +16,17 @@ fn commit(short: &str) -> Commit {
     Commit::parse(&sha(short)).unwrap()
 }
 
+/// A commit that ends in `!` has failed.
+fn unsent(short: &str) -> Unsent {
+    Unsent {
+        commit: commit(short.trim_end_matches('!')),
+        has_failed: short.ends_with('!'),
+    }
+}
+
 impl Rig {
     fn set_unsent(&mut self, source: &Key, commits: &[&str]) {
-        let commits = commits.iter().map(|short| commit(short)).collect();
+        let commits = commits.iter().map(|short| unsent(short)).collect();
         self.engine.set_unsent(source, commits, self.now());
         self.poll();
     }
@@ -26,7 +35,7 @@ impl Rig {
     fn forge_news(&mut self) -> Vec<String> {
         let describe = |news: ForgeNews| match news {
             ForgeNews::Recorded(_, commit) => format!("recorded {}", &commit.as_str()[..1]),
-            ForgeNews::Inherited(_, commit) => format!("inherited {}", &commit.as_str()[..1]),
+            ForgeNews::LeftOver(news) => format!("left over {}", &news.unsent.commit.as_str()[..1]),
             ForgeNews::Unfetched(news) => {
                 format!("unfetched {}: {}", news.commit.short(), news.why.reason)
             }
@@ -36,7 +45,7 @@ impl Rig {
         self.for_forge.drain(..).map(describe).collect()
     }
 
-    fn unsent_on_record(&self, source: &Key) -> Vec<Commit> {
+    fn unsent_on_record(&self, source: &Key) -> Vec<Unsent> {
         let source = self.engine.view().get(source).unwrap();
         source.record().unwrap().unsent.clone()
     }
@@ -79,16 +88,56 @@ fn the_record_lists_an_earlier_commit_until_the_forge_has_its_verdict() {
 
     deploy(&mut rig, "c");
     deploy(&mut rig, "d");
-    assert_eq!(rig.unsent_on_record(&app), [commit("b")]);
+    assert_eq!(rig.unsent_on_record(&app), [unsent("b")]);
     rig.forge_news();
     rig.restart();
-    assert_eq!(rig.forge_news(), ["inherited b", "inherited d"]);
+    assert_eq!(rig.forge_news(), ["left over b", "left over d"]);
     rig.pause(5000);
-    assert_eq!(rig.unsent_on_record(&app), [commit("b")]);
+    assert_eq!(rig.unsent_on_record(&app), [unsent("b")]);
 
     rig.set_unsent(&app, &[]);
     rig.pause(5000);
     assert_eq!(rig.unsent_on_record(&app), []);
+}
+
+#[test]
+fn the_record_lists_the_present_commit_if_the_forge_lacks_its_failure() {
+    let app = key(GIT, "app");
+    let mut rig = rig();
+    deploy(&mut rig, "b");
+    rig.set_unsent(&app, &["b"]);
+    rig.set_unsent(&app, &["b!"]);
+    rig.pause(5000);
+    assert_eq!(rig.unsent_on_record(&app), [unsent("b!")]);
+}
+
+#[test]
+fn a_commit_that_another_replica_lists_is_taken_up_once_and_stays_while_we_have_no_forge() {
+    let app = key(GIT, "app");
+    for (config, news) in [(FORGE, &["left over f"][..]), ("{}", &[])] {
+        let mut rig = Rig::settled(config, &[source("app"), kustomization("web", "app")]);
+        deploy(&mut rig, "b");
+        let mut theirs: Value = serde_json::from_str(rig.record("app").as_str().unwrap()).unwrap();
+        theirs["unsent"] = json!([{"commit": sha("f")}]);
+        let annotations = json!({record::ANNOTATION: theirs.to_string()});
+        rig.edit(
+            GIT,
+            "app",
+            json!({"metadata": {"annotations": annotations}}),
+        );
+        deploy(&mut rig, "c");
+        assert_eq!(rig.forge_news(), news);
+        assert_eq!(rig.unsent_on_record(&app), [unsent("f")]);
+    }
+}
+
+#[test]
+fn a_source_that_is_pointed_at_a_host_with_no_entry_has_left_its_forge() {
+    let mut rig = rig();
+    rig.fetch("app", "b");
+    let spec = json!({"url": "https://elsewhere.test/app.git"});
+    rig.edit(GIT, "app", json!({"spec": spec}));
+    assert_eq!(rig.forge_news(), ["left"]);
 }
 
 #[test]
@@ -98,7 +147,7 @@ fn a_new_process_takes_up_the_commit_that_the_source_has_left_while_none_ran() {
     rig.stop();
     deploy(&mut rig, "c");
     rig.restart();
-    assert_eq!(rig.forge_news(), ["inherited b"]);
+    assert_eq!(rig.forge_news(), ["left over b"]);
 }
 
 #[test]
@@ -122,7 +171,7 @@ fn a_new_process_knows_which_sources_of_the_same_ref_are_behind() {
     );
     deploy(&mut rig, "b");
     rig.restart();
-    let [ForgeNews::Behind(news), ForgeNews::Inherited(..)] = &rig.for_forge[..] else {
+    let [ForgeNews::Behind(news), ForgeNews::LeftOver(..)] = &rig.for_forge[..] else {
         panic!("{:?}", rig.for_forge);
     };
     assert_eq!(
@@ -216,5 +265,5 @@ fn an_artifact_is_told_of_as_the_commit_that_it_was_built_from_after_a_restart_t
         rig.pause(5000);
         assert_eq!(told(&mut rig), [""; 0]);
     }
-    assert_eq!(rig.forge_news(), ["left"]);
+    assert_eq!(rig.forge_news(), [""; 0]);
 }

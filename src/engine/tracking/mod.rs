@@ -18,7 +18,7 @@ use super::{Action, Context, agenda::Agenda, context::Seen, index::Index, reques
 use crate::{
     git::{Commit, Medium, Revision},
     judge::{Facts, History, Judge, Question, Selection},
-    model::{Digest, Key, Object, Written},
+    model::{Digest, Key, Object, Unsent, Written},
     report::{Id, Report, Target, news::News},
 };
 use std::{
@@ -237,7 +237,7 @@ impl Trackers {
     }
 
     /// Has the source's record list these commits, whose forge may not show their verdict.
-    pub fn set_unsent(&mut self, source: &Key, commits: Vec<Commit>, cx: &mut Context) {
+    pub fn set_unsent(&mut self, source: &Key, commits: Vec<Unsent>, cx: &mut Context) {
         let view = cx.view;
         let has_tracker = self.by_source.contains_key(source);
         let is_wanted = |it: &&Object| has_tracker || (!commits.is_empty() && is_followed(it, cx));

@@ -4,7 +4,7 @@ use super::{
     announcements::{Announcements, Voice},
     listed::Listed,
     readings::{Delivery, Reader, Readings},
-    unsent::Unsent,
+    unsent::UnsentCommits,
     writer::Writer,
 };
 use crate::{
@@ -35,7 +35,7 @@ pub struct Tracker {
     pub readings: Readings,
     pub announcements: Announcements,
     pub listed: Listed,
-    pub unsent: Unsent,
+    pub unsent: UnsentCommits,
     pub writer: Writer,
     /// As of the last step.
     pub outsiders: Vec<Key>,
@@ -51,7 +51,7 @@ impl Tracker {
             readings: Readings::default(),
             announcements: Announcements::default(),
             listed: Listed::default(),
-            unsent: Unsent::default(),
+            unsent: UnsentCommits::default(),
             writer: Writer::default(),
             outsiders: Vec::new(),
             paused_until: None,
@@ -80,7 +80,7 @@ impl Tracker {
     }
 
     pub fn resume_announcements(&mut self, source: &Object, cx: &Context) {
-        self.unsent.inherit(source);
+        self.unsent.resume(source);
         let history = self.judge.history();
         let revisions = self.judge.held() | history.present();
         for (_, revision) in history.iter().filter(|(_, bit)| bit.meets(revisions)) {
@@ -168,16 +168,22 @@ impl Tracker {
 
         let judgement = Judgement::new(&self.judge, &survey);
         let source = self.source.as_ref().and_then(|key| view.get(key));
-        let mut for_forge = Vec::new();
         if let Some(source) = source.filter(|it| it.output.is_some()) {
             let has_forge = cx.reach.forge_scope(source).is_some();
-            for_forge.extend(self.unsent.note_forge(&source.key, has_forge));
-            if let Some(origin) = source.origin.as_ref().filter(|_| !scopes.is_empty()) {
-                let unsent = self.unsent.for_record(self.judge.history(), origin.medium);
+            let left = self.unsent.observe(source, has_forge);
+            if !scopes.is_empty() {
+                let unsent = self.unsent.for_record(source, self.judge.history());
                 next.push(self.writer.poll(&judgement, unsent, source, cx));
             }
-            let awaits_record = self.writer.is_worth_waiting_for(now);
-            for_forge.extend(self.unsent.news(source, awaits_record));
+            let news = self
+                .unsent
+                .news(source, self.writer.is_worth_waiting_for(now));
+            cx.actions.extend(
+                left.into_iter()
+                    .chain(news)
+                    .map(News::Forge)
+                    .map(Action::News),
+            );
         }
         let awaits_record = source.is_some() && self.writer.is_worth_waiting_for(now);
 
@@ -202,7 +208,6 @@ impl Tracker {
         } else {
             self.announcements = Announcements::default();
         }
-        news.extend(for_forge.into_iter().map(News::Forge));
         cx.actions.extend(news.into_iter().map(Action::News));
 
         let work = u32::try_from(survey.size() * verdicts.max(1)).unwrap_or(u32::MAX);

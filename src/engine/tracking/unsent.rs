@@ -1,109 +1,135 @@
 //! The commits whose forge may not show their verdict. The record lists them, so that a new process
-//! need look at no others. It leaves out the present commit, which every process looks at.
+//! need look at no others. A process takes a commit off that list only when it has seen to it.
 
 use crate::{
     engine::Context,
     git::{Commit, Medium},
     judge::History,
-    model::{Key, Object, Record},
-    report::news::{Behind, ForgeNews},
+    model::{Object, Record, Unsent},
+    report::news::{Behind, ForgeNews, LeftOver},
     support::limits,
 };
 
 #[derive(Default)]
-pub struct Unsent {
+pub struct UnsentCommits {
     /// Oldest first.
-    commits: Vec<(Commit, Stage)>,
-    /// Whether a forge took the source's statuses at the last step.
+    commits: Vec<(Unsent, Stage)>,
+    /// The record's list as of the last step.
+    seen: Vec<Unsent>,
+    /// Whether a forge took the source's statuses then.
     has_forge: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
-    /// It is from the record, and this process has yet to take it up.
-    Inherited,
+    /// Another process has put it into the record, and our statuses have yet to hear of it.
+    LeftOver,
     Unrecorded,
     Recorded,
 }
 
-impl Unsent {
+impl UnsentCommits {
     pub fn is_empty(&self) -> bool {
         self.commits.is_empty()
     }
 
-    /// Takes over what an earlier process has left.
-    pub fn inherit(&mut self, source: &Object) {
-        for commit in on_record(source) {
-            if self.stage(&commit).is_none() {
-                self.commits.push((commit, Stage::Inherited));
-            }
+    /// At the start: the source may have moved on from the record's last revision since.
+    pub fn resume(&mut self, source: &Object) {
+        self.take_record(source);
+        if let Some(commit) = last_on_record(source) {
+            let has_failed = false;
+            self.add(Unsent { commit, has_failed }, Stage::LeftOver);
         }
     }
 
-    /// Takes the list as the statuses have it now. Returns whether it has a new commit.
-    pub fn set(&mut self, commits: Vec<Commit>) -> bool {
-        let has_new = commits.iter().any(|commit| self.stage(commit).is_none());
-        let mut kept = self.commits.clone();
-        kept.retain(|(commit, stage)| *stage == Stage::Inherited || commits.contains(commit));
-        for commit in commits {
-            if self.stage(&commit).is_none() {
-                kept.push((commit, Stage::Unrecorded));
+    /// Takes the list as our statuses have it now. Returns whether it has a new commit.
+    pub fn set(&mut self, commits: Vec<Unsent>) -> bool {
+        self.commits.retain_mut(|(old, stage)| {
+            let new = commits.iter().find(|new| new.commit == old.commit);
+            if let Some(new) = new.filter(|_| *stage != Stage::LeftOver) {
+                old.has_failed = new.has_failed;
             }
+            new.is_some() || *stage == Stage::LeftOver
+        });
+        let kept = self.commits.len();
+        for unsent in commits {
+            self.add(unsent, Stage::Unrecorded);
         }
-        kept.shrink_to_fit();
-        self.commits = kept;
-        has_new
+        self.commits.shrink_to_fit();
+        self.commits.len() > kept
     }
 
-    /// Returns the news that the source has no forge any more, if that is so.
-    pub fn note_forge(&mut self, source: &Key, has_forge: bool) -> Option<ForgeNews> {
-        let had_forge = std::mem::replace(&mut self.has_forge, has_forge);
+    /// Begins a step. Returns the news that the source has no forge any more, if that is so.
+    pub fn observe(&mut self, source: &Object, has_forge: bool) -> Option<ForgeNews> {
         if has_forge {
+            self.has_forge = true;
+            self.take_record(source);
             return None;
         }
-        self.commits = Vec::new();
-        had_forge.then(|| ForgeNews::Left(source.clone()))
+        let had_forge = std::mem::take(self).has_forge;
+        had_forge.then(|| ForgeNews::Left(source.key.clone()))
     }
 
-    /// What the record should list.
-    pub fn for_record(&self, history: &History, medium: Medium) -> Vec<Commit> {
-        let present = history.commit(history.present(), medium);
-        let commits = self.commits.iter().map(|(commit, _)| commit);
-        let earlier = commits.filter(|commit| Some(*commit) != present.as_ref());
-        earlier.take(limits::SKIPPED).cloned().collect()
+    /// What the record should list. Every process looks at the present commit, so it needs a place
+    /// only to say that it has failed.
+    pub fn for_record(&self, source: &Object, history: &History) -> Vec<Unsent> {
+        let Some(origin) = source.origin.as_ref().filter(|_| self.has_forge) else {
+            return listed(source).to_vec();
+        };
+        let present = history.commit(history.present(), origin.medium);
+        let commits = self.commits.iter().map(|(unsent, _)| unsent);
+        let needed = commits.filter(|it| it.has_failed || Some(&it.commit) != present.as_ref());
+        needed.take(limits::SKIPPED).cloned().collect()
     }
 
     /// `awaits_record`: a write of the record is coming, and is worth waiting for.
     pub fn news(&mut self, source: &Object, awaits_record: bool) -> Vec<ForgeNews> {
-        let recorded = on_record(source);
+        let Some(location) = source.origin.as_ref().and_then(|it| it.repository()) else {
+            return Vec::new();
+        };
+        let is_recorded = |commit: &Commit| {
+            last_on_record(source).as_ref() == Some(commit)
+                || listed(source).iter().any(|it| it.commit == *commit)
+        };
         let mut news = Vec::new();
-        for (commit, stage) in &mut self.commits {
-            let (key, commit) = (source.key.clone(), commit.clone());
-            match stage {
-                Stage::Inherited => news.push(ForgeNews::Inherited(key, commit)),
-                Stage::Unrecorded if !awaits_record || recorded.contains(&commit) => {
-                    news.push(ForgeNews::Recorded(key, commit));
+        for (unsent, stage) in &mut self.commits {
+            news.push(match stage {
+                Stage::LeftOver => ForgeNews::LeftOver(Box::new(LeftOver {
+                    source: source.key.clone(),
+                    location: location.clone(),
+                    unsent: unsent.clone(),
+                })),
+                Stage::Unrecorded if !awaits_record || is_recorded(&unsent.commit) => {
+                    ForgeNews::Recorded(source.key.clone(), unsent.commit.clone())
                 }
                 Stage::Unrecorded | Stage::Recorded => continue,
-            }
+            });
             *stage = Stage::Recorded;
         }
         news
     }
 
-    fn stage(&self, commit: &Commit) -> Option<Stage> {
-        let found = self.commits.iter().find(|(known, _)| known == commit);
-        found.map(|(_, stage)| *stage)
+    /// Takes up the commits that are new on the record's list.
+    fn take_record(&mut self, source: &Object) {
+        let seen = std::mem::replace(&mut self.seen, listed(source).to_vec());
+        for unsent in listed(source).iter().filter(|it| !seen.contains(it)) {
+            self.add(unsent.clone(), Stage::LeftOver);
+        }
+    }
+
+    fn add(&mut self, new: Unsent, stage: Stage) {
+        if self.commits.iter().all(|(old, _)| old.commit != new.commit) {
+            self.commits.push((new, stage));
+        }
     }
 }
 
-/// The commits that a new process would look at, even if the source moved on before it starts.
-fn on_record(source: &Object) -> Vec<Commit> {
-    let Some((record, origin)) = source.record().zip(source.origin.as_ref()) else {
-        return Vec::new();
-    };
-    let last = last_commit(record, origin.medium);
-    record.unsent.iter().cloned().chain(last).collect()
+fn listed(source: &Object) -> &[Unsent] {
+    source.record().map_or(&[], |record| &record.unsent)
+}
+
+fn last_on_record(source: &Object) -> Option<Commit> {
+    last_commit(source.record()?, source.origin.as_ref()?.medium)
 }
 
 fn last_commit(record: &Record, medium: Medium) -> Option<Commit> {

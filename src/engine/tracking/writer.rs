@@ -5,9 +5,8 @@
 
 use crate::{
     engine::{Context, requests::backoff},
-    git::Commit,
     judge::Judgement,
-    model::{Digest, Object, Record, Stored, Written},
+    model::{Digest, Object, Record, Stored, Unsent, Written},
     support::pool::Rank,
 };
 use std::time::{Duration, Instant};
@@ -58,7 +57,7 @@ impl Writer {
     pub fn poll(
         &mut self,
         judgement: &Judgement,
-        unsent: Vec<Commit>,
+        unsent: Vec<Unsent>,
         source: &Object,
         cx: &mut Context,
     ) -> Option<Instant> {

@@ -25,10 +25,11 @@ use status::Status;
 
 use crate::{
     config::{Config, statuses::Statuses},
-    git::Commit,
-    model::Key,
-    report::news::{ForgeNews, Place, RolloutNews, Step, Unfetched},
+    git::Location,
+    model::{Key, Unsent},
+    report::news::{ForgeNews, Place, RolloutNews, Step},
 };
+use futures_util::FutureExt;
 use job::Job;
 use ledger::{About, Event, Ledger, Question};
 use metrics::{Attempt, Metrics};
@@ -73,7 +74,7 @@ struct Books {
 pub struct Wishes {
     pub questions: Vec<Question>,
     /// Each source whose unsent commits may have changed, with those.
-    pub unsent: BTreeMap<Key, Vec<Commit>>,
+    pub unsent: BTreeMap<Key, Vec<Unsent>>,
 }
 
 /// How one entry under `statuses` is doing.
@@ -163,36 +164,35 @@ impl CommitStatuses {
     }
 
     pub fn take_forge_news(&self, news: ForgeNews, config: &Config) {
+        let forge_of = |source: &Key, location: &Location| {
+            let forge = config.statuses.forge_of(location, source.namespace())?;
+            Some((forge, forge.name_of(location)))
+        };
         match news {
             ForgeNews::Recorded(source, commit) => {
                 self.update(|ledger| ledger.take_recorded(&source, &commit));
             }
-            ForgeNews::Inherited(source, commit) => {
-                self.update(|ledger| ledger.inherit(source, commit));
+            ForgeNews::LeftOver(news) => {
+                if let Some((_, name)) = forge_of(&news.source, &news.location) {
+                    self.update(|ledger| ledger.take_left_over(&name, &news));
+                }
             }
-            ForgeNews::Unfetched(news) => self.take_unfetched(&news, config),
             ForgeNews::Behind(news) => {
-                let namespace = news.source.namespace();
-                if let Some(forge) = config.statuses.forge_of(&news.location, namespace) {
-                    let name = forge.name_of(&news.location);
+                if let Some((_, name)) = forge_of(&news.source, &news.location) {
                     self.update(|ledger| ledger.take_behind(&name, &news, Instant::now()));
+                }
+            }
+            ForgeNews::Unfetched(news) => {
+                if let Some((forge, name)) = forge_of(&news.source, &news.location) {
+                    let mut status = verdict::unfetched(&news);
+                    if !forge.details {
+                        status = status.without_details();
+                    }
+                    self.update(|ledger| ledger.take_unfetched(&name, &news, status));
                 }
             }
             ForgeNews::Left(source) => self.forget(&source),
         }
-    }
-
-    fn take_unfetched(&self, news: &Unfetched, config: &Config) {
-        let namespace = news.source.namespace();
-        let Some(forge) = config.statuses.forge_of(&news.location, namespace) else {
-            return;
-        };
-        let mut status = verdict::unfetched(news);
-        if !forge.details {
-            status = status.without_details();
-        }
-        let name = forge.name_of(&news.location);
-        self.update(|ledger| ledger.take_unfetched(&name, news, status));
     }
 
     /// Waits until [`Self::take_wishes`] may have something.
@@ -200,17 +200,21 @@ impl CommitStatuses {
         self.has_wishes.notified().await;
     }
 
+    /// Call it once all the engine's news is in, as a left-over commit needs every source's.
     pub fn take_wishes(&self) -> Wishes {
         let mut books = self.books.lock();
-        let jobs = books.ledger.take_up_inherited();
+        let jobs = books.ledger.ask_about_left_over();
         self.enqueue(&books, jobs);
         let mut unsent = books.ledger.take_open();
         for outlet in &books.outlets {
-            for job in outlet.queue.lock().unsent() {
-                if let Some(commits) = unsent.get_mut(&job.source)
-                    && !commits.contains(&job.commit)
+            for job in outlet.queue.lock().jobs() {
+                if let Some(commits) = job.keeper.as_ref().and_then(|it| unsent.get_mut(it))
+                    && commits.iter().all(|it| it.commit != job.commit)
                 {
-                    commits.push(job.commit.clone());
+                    commits.push(Unsent {
+                        commit: job.commit.clone(),
+                        has_failed: job.status.is_lasting_failure(),
+                    });
                 }
             }
         }
@@ -228,6 +232,8 @@ impl CommitStatuses {
     /// Talks to the forges. It never returns, and has no HTTP client while there is no forge.
     pub async fn run(self: Arc<Self>) {
         loop {
+            // These are the outlets of every config so far, so no wake-up for one is left.
+            _ = self.reconfigured.notified().now_or_never();
             let outlets = self.books.lock().outlets.clone();
             if outlets.is_empty() {
                 self.reconfigured.notified().await;
@@ -276,6 +282,11 @@ impl CommitStatuses {
     /// The metrics, whose names lack the registry's prefix.
     pub fn collectors(&self) -> Vec<Box<dyn Collector>> {
         self.metrics.collectors()
+    }
+
+    fn note_attempt(&self, job: &Job) {
+        self.books.lock().ledger.note_attempt(job);
+        self.has_wishes.notify_one();
     }
 
     /// Changes the ledger, and queues the jobs that come of it.

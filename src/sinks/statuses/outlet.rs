@@ -145,7 +145,7 @@ impl Outlet {
             }
         };
         sink.metrics.count(host, attempt);
-        sink.update(|ledger| ledger.note_attempt(&job.source));
+        sink.note_attempt(job);
     }
 
     /// Logs a problem when it begins or changes, and when it ends.

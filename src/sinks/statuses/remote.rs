@@ -40,7 +40,8 @@ pub struct Setback {
     pub fault: Fault,
     /// The call was a write, which may take effect all the same.
     pub may_have_written: bool,
-    pub may_show_pending: bool,
+    /// Whether the commit may be left pending, if we could read it.
+    pub shows_pending: Option<bool>,
 }
 
 impl From<Fault> for Setback {
@@ -48,7 +49,7 @@ impl From<Fault> for Setback {
         Self {
             fault,
             may_have_written: false,
-            may_show_pending: false,
+            shows_pending: None,
         }
     }
 }
@@ -108,7 +109,7 @@ impl<'a> Remote<'a> {
                     return Err(Setback {
                         fault,
                         may_have_written,
-                        may_show_pending: was_pending || (is_pending && may_have_written),
+                        shows_pending: Some(was_pending || (is_pending && may_have_written)),
                     });
                 }
             }

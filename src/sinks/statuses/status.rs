@@ -56,10 +56,8 @@ pub struct Status {
 pub enum Occasion {
     /// Nothing, and the rollout was over before this process began.
     Found,
-    /// Nothing.
+    /// Nothing, or only `pending`.
     First,
-    /// Only `pending`.
-    Closing,
     /// Another verdict.
     Revised,
 }
@@ -147,6 +145,11 @@ impl Status {
             combined.details.retain(|detail| !is_unchanged(detail));
         }
         Some(combined)
+    }
+
+    /// Whether the commit is to stay red, whatever a later one does.
+    pub fn is_lasting_failure(&self) -> bool {
+        self.state == State::Failure && self.basis != Basis::Unfetched
     }
 
     /// Whether it says no more than an earlier verdict, as when a commit is announced again.
@@ -270,7 +273,7 @@ mod tests {
     fn a_verdict_that_another_replica_wrote_is_left_until_ours_is_revised() {
         let theirs = applied("applied in 1.0 s", &[]);
         let ours = applied("applied in 1.1 s", &[]);
-        assert!(!replaces(&ours, &theirs, Occasion::Closing));
+        assert!(!replaces(&ours, &theirs, Occasion::First));
         assert!(!replaces(&ours, &theirs, Occasion::Found));
         assert!(replaces(&ours, &theirs, Occasion::Revised));
         assert!(!replaces(&ours, &ours, Occasion::Revised));

@@ -104,6 +104,35 @@ fn a_commit_that_the_forge_refused_while_later_ones_got_verdicts_is_closed_after
 }
 
 #[test]
+fn a_failure_that_the_forge_was_too_down_to_take_is_red_after_a_repair_and_a_restart() {
+    let scene = Scene::new("unsent-failure");
+    let (forge, repo) = StandIn::start(&scene);
+    let setup = Setup::new("gitlab", &forge.url(), TOKEN);
+    forge.script(Mode::Always(503, String::new()));
+    let mut bridge = setup.serve(&scene);
+
+    let broken = repo.break_folder("web");
+    announce(&repo, &bridge);
+    bridge.until_logged("outcome=\"failed\"");
+    let repair = push_value(&scene, &repo, &bridge, "2");
+    scene.until_applied("web", &repair);
+    until(
+        "the record to have no entry but to list the failure",
+        || {
+            let record = text(&scene.get(GIT, "app")["metadata"]["annotations"]["fluxhook/record"]);
+            record.contains(r#""failed":true"#) && !record.contains("entries")
+        },
+    );
+
+    bridge.process.kill();
+    forge.script(Mode::Up);
+    bridge.restart();
+    forge.until_state(&repair, "success");
+    forge.until_state(&broken, "failed");
+    assert_eq!(forge.states(&broken), ["failed"]);
+}
+
+#[test]
 fn a_write_that_got_no_answer_and_takes_effect_after_the_verdict_is_put_right() {
     let scene = Scene::new("late-write");
     let (forge, repo) = StandIn::start(&scene);

@@ -9,8 +9,8 @@ mod tests;
 use super::{job::Job, status::Status};
 use crate::{
     git::{Commit, Location, Revision},
-    model::Key,
-    report::news::{Behind, Place, Unfetched},
+    model::{Key, Unsent},
+    report::news::{Behind, LeftOver, Place, Unfetched},
 };
 use repository::Repository;
 use std::{
@@ -55,7 +55,7 @@ pub struct Ledger {
     /// The repository of each source.
     sources: BTreeMap<Key, Name>,
     /// Commits from the sources' records. They wait until every source has said where it is.
-    inherited: Vec<(Key, Commit)>,
+    left_over: Vec<(Key, Commit)>,
     outbox: Outbox,
 }
 
@@ -111,32 +111,36 @@ impl Ledger {
         })
     }
 
-    pub fn inherit(&mut self, source: Key, commit: Commit) -> Vec<Job> {
-        self.inherited.push((source, commit));
-        Vec::new()
+    pub fn take_left_over(&mut self, name: &str, news: &LeftOver) -> Vec<Job> {
+        let jobs = self.enter(&news.source, name, &news.location);
+        if let Some(repository) = self.repositories.get_mut(name) {
+            repository.take_left_over(&news.source, &news.unsent);
+        }
+        self.left_over
+            .push((news.source.clone(), news.unsent.commit.clone()));
+        jobs
     }
 
-    /// Asks for the verdicts on the commits that earlier processes have left.
-    pub fn take_up_inherited(&mut self) -> Vec<Job> {
+    /// Asks for the verdicts on the commits that other processes have left.
+    pub fn ask_about_left_over(&mut self) -> Vec<Job> {
         let mut jobs = Vec::new();
-        for (source, commit) in std::mem::take(&mut self.inherited) {
+        for (source, commit) in std::mem::take(&mut self.left_over) {
             jobs.extend(self.change(&source, |repository, outbox| {
-                repository.take_up(&source, &commit, outbox)
+                repository.ask_about(&source, &commit, outbox)
             }));
             self.outbox.changed.insert(source);
         }
         jobs
     }
 
-    /// One of the source's jobs has been tried, and may be done.
-    pub fn note_attempt(&mut self, source: &Key) -> Vec<Job> {
-        self.outbox.changed.insert(source.clone());
-        Vec::new()
+    /// A job has been tried, and may be done.
+    pub fn note_attempt(&mut self, job: &Job) {
+        self.outbox.changed.extend(job.keeper.clone());
     }
 
     pub fn has_wishes(&self) -> bool {
         let Outbox { questions, changed } = &self.outbox;
-        !(questions.is_empty() && changed.is_empty() && self.inherited.is_empty())
+        !(questions.is_empty() && changed.is_empty() && self.left_over.is_empty())
     }
 
     pub fn take_questions(&mut self) -> Vec<Question> {
@@ -144,7 +148,7 @@ impl Ledger {
     }
 
     /// Each source whose unsent commits may have changed, with those that have no verdict yet.
-    pub fn take_open(&mut self) -> BTreeMap<Key, Vec<Commit>> {
+    pub fn take_open(&mut self) -> BTreeMap<Key, Vec<Unsent>> {
         let mut open = BTreeMap::new();
         for source in std::mem::take(&mut self.outbox.changed) {
             let repository = self

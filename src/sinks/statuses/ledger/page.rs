@@ -1,15 +1,20 @@
 //! One commit: how far each source has come with it, and the one status that this makes.
 
 use crate::{
-    git::{Commit, Ref, Revision},
-    model::Key,
-    sinks::statuses::status::{NOT_FETCHED, Occasion, State, Status},
+    git::{Commit, Location, Ref, Revision},
+    model::{Key, Unsent},
+    sinks::statuses::{
+        job::Job,
+        status::{Basis, NOT_FETCHED, Occasion, State, Status},
+    },
 };
 use std::{sync::Arc, time::Instant};
 
 pub struct Page {
     pub commit: Commit,
     pub first_source: Key,
+    /// The source whose record lists it: the first that has reached it.
+    pub keeper: Option<Key>,
     /// The branches and tags from which it is deployed.
     pub references: Vec<Box<str>>,
     parts: Vec<Part>,
@@ -17,6 +22,9 @@ pub struct Page {
     unfetched: Vec<(Key, Status)>,
     /// Until a record has the commit, a `pending` on it would outlive a crash.
     is_recorded: bool,
+    may_show_pending: bool,
+    /// Another process had found it failed.
+    has_failed_before: bool,
     /// `wanted` has yet to reach one of the references.
     has_new_reference: bool,
     /// Whether a part has changed since `wanted` was worked out.
@@ -60,10 +68,13 @@ impl Page {
         Self {
             commit,
             first_source,
+            keeper: None,
             references: Vec::new(),
             parts: Vec::with_capacity(1),
             unfetched: Vec::new(),
             is_recorded: false,
+            may_show_pending: false,
+            has_failed_before: false,
             has_new_reference: false,
             is_stale: false,
             wanted: None,
@@ -83,6 +94,7 @@ impl Page {
     pub fn put(&mut self, new: Part) {
         self.is_stale = true;
         if !new.stage.is_awaited() {
+            self.keeper.get_or_insert_with(|| new.source.clone());
             self.unfetched.retain(|(source, _)| *source != new.source);
         }
         match self.parts.iter_mut().find(|part| part.source == new.source) {
@@ -110,6 +122,32 @@ impl Page {
 
     pub fn set_recorded(&mut self) {
         self.is_stale |= !std::mem::replace(&mut self.is_recorded, true);
+    }
+
+    /// It is from a record, so another process may have shown it as pending.
+    pub fn set_left_over(&mut self, has_failed: bool) {
+        self.set_recorded();
+        self.may_show_pending = true;
+        self.has_failed_before |= has_failed;
+    }
+
+    /// The source is gone, and its record with it.
+    pub fn replace_keeper(&mut self, source: &Key) {
+        if self.keeper.as_ref() == Some(source) {
+            let mut others = self.parts.iter().filter(|part| part.source != *source);
+            let next = others.find(|part| !part.stage.is_awaited());
+            self.keeper = next.map(|part| part.source.clone());
+        }
+    }
+
+    /// How its keeper's record lists it while it is open.
+    pub fn unsent(&self) -> Unsent {
+        let has_failed = match self.wanted.as_deref() {
+            Some(wanted) if wanted.state != State::Pending => wanted.is_lasting_failure(),
+            _ => self.has_failed_before,
+        };
+        let commit = self.commit.clone();
+        Unsent { commit, has_failed }
     }
 
     pub fn is_stale(&self) -> bool {
@@ -155,7 +193,7 @@ impl Page {
     }
 
     /// The commit's status, if it has changed since this was last asked.
-    pub fn news(&mut self) -> Option<(Arc<Status>, Occasion)> {
+    pub fn news(&mut self, location: &Location) -> Option<Job> {
         if !std::mem::take(&mut self.is_stale) {
             return None;
         }
@@ -172,15 +210,24 @@ impl Page {
                 return None;
             }
         }
-        let occasion = self.next_occasion;
-        if status.state != State::Pending {
+        let job = Job {
+            location: location.clone(),
+            source: self.first_source.clone(),
+            keeper: self.keeper.clone(),
+            commit: self.commit.clone(),
+            references: self.references.clone(),
+            status: Arc::new(status),
+            occasion: self.next_occasion,
+            may_show_pending: self.may_show_pending,
+            doubted_at: None,
+        };
+        if job.status.state == State::Pending {
+            self.may_show_pending = true;
+        } else {
             self.next_occasion = Occasion::Revised;
-        } else if occasion == Occasion::First {
-            self.next_occasion = Occasion::Closing;
         }
-        let status = Arc::new(status);
-        self.wanted = Some(status.clone());
-        Some((status, occasion))
+        self.wanted = Some(job.status.clone());
+        Some(job)
     }
 
     fn status(&self) -> Option<Status> {
@@ -193,6 +240,19 @@ impl Page {
                 Stage::Expected { .. } | Stage::Asked => is_waiting = true,
                 Stage::Overdue => overdue.push(&part.source),
             }
+        }
+        // A commit that has failed stays red when another takes its place.
+        let failure = Status {
+            is_presumed: true,
+            ..Status::new(State::Failure, "failed, and was replaced by a later commit")
+        };
+        let is_replaced = |it: &&Status| match it.state {
+            State::Success => it.basis == Basis::Inherited,
+            State::NotDeployed => true,
+            State::Pending | State::Failure => false,
+        };
+        if self.has_failed_before && verdicts.iter().any(is_replaced) {
+            verdicts.insert(0, &failure);
         }
         // A commit that every source skipped is not worth a `pending`.
         let pending = Status::pending(None);

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     git::{Commit, Location, Ref, Revision},
-    model::Key,
+    model::{Key, Unsent},
     report::news::{Behind, Place, Unfetched},
     sinks::statuses::{
         job::Job,
@@ -141,22 +141,38 @@ impl Repository {
     }
 
     /// The commits that have no verdict yet, and that this source's record is to list.
-    pub fn open(&self, source: &Key) -> Vec<Commit> {
-        let is_its = |page: &&Page| page.first_source == *source && page.is_open();
-        let pages = self.pages.iter().filter(is_its);
-        pages.map(|page| page.commit.clone()).collect()
+    pub fn open(&self, source: &Key) -> Vec<Unsent> {
+        let is_its = |page: &&Page| page.keeper.as_ref() == Some(source) && page.is_open();
+        self.pages.iter().filter(is_its).map(Page::unsent).collect()
     }
 
-    /// A commit from a source's record gets the verdict of every source that is where that one is.
-    pub fn take_up(&mut self, source: &Key, commit: &Commit, outbox: &mut Outbox) -> Vec<Job> {
-        let Some((page, _)) = self.present(source) else {
-            return Vec::new();
-        };
-        for part in page.parts().to_vec() {
-            let page = self.page(commit, source);
-            page.set_recorded();
-            if let (Some(revision), None) = (&part.at, page.part(&part.source)) {
-                outbox.questions.push(ask(page, &part.source, revision));
+    /// Keeps a commit from a source's record open, until [`Self::ask_about`] it.
+    pub fn take_left_over(&mut self, source: &Key, unsent: &Unsent) {
+        let page = self.page(&unsent.commit, source);
+        page.set_left_over(unsent.has_failed);
+        if page.part(source).is_none_or(|part| part.stage.is_awaited()) {
+            page.put(Part {
+                source: source.clone(),
+                at: None,
+                stage: Stage::Asked,
+            });
+        }
+    }
+
+    /// Such a commit gets the verdict of every source that is where this one is, and waits for
+    /// those that are behind.
+    pub fn ask_about(&mut self, source: &Key, commit: &Commit, outbox: &mut Outbox) -> Vec<Job> {
+        let parts = self.present(source).map(|(page, _)| page.parts().to_vec());
+        let page = self.page(commit, source);
+        if page.part(source).is_some_and(|it| it.stage == Stage::Asked) {
+            page.remove(source);
+            for part in parts.into_iter().flatten() {
+                match &part.at {
+                    _ if page.part(&part.source).is_some() => {}
+                    Some(revision) => outbox.questions.push(ask(page, &part.source, revision)),
+                    None if part.stage.is_awaited() => page.put(part),
+                    None => {}
+                }
             }
         }
         self.jobs(outbox)
@@ -185,6 +201,7 @@ impl Repository {
                 at: None,
                 stage: Stage::Ended(verdict),
             });
+            page.replace_keeper(source);
         }
         let jobs = self.jobs(outbox);
         if !self
@@ -274,19 +291,9 @@ impl Repository {
         let mut jobs = Vec::new();
         for page in &mut self.pages {
             if page.is_stale() {
-                outbox.changed.insert(page.first_source.clone());
+                outbox.changed.extend(page.keeper.clone());
             }
-            if let Some((status, occasion)) = page.news() {
-                jobs.push(Job {
-                    location: self.location.clone(),
-                    source: page.first_source.clone(),
-                    commit: page.commit.clone(),
-                    references: page.references.clone(),
-                    status,
-                    occasion,
-                    doubted_at: None,
-                });
-            }
+            jobs.extend(page.news(&self.location));
         }
         let mut failed = self.pages.iter().filter(|page| page.has_failed()).count();
         self.pages.retain(|page| {

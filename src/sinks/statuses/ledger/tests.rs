@@ -106,8 +106,8 @@ impl World {
     fn record(&mut self) -> usize {
         let mut count = 0;
         for (source, commits) in self.ledger.take_open() {
-            for commit in commits {
-                let jobs = self.ledger.take_recorded(&source, &commit);
+            for unsent in commits {
+                let jobs = self.ledger.take_recorded(&source, &unsent.commit);
                 self.perform(jobs);
                 count += 1;
             }
@@ -131,12 +131,29 @@ impl World {
     }
 
     /// A new process finds this commit in the source's record.
-    fn inherit(&mut self, source: &str, number: usize) {
-        self.ledger.inherit(key(source), commit(number));
+    fn find_left_over(&mut self, source: &str, number: usize, has_failed: bool) {
+        let commit = commit(number);
+        let news = LeftOver {
+            source: key(source),
+            location: Location::parse(self.url).unwrap(),
+            unsent: Unsent { commit, has_failed },
+        };
+        self.ledger.take_left_over(&self.name(), &news);
     }
 
-    fn take_up_inherited(&mut self) {
-        let jobs = self.ledger.take_up_inherited();
+    /// It finds `a` at this commit, and `b` at an earlier one.
+    fn find_b_behind(&mut self, number: usize) {
+        let news = Behind {
+            source: key("a"),
+            location: Location::parse(self.url).unwrap(),
+            commit: commit(number),
+            others: vec![key("b")],
+        };
+        self.ledger.take_behind(&self.name(), &news, self.now);
+    }
+
+    fn ask_about_left_over(&mut self) {
+        let jobs = self.ledger.ask_about_left_over();
         self.perform(jobs);
     }
 
@@ -382,8 +399,8 @@ fn a_restart_writes_nothing_that_is_right() {
     let mut other = applied();
     other.add_detail("changed B");
     world.tell("b", 1, Event::Found(other));
-    world.inherit("a", 1);
-    world.take_up_inherited();
+    world.find_left_over("a", 1, false);
+    world.ask_about_left_over();
     assert_eq!(world.writes, 0);
     assert_eq!(world.ledger.take_questions(), []);
 }
@@ -394,10 +411,10 @@ fn a_commit_left_pending_shares_the_verdict_of_all_the_sources_that_passed_it() 
     world.start("a", 1);
     world.ledger = Ledger::default();
     world.tell("a", 2, Event::Found(applied()));
-    world.inherit("a", 1);
+    world.find_left_over("a", 1, false);
     world.start("b", 2);
 
-    world.take_up_inherited();
+    world.ask_about_left_over();
     assert_eq!(world.ledger.outbox.questions.len(), 2);
     assert_eq!(world.shows(1), PENDING);
     world.answer(&failed());
@@ -413,8 +430,8 @@ fn a_commit_from_a_record_that_is_no_longer_deployed_loses_only_its_pending() {
     world.ledger = Ledger::default();
     world.tell("a", 3, Event::Found(applied()));
     for number in [1, 2] {
-        world.inherit("a", number);
-        world.take_up_inherited();
+        world.find_left_over("a", number, false);
+        world.ask_about_left_over();
         world.end("a", number, Status::new(State::NotDeployed, "gone"));
     }
     assert_eq!(
@@ -468,13 +485,7 @@ fn a_new_process_waits_for_a_source_that_is_behind_and_leaves_its_failure_to_fet
         world.ledger = Ledger::default();
         for source in order {
             if source == "a" {
-                let news = Behind {
-                    source: key("a"),
-                    location: Location::parse(world.url).unwrap(),
-                    commit: commit(2),
-                    others: vec![key("b")],
-                };
-                world.ledger.take_behind(&world.name(), &news, world.now);
+                world.find_b_behind(2);
             }
             world.tell(source, world.present[source], Event::Found(applied()));
         }
@@ -483,6 +494,50 @@ fn a_new_process_waits_for_a_source_that_is_behind_and_leaves_its_failure_to_fet
         assert_eq!(world.shows(2), "Failure: not fetched");
         world.roll_out("b", 2, applied());
         assert_eq!(world.shows(2), "Success: applied");
+    }
+}
+
+#[test]
+fn an_earlier_commit_that_one_source_lacks_is_in_the_others_record_and_stays_red_after_a_restart() {
+    let mut world = World::with_two_sources();
+    world.is_recorded = false;
+    world.fail_to_fetch("b", 2);
+    world.roll_out("a", 2, applied());
+    world.roll_out("a", 3, applied());
+    let open = world.ledger.take_open();
+    assert_eq!(open[&key("a")].len(), 2);
+    assert!(open.get(&key("b")).is_none_or(Vec::is_empty));
+
+    world.ledger = Ledger::default();
+    world.find_b_behind(3);
+    world.find_left_over("a", 2, false);
+    world.tell("a", 3, Event::Found(applied()));
+    world.tell("b", 1, Event::Found(applied()));
+    world.ask_about_left_over();
+    world.end("a", 2, applied());
+    world.wait_out_patience();
+    assert_eq!(world.shows(2), "Failure: not fetched");
+}
+
+#[test]
+fn a_failure_that_the_forge_never_got_stays_red_after_a_restart_unless_flux_has_mended_it() {
+    let superseded = applied().inherited_from(&revision("main", 2));
+    for (verdict, shown) in [
+        (
+            superseded,
+            "Failure: failed, and was replaced by a later commit",
+        ),
+        (applied(), "Success: applied"),
+    ] {
+        let mut world = World::new();
+        world.start("a", 1);
+        world.ledger = Ledger::default();
+        world.find_left_over("a", 1, true);
+        world.tell("a", 2, Event::Found(applied()));
+        world.ask_about_left_over();
+        assert!(world.ledger.take_open()[&key("a")][0].has_failed);
+        world.end("a", 1, verdict);
+        assert_eq!(world.shows(1), shown);
     }
 }
 

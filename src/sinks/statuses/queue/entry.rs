@@ -24,8 +24,6 @@ pub struct Entry {
     pub ticket: Ticket,
     pub job: Job,
     pub stage: Stage,
-    /// The forge may show `pending` on the commit, for ever if this job is lost.
-    pub closes_pending: bool,
     pub retry: Option<Box<Retry>>,
     /// The failures that were this commit's own, and not its repository's or its forge's.
     pub refusals: u32,
@@ -59,10 +57,10 @@ impl Entry {
     }
 
     fn rank(&self) -> Rank {
-        if self.retry.is_some() || self.job.occasion == Occasion::Found {
-            Rank::Later
-        } else {
-            Rank::News
+        match &self.retry {
+            _ if self.job.occasion == Occasion::Found => Rank::Later,
+            Some(retry) => Rank::after(retry.failures),
+            None => Rank::News,
         }
     }
 
@@ -84,8 +82,8 @@ impl Entry {
     pub fn is_hopeless(&self, cause: Cause) -> bool {
         let most = match (self.job.status.basis, cause) {
             // The repository may have been deleted.
-            (_, Cause::NotFound) if self.closes_pending => REFUSALS,
-            _ if self.closes_pending => return false,
+            (_, Cause::NotFound) if self.job.may_show_pending => REFUSALS,
+            _ if self.job.may_show_pending => return false,
             // Only a notice vouched for the commit.
             (Basis::Unfetched | Basis::Inherited, Cause::NotFound) => 1,
             (Basis::Unfetched, _) => REFUSALS_OF_UNFETCHED,

@@ -12,7 +12,7 @@ use super::{
     fault::{Cause, Fault},
     job::Job,
     remote::{Effect, Setback},
-    status::{Basis, Occasion, State},
+    status::{Occasion, State},
 };
 use crate::support::pool::Pool;
 use entry::{Entry, FIRST_DELAY, Retry, Stage, is_waiting};
@@ -68,6 +68,7 @@ impl Queue {
         if let Some(entry) = self.entries.iter_mut().find(|entry| entry.is_for(&job)) {
             let lane = entry.lane();
             entry.job = Job {
+                may_show_pending: entry.job.may_show_pending,
                 doubted_at: job.doubted_at.max(entry.job.doubted_at),
                 ..job
             };
@@ -87,7 +88,6 @@ impl Queue {
         self.last_ticket.0 += 1;
         self.entries.push(Entry {
             ticket: self.last_ticket,
-            closes_pending: job.occasion == Occasion::Closing,
             job,
             stage: Stage::Paused,
             retry: None,
@@ -108,7 +108,11 @@ impl Queue {
         }
         let (index, _) = self.entries.iter().enumerate().min_by_key(|(_, entry)| {
             let size = sizes[&*entry.job.location.path];
-            (std::cmp::Reverse(size), entry.closes_pending, entry.ticket)
+            (
+                std::cmp::Reverse(size),
+                entry.job.may_show_pending,
+                entry.ticket,
+            )
         })?;
         let dropped = self.entries.remove(index);
         self.pool.withdraw(dropped.lane(), &dropped.ticket);
@@ -163,7 +167,7 @@ impl Queue {
         let Some(mut entry) = self.take(ticket) else {
             return;
         };
-        entry.closes_pending = job.status.state == State::Pending;
+        entry.job.may_show_pending = job.status.state == State::Pending;
         entry.retry = None;
         entry.refusals = 0;
         let doubted_for = entry.job.doubted_at.map(|time| now - time);
@@ -183,7 +187,9 @@ impl Queue {
             return Fate::Dropped;
         };
         entry.stage = Stage::Paused;
-        entry.closes_pending |= setback.may_show_pending;
+        if let Some(shows_pending) = setback.shows_pending {
+            entry.job.may_show_pending = shows_pending || entry.job.doubted_at.is_some();
+        }
         if setback.may_have_written {
             entry.job.doubted_at = Some(now);
         }
@@ -269,11 +275,8 @@ impl Queue {
         !is_waiting(self.outage.as_ref(), now) && self.entries.iter().any(is_due)
     }
 
-    /// The jobs that a new process would have to do again. It could not tell where a commit that
-    /// was never fetched belongs.
-    pub fn unsent(&self) -> impl Iterator<Item = &Job> {
-        let counts = |it: &&Entry| it.job.status.basis != Basis::Unfetched || it.closes_pending;
-        self.entries.iter().filter(counts).map(|entry| &entry.job)
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.entries.iter().map(|entry| &entry.job)
     }
 
     /// How many jobs are not done.

@@ -16,6 +16,8 @@ fn job(number: usize, status: Status, occasion: Occasion) -> Job {
         references: Vec::new(),
         status: Arc::new(status),
         occasion,
+        keeper: None,
+        may_show_pending: false,
         doubted_at: None,
     }
 }
@@ -26,6 +28,13 @@ fn write(number: usize, state: State, occasion: Occasion) -> Job {
 
 fn success(number: usize) -> Job {
     write(number, State::Success, Occasion::First)
+}
+
+fn closing(job: Job) -> Job {
+    Job {
+        may_show_pending: true,
+        ..job
+    }
 }
 
 /// The same job in another repository.
@@ -101,7 +110,7 @@ fn a_verdict_that_comes_while_pending_is_being_sent_waits_for_that_and_is_not_lo
     queue.push(success(1));
     assert_eq!(queue.next(now), None);
     queue.succeeded(ticket, &pending, Effect::Written, now);
-    assert_eq!(drain(&mut queue, now), [success(1)]);
+    assert_eq!(drain(&mut queue, now), [closing(success(1))]);
 }
 
 #[test]
@@ -208,12 +217,12 @@ fn a_job_that_is_refused_for_a_day_is_dropped_unless_its_commit_would_stay_pendi
     assert_eq!(times.last().unwrap() / 3600, 22);
     assert_eq!(queue.len(), 0);
 
-    queue.push(write(1, State::Success, Occasion::Closing));
+    queue.push(closing(success(1)));
     queue.push(success(2));
     let tickets = [(); 2].map(|()| {
         let (ticket, _) = queue.next(start).unwrap();
         let setback = Setback {
-            may_show_pending: ticket.0 == 3,
+            shows_pending: (ticket.0 == 3).then_some(true),
             ..fault(Cause::Forbidden).into()
         };
         queue.failed(ticket, setback, start);
@@ -241,7 +250,7 @@ fn after_a_write_with_no_answer_the_commit_is_read_again_for_ten_minutes() {
         for job in drain(&mut queue, start + seconds(second)) {
             assert_eq!(job.status.state, State::Success);
             assert_eq!((queue.len(), queue.fault()), (0, None));
-            assert_eq!(queue.unsent().count(), usize::from(second < 600));
+            assert_eq!(queue.jobs().count(), usize::from(second < 600));
             reads.push(second);
         }
     }
@@ -280,15 +289,21 @@ fn a_commit_that_only_a_notice_vouched_for_and_that_the_forge_lacks_is_no_lastin
         assert_eq!(queue.fault(), None);
     }
     let mut queue = queue_of([job(1, Status::unfetched(Id(1)), Occasion::First)]);
-    assert_eq!(queue.unsent().count(), 0);
     calls(&mut queue, Instant::now(), 300, &fault(Cause::Rejected));
     assert_eq!(queue.fault(), None);
 }
 
 #[test]
+fn a_superseded_commit_that_may_be_pending_outlasts_a_repository_that_is_hidden_for_a_while() {
+    let superseded = Status::new(State::Success, "").inherited_from(&"sha1:abcdef1".into());
+    let mut queue = queue_of([closing(job(1, superseded, Occasion::First))]);
+    calls(&mut queue, Instant::now(), 3600, &fault(Cause::NotFound));
+    assert_eq!(queue.len(), 1);
+}
+
+#[test]
 fn a_full_queue_drops_the_oldest_job_of_the_fullest_repository_that_leaves_no_commit_pending() {
-    let closing = write(0, State::Success, Occasion::Closing);
-    let mut queue = queue_of([in_repository(1, success(0)), closing]);
+    let mut queue = queue_of([in_repository(1, success(0)), closing(success(0))]);
     for number in 2..CAPACITY {
         assert_eq!(queue.push(success(number)), None);
     }
