@@ -151,6 +151,23 @@ fn a_new_process_takes_up_the_commit_that_the_source_has_left_while_none_ran() {
 }
 
 #[test]
+fn a_new_process_knows_that_a_commit_had_failed_though_the_list_never_said_so() {
+    let mut rig = rig();
+    rig.fetch("app", "b");
+    rig.begin("web", "b");
+    rig.fail("web", "BuildFailed");
+    rig.keep_answering(10_000, |rig, _| rig.fail("web", "BuildFailed"));
+    assert_eq!(rig.unsent_on_record(&key(GIT, "app")), []);
+    rig.stop();
+    deploy(&mut rig, "c");
+    rig.restart();
+    let [ForgeNews::LeftOver(news)] = &rig.for_forge[..] else {
+        panic!("{:?}", rig.for_forge);
+    };
+    assert_eq!(news.unsent, unsent("b!"));
+}
+
+#[test]
 fn a_new_process_knows_which_sources_of_the_same_ref_are_behind() {
     let twin = |name: &str, branch: &str| {
         let spec = json!({"ref": {"branch": branch}});

@@ -80,7 +80,7 @@ impl Tracker {
     }
 
     pub fn resume_announcements(&mut self, source: &Object, cx: &Context) {
-        self.unsent.resume(source);
+        self.unsent.resume(source, cx);
         let history = self.judge.history();
         let revisions = self.judge.held() | history.present();
         for (_, revision) in history.iter().filter(|(_, bit)| bit.meets(revisions)) {

@@ -2,10 +2,11 @@
 //! need look at no others. A process takes a commit off that list only when it has seen to it.
 
 use crate::{
+    api::OldFailures,
     engine::Context,
     git::{Commit, Medium},
     judge::History,
-    model::{Object, Record, Unsent},
+    model::{Object, Revisions, Unsent},
     report::news::{Behind, ForgeNews, LeftOver},
     support::limits,
 };
@@ -33,12 +34,17 @@ impl UnsentCommits {
         self.commits.is_empty()
     }
 
-    /// At the start: the source may have moved on from the record's last revision since.
-    pub fn resume(&mut self, source: &Object) {
+    /// At the start: the source may have moved on from the record's last revision since. A failure
+    /// is in the record's entries before it is on the list.
+    pub fn resume(&mut self, source: &Object, cx: &Context) {
         self.take_record(source);
         if let Some(commit) = last_on_record(source) {
             let has_failed = false;
             self.add(Unsent { commit, has_failed }, Stage::LeftOver);
+        }
+        let failed = failed_on_record(source, cx);
+        for (unsent, _) in &mut self.commits {
+            unsent.has_failed |= failed.contains(&unsent.commit);
         }
     }
 
@@ -129,13 +135,34 @@ fn listed(source: &Object) -> &[Unsent] {
 }
 
 fn last_on_record(source: &Object) -> Option<Commit> {
-    last_commit(source.record()?, source.origin.as_ref()?.medium)
+    commit_at(source, source.record()?.revisions.len().checked_sub(1)?)
 }
 
-fn last_commit(record: &Record, medium: Medium) -> Option<Commit> {
-    let place = record.revisions.len().checked_sub(1)?;
-    match medium {
-        Medium::Git => record.revisions[place].commit(),
+/// The commits that an object which counts for the forge has failed for good.
+fn failed_on_record(source: &Object, cx: &Context) -> Vec<Commit> {
+    let Some((record, scope)) = source.record().zip(cx.reach.forge_scope(source)) else {
+        return Vec::new();
+    };
+    let mut revisions = Revisions::NONE;
+    for (key, entry) in &record.entries {
+        let failed = entry.failed.as_ref().filter(|failed| failed.is_final);
+        if let Some(failed) = failed.filter(|_| scope.has_namespace(key.namespace())) {
+            revisions |= match cx.reach.config.old_failures {
+                OldFailures::Fail => entry.holds,
+                OldFailures::Warn => entry.holds & failed.since,
+            };
+        }
+    }
+    let places = (revisions - record.found).places();
+    places
+        .filter_map(|place| commit_at(source, place))
+        .collect()
+}
+
+fn commit_at(source: &Object, place: usize) -> Option<Commit> {
+    let record = source.record()?;
+    match source.origin.as_ref()?.medium {
+        Medium::Git => record.revisions.get(place)?.commit(),
         Medium::Registry => record.built_from.get(&place)?.commit(),
     }
 }
