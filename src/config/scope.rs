@@ -31,6 +31,10 @@ pub enum Others {
 }
 
 impl Scope {
+    pub fn is_limited(&self) -> bool {
+        self.hosts.is_some() || self.repositories.is_some() || self.namespaces.is_some()
+    }
+
     pub fn has_host(&self, host: &str) -> bool {
         allows(self.hosts.as_deref(), host, true)
     }

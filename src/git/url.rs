@@ -120,7 +120,9 @@ pub fn stem(name: &str) -> String {
 pub fn spellings(name: &str) -> Vec<String> {
     match Shape::of(name) {
         Shape::AzureHttps(azure) | Shape::AzureSsh(azure) => azure.spellings(),
-        Shape::Bitbucket { project, slug } => vec![format!("{project}/{slug}")],
+        Shape::Bitbucket { project, slug } => {
+            vec![format!("{project}/{slug}"), format!("scm/{project}/{slug}")]
+        }
         Shape::AzurePart(_) | Shape::Plain => Vec::new(),
     }
 }
@@ -360,6 +362,13 @@ mod tests {
             let location = Location::parse(url).unwrap();
             assert_eq!(location.is_at(host), expected, "{url} at {host}");
         }
+    }
+
+    #[test]
+    fn a_bitbucket_under_a_folder_has_the_repositories_of_one_under_none() {
+        let is_same = |other| is_same_repository("scm/ops/app", other, false);
+        assert!(is_same("bitbucket/scm/OPS/app"));
+        assert!(!is_same("bitbucket/scm/dev/app"));
     }
 
     #[test]

@@ -36,7 +36,7 @@ fn a_bad_or_missing_config_stops_serve_and_check_with_its_line_and_key() {
         with(file.clone()).expect(2, &["config.yaml: line 2: debounce: expected a time"]);
         for (text, why) in [
             ("", "it is empty"),
-            ("# Scopes\n", "for the defaults, write {}"),
+            ("# Scopes\n", "which limit no key, write {}"),
             ("senders:\n  default:\n", "senders.default: has no value"),
         ] {
             with(dir.write("cut.yaml", text)).expect(2, &["cut.yaml: ", why]);

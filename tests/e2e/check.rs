@@ -253,3 +253,17 @@ fn it_shows_each_senders_reach_and_warns_where_a_scope_hides_what_applies_a_sour
          narrow   shared: GitRepository home/shared"
     );
 }
+
+#[test]
+fn it_says_which_keys_have_limits_and_gives_none_a_suspended_source_outside_them() {
+    let scene = Scene::new("check");
+    scene.source("app", &scene.git.create("app").url, json!({}));
+    let secret = scene.git.create("secret");
+    scene.source("secret", &secret.url, json!({"suspend": true}));
+    check(&scene, "{}").expect(0, &["sender default, with no limits", "all of the above"]);
+    let limited = check(&scene, "senders: {default: {repositories: [app]}}");
+    limited.expect(
+        0,
+        &["sender default, with limits", "default  app: GitRepository"],
+    );
+}

@@ -47,7 +47,7 @@ fn a_config_map_is_followed_and_a_bad_or_deleted_one_changes_nothing() {
     set("debounce: soon");
     bridge.until_logged("line 1: debounce: expected a time");
     set("");
-    bridge.until_logged("it is empty, or has only comments; for the defaults");
+    bridge.until_logged("it is empty, or has only comments: restore it");
     scene
         .cluster
         .delete("ConfigMap", &scene.namespace, "settings");

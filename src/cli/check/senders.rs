@@ -16,6 +16,7 @@ const NAMED: usize = 5;
 
 pub struct Sender<'a> {
     name: &'a str,
+    is_limited: bool,
     /// The repositories for which its pushes get something asked.
     reach: Vec<(Repository<'a>, Plan)>,
 }
@@ -30,8 +31,10 @@ pub fn check_keys(keys: &Keys, config: &Config) {
             ));
         } else if let Some(weakness) = key.weakness() {
             warning(&weakness);
+        } else if config.scope(sender).is_some_and(|scope| scope.is_limited()) {
+            ok(&format!("key {name}: sender {sender}, with limits"));
         } else {
-            ok(&format!("key {name}: sender {sender}"));
+            ok(&format!("key {name}: sender {sender}, with no limits"));
         }
     }
     for sender in config.senders.iter().flat_map(|senders| senders.keys()) {
@@ -57,10 +60,14 @@ pub fn check<'a>(
         let reach = reach(&scope, rows, config, view);
         if reach.is_empty() && config.senders.is_some() {
             warning(&format!(
-                "sender {name} reaches no source: compare its scope with the table"
+                "sender {name} reaches no source that can be asked: compare its scope with the table"
             ));
         }
-        let sender = Sender { name, reach };
+        let sender = Sender {
+            name,
+            is_limited: scope.is_limited(),
+            reach,
+        };
         warn_of_hidden_appliers(&sender, &scope, view);
         senders.push(sender);
     }
@@ -144,6 +151,8 @@ fn appliers<'a>(source: &'a Key, view: &'a View) -> Vec<&'a Key> {
 
 pub fn print(senders: &[Sender], rows: &[Row]) {
     let everything: usize = rows.iter().map(|row| row.plan.asked().count()).sum();
+    // Such a row, as of a suspended source, may lie outside a scope.
+    let has_idle_row = rows.iter().any(|row| row.plan.asked().next().is_none());
     let mut lines = Vec::new();
     for sender in senders {
         let mut reached = Vec::new();
@@ -152,7 +161,7 @@ pub fn print(senders: &[Sender], rows: &[Row]) {
         }
         if reached.is_empty() {
             reached.push("nothing".into());
-        } else if reached.len() == everything {
+        } else if reached.len() == everything && !(sender.is_limited && has_idle_row) {
             reached = vec!["all of the above".into()];
         }
         // Only a sender's first line has its name.

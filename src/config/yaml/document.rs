@@ -64,6 +64,10 @@ fn describe(error: &serde_saphyr::Error, path: &serde_path_to_error::Path) -> St
     message += &UserMessageFormatter
         .format_message(error.without_snippet())
         .replace("sequence start", "a list, such as [a, b]")
+        .replace(
+            "reference to unknown value",
+            "text that begins with `*` needs quotes",
+        )
         .replace("mapping start", "keys with values");
     text::printable(&text::clip(&message, LONGEST_ERROR)).into_owned()
 }

@@ -76,7 +76,9 @@ pub fn reparse(text: &str, current: &Config) -> Result<Config, String> {
 pub fn parse(text: &str) -> Result<Config, String> {
     // That is what a failed write or template leaves, and it must not free every key.
     let Some(file) = document::read::<File>(text)? else {
-        return Err("it is empty, or has only comments; for the defaults, write {}".into());
+        let problem = "it is empty, or has only comments: restore it; for the defaults, which \
+                       limit no key, write {}";
+        return Err(problem.into());
     };
     let mut config = Config::default();
     if let Some(written) = file.repositories {
@@ -211,6 +213,10 @@ fn others(written: Option<Spanned<Option<String>>>, key: &str) -> Result<Others,
     match word.trim().to_ascii_lowercase().as_str() {
         "refuse" => Ok(Others::Refuse),
         "ignore" => Ok(Others::Ignore),
-        _ => Err(at(&written, key, "expected refuse or ignore")),
+        _ => Err(at(
+            &written,
+            key,
+            "expected refuse or ignore, or no such key",
+        )),
     }
 }

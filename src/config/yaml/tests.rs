@@ -63,8 +63,10 @@ fn a_file_with_no_value_is_refused_and_braces_are_the_defaults() {
         "--- ~\n",
     ] {
         let error = parse(text).unwrap_err();
-        assert!(error.ends_with("for the defaults, write {}"), "{text:?}");
+        assert!(error.ends_with("which limit no key, write {}"), "{text:?}");
     }
+    let unquoted = Config::parse(b"senders: {ci: {repositories: [*/app]}}").unwrap_err();
+    assert!(unquoted.contains("`*` needs quotes"), "{unquoted}");
     for text in ["{}", "# nothing yet\n---\n{ }\n", "repositories:\n"] {
         assert_eq!(parse(text), Ok(Config::default()), "{text:?}");
     }
