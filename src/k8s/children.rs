@@ -1,7 +1,7 @@
 //! Asking the API server about the objects that another manages, past any watch. Only their
 //! metadata is sent.
 
-use super::{Cluster, Permission, collection, watch::Page};
+use super::{Cluster, Permission, call::CallError, collection, paging::Paging, watch::Page};
 use crate::model::{Feed, Key};
 use kube::api::ListParams;
 use serde::Deserialize;
@@ -48,6 +48,11 @@ impl Cluster {
         let mut params = ListParams::default().labels(&labels).limit(PAGE);
         let namespace = feed.namespace.as_deref();
         let collection = collection(feed.kind, self.version(feed.kind), namespace);
+        let failed = |error: CallError| ListError {
+            message: error.explain(&Permission::on(feed.kind, "list", namespace)),
+            retry_after: error.retry_after,
+        };
+        let mut paging = Paging::begin();
         loop {
             let call = async { self.page(collection.list_metadata(&params)?).await };
             let page: Page<Child> = match call.await {
@@ -56,12 +61,7 @@ impl Cluster {
                 Err(error) if matches!(error.code, Some(400 | 403 | 404)) => {
                     return Ok(Children::default());
                 }
-                Err(error) => {
-                    return Err(ListError {
-                        message: error.explain(&Permission::on(feed.kind, "list", namespace)),
-                        retry_after: error.retry_after,
-                    });
-                }
+                Err(error) => return Err(failed(error)),
             };
             for Child { metadata } in page.items.into_iter().flatten() {
                 let key = Key::new(feed.kind, &metadata.namespace, &metadata.name);
@@ -69,7 +69,7 @@ impl Cluster {
                     .objects
                     .push((key, metadata.resource_version.parse().unwrap_or_default()));
             }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            params.continue_token = paging.next(page.metadata.continue_).map_err(failed)?;
             if params.continue_token.is_none() {
                 let version = page
                     .metadata

@@ -5,6 +5,7 @@ mod call;
 mod children;
 mod config_map;
 mod feed;
+mod paging;
 mod pods;
 mod watch;
 

@@ -3,7 +3,7 @@
 //! kube's own watcher cannot tell a quiet watch from one that was never answered, and hides that
 //! for five minutes.
 
-use super::{Cluster, Permission, call::CallError};
+use super::{Cluster, Permission, call::CallError, paging::Paging};
 use crate::{model::Unwatched, support::limits};
 use kube::{
     api::{ListParams, WatchEvent, WatchParams},
@@ -103,6 +103,7 @@ impl<F> Watch<'_, F> {
             ..Default::default()
         };
         let mut params = params.limit(limits::LIST_PAGE);
+        let mut paging = Paging::begin();
         loop {
             let request = match self.label {
                 Some(_) => collection.list_metadata(&params),
@@ -113,7 +114,7 @@ impl<F> Watch<'_, F> {
             for object in page.items.into_iter().flatten() {
                 self.tell(Change::Put(object))?;
             }
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            params.continue_token = paging.next(page.metadata.continue_).map_err(failed)?;
             if params.continue_token.is_none() {
                 return required(page.metadata.resource_version).map_err(failed);
             }
@@ -187,8 +188,8 @@ impl<F> Watch<'_, F> {
     {
         self.failures = self.failures.saturating_add(1);
         let unwatched = match error.code {
-            // We have only been away too long, which the list mends.
-            Some(410) => return ControlFlow::Continue(()),
+            // We have only been away too long, which one list mends. If it does not, that is a fault.
+            Some(410) if self.failures == 1 => return ControlFlow::Continue(()),
             Some(403) => Some(Unwatched::Forbidden),
             Some(404) => Some(Unwatched::NoCrd),
             _ => None,

@@ -62,6 +62,8 @@ pub const PODS: u32 = 50;
 pub const RECORD_WRITES: usize = 4;
 /// Objects in one page of a list.
 pub const LIST_PAGE: u32 = 50;
+/// The time for all pages of a list. The API server lets a list expire after about as long.
+pub const LIST_TIME: Duration = Duration::from_secs(5 * 60);
 /// Kubernetes Events waiting to be written; more are dropped.
 pub const EVENTS: usize = 64;
 

@@ -65,6 +65,8 @@ pub enum Fault {
     Busy(u32),
     /// Answer a watch with the event that says its resource version has expired.
     Expired,
+    /// Answer 200 with this body.
+    Body(String),
     /// Never answer.
     Hang,
     /// Send the headers of an answer and then nothing, like a connection that has died unannounced.
@@ -167,6 +169,7 @@ async fn forward(client: kube::Client, shared: Arc<Shared>, request: Request) ->
             let object = failure(410);
             return format!("{{\"type\":\"ERROR\",\"object\":{object}}}\n").into_response();
         }
+        Fault::Body(body) => return body.into_response(),
         Fault::Hang => std::future::pending().await,
         Fault::Silent => {
             return Body::from_stream(stream::pending::<std::io::Result<String>>()).into_response();

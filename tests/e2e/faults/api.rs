@@ -1,6 +1,8 @@
 //! An API server that dies, refuses, hangs or forgets.
 
-use super::{all_watches_work, announce, proxied, push, reach, source, waiting, without_flux};
+use super::{
+    all_watches_work, announce, proxied, push, reach, source, sources, waiting, without_flux,
+};
 use crate::lab::{Bridge, Call, Cluster, Fault, GIT, Proxy, Scene, eventually, pause, run, until};
 use serde_json::json;
 
@@ -189,6 +191,74 @@ fn after_an_expired_watch_a_removed_source_is_gone_and_an_added_one_is_caught_up
         !bridge.process.log().contains("answers 410"),
         "an expired watch is no error"
     );
+}
+
+/// Has the watch on sources expire, and gives the calls that follow these faults. That must show
+/// as a broken watch, with this text, until the proxy is mended.
+fn expect_a_broken_watch(name: &str, text: &str, fault: fn(&Call) -> Fault) {
+    let scene = without_flux(name);
+    // More than one page.
+    sources(&scene, "app", 51);
+    let (proxy, bridge) = proxied(&scene);
+    let before = proxy.calls().len();
+    let is_of_sources = |call: &Call| call.name() == "gitrepositories";
+    let mut expiry = Some(Fault::Expired);
+    proxy.script(move |call| {
+        if is_of_sources(call) {
+            expiry.take().unwrap_or_else(|| fault(call))
+        } else {
+            Fault::None
+        }
+    });
+    proxy.end_watches();
+
+    bridge.until_logged(text);
+    assert_eq!(bridge.metric(SOURCE_WATCH), 0.0);
+    bridge.admin("/").expect(200, &[text]);
+    let lists = eventually("the third list", || {
+        let mut calls = proxy.calls().split_off(before);
+        calls.retain(|it| is_of_sources(it) && !it.is_watch() && !is_of_a_later_page(it));
+        (calls.len() >= 3).then_some(calls)
+    });
+    let pause = lists[2].time - lists[1].time;
+    assert!(pause.as_millis() >= 500, "no backoff: {pause:?}");
+    assert_eq!(bridge.process.log().matches(text).count(), 1);
+
+    proxy.mend();
+    until("the watches to be healthy", || all_watches_work(&bridge));
+}
+
+fn is_of_a_later_page(call: &Call) -> bool {
+    call.path.contains("continue=")
+}
+
+#[test]
+fn a_list_whose_second_page_keeps_expiring_is_a_broken_watch() {
+    expect_a_broken_watch("expiring-page", "answers 410 to list", |call| {
+        if is_of_a_later_page(call) {
+            Fault::Status(410)
+        } else {
+            Fault::None
+        }
+    });
+}
+
+#[test]
+fn a_list_that_repeats_its_pages_is_a_broken_watch() {
+    expect_a_broken_watch("endless-list", "a list repeats its pages", |_| {
+        Fault::Body(json!({"metadata": {"continue": "again"}, "items": []}).to_string())
+    });
+}
+
+#[test]
+fn a_watch_that_expires_after_every_list_is_a_broken_watch() {
+    expect_a_broken_watch("expiring-watch", "answers 410 to watch", |call| {
+        if call.is_watch() {
+            Fault::Expired
+        } else {
+            Fault::None
+        }
+    });
 }
 
 #[test]
