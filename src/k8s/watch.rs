@@ -10,9 +10,9 @@ use kube::{
     core::{ListMeta, Request},
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use std::{convert::Infallible, ops::ControlFlow, pin::pin, time::Duration};
+use std::{convert::Infallible, mem, ops::ControlFlow, time::Duration};
 use tokio::{
-    io::AsyncBufReadExt,
+    io::{AsyncBufReadExt, AsyncReadExt},
     time::{Instant, sleep_until, timeout},
 };
 use tokio_util::io::StreamReader;
@@ -150,17 +150,27 @@ impl<F> Watch<'_, F> {
             };
             let request = request.map_err(|error| failed(error.into()))?;
             let body = self.cluster.open(request).await.map_err(failed)?;
-            let mut lines = pin!(StreamReader::new(Box::pin(body)).lines());
+            let mut events = StreamReader::new(Box::pin(body));
+            let mut line = Vec::new();
             loop {
                 let patience = if is_working {
                     self.renewal + limits::API_CALL
                 } else {
                     PROBATION
                 };
-                let change = match timeout(patience, lines.next_line()).await {
-                    Ok(Ok(Some(line))) => read_event(&line, &mut version).map_err(failed)?,
+                let room = limits::WATCH_EVENT.saturating_sub(line.len());
+                let mut rest = (&mut events).take(room as u64);
+                let change = match timeout(patience, rest.read_until(b'\n', &mut line)).await {
+                    Ok(Ok(_)) if line.ends_with(b"\n") => {
+                        read_event(&mem::take(&mut line), &mut version).map_err(failed)?
+                    }
+                    Ok(Ok(_)) if line.len() >= limits::WATCH_EVENT => {
+                        let most = limits::WATCH_EVENT >> 20;
+                        let message = format!("a watch has sent an event of over {most} MiB");
+                        return Err(failed(CallError::unanswered(message)));
+                    }
                     // The server has ended it, or the connection has broken: go on from `version`.
-                    Ok(Ok(None) | Err(_)) => break,
+                    Ok(_) => break,
                     Err(_) if is_working => {
                         return Err(failed(CallError::unanswered("a watch has fallen silent")));
                     }
@@ -211,10 +221,10 @@ impl<F> Watch<'_, F> {
 }
 
 fn read_event<T: Watched>(
-    line: &str,
+    line: &[u8],
     version: &mut String,
 ) -> Result<Option<Change<T>>, CallError> {
-    let event = serde_json::from_str::<WatchEvent<T>>(line)
+    let event = serde_json::from_slice::<WatchEvent<T>>(line)
         .map_err(|_| CallError::unanswered("a watch has sent what is no event"))?;
     match event {
         WatchEvent::Added(object) | WatchEvent::Modified(object) => {

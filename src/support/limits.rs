@@ -64,6 +64,8 @@ pub const RECORD_WRITES: usize = 4;
 pub const LIST_PAGE: u32 = 50;
 /// The time for all pages of a list. The API server lets a list expire after about as long.
 pub const LIST_TIME: Duration = Duration::from_secs(5 * 60);
+/// One event of a watch, which is read whole. The API server takes no object over 3 MiB.
+pub const WATCH_EVENT: usize = 4 << 20;
 /// Kubernetes Events waiting to be written; more are dropped.
 pub const EVENTS: usize = 64;
 

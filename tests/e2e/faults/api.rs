@@ -262,6 +262,17 @@ fn a_watch_that_expires_after_every_list_is_a_broken_watch() {
 }
 
 #[test]
+fn a_watch_whose_event_does_not_end_is_a_broken_watch() {
+    expect_a_broken_watch("endless-event", "an event of over 4 MiB", |call| {
+        if call.is_watch() {
+            Fault::Body(" ".repeat(5 << 20))
+        } else {
+            Fault::None
+        }
+    });
+}
+
+#[test]
 fn a_watch_that_ends_is_resumed_without_a_list() {
     let scene = without_flux("resumed");
     let (proxy, bridge) = proxied(&scene);
