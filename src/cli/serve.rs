@@ -6,7 +6,7 @@ use crate::{
     config::{Config, KeySource},
     http,
     k8s::Cluster,
-    sinks::{Sinks, events::Events, metrics::Metrics, statuses::CommitStatuses},
+    sinks::{Sinks, events::Events, log, metrics::Metrics, statuses::CommitStatuses},
     support::limits,
 };
 use std::{
@@ -222,7 +222,7 @@ async fn listen(bind: Option<IpAddr>, port: u16, flag: &str) -> Result<TcpListen
 /// Only our own lines: the libraries' repeat them less clearly.
 fn start_logs(args: &Args) {
     let layer = tracing_subscriber::fmt::layer()
-        .with_writer(std::io::stderr)
+        .with_writer(|| log::Lines(std::io::stderr()))
         .with_target(false)
         .log_internal_errors(false);
     let layer = if args.log_format == "json" {

@@ -9,6 +9,7 @@ use crate::{
     api::Reply,
     bridge::{self, Bridge},
     sinks::history::{Call, Entry},
+    support::text,
 };
 use axum::{
     Router,
@@ -64,7 +65,8 @@ fn html(status: StatusCode, page: Markup) -> Response {
         (header::CONTENT_SECURITY_POLICY, page::POLICY.as_str()),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    (status, headers, Html(page.into_string())).into_response()
+    let page = text::escape_controls(page.into_string());
+    (status, headers, Html(page)).into_response()
 }
 
 /// A history entry on the wire.

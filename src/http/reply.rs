@@ -1,6 +1,9 @@
 //! Whole replies, as JSON.
 
-use crate::api::{Cause, Refusal};
+use crate::{
+    api::{Cause, Refusal},
+    support::text,
+};
 use axum::{
     http::{HeaderValue, StatusCode, header},
     response::{IntoResponse, Response},
@@ -21,9 +24,12 @@ pub fn error(status: StatusCode, message: &str) -> Response {
 
 /// One line.
 pub fn encode(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = serde_json::to_vec(value).unwrap_or_default();
-    bytes.push(b'\n');
-    bytes
+    (to_json(value) + "\n").into_bytes()
+}
+
+/// It may be printed in a terminal as it is.
+pub fn to_json(value: &impl Serialize) -> String {
+    text::escape_controls(serde_json::to_string(value).unwrap_or_default())
 }
 
 impl IntoResponse for Refusal {

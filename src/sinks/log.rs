@@ -4,8 +4,27 @@ use super::{history::Call, metrics::NOBODY};
 use crate::{
     api::Outcome,
     report::{Report, Target, news::RolloutNews},
+    support::text,
 };
+use std::io::{self, Write};
 use tracing::{field::display, info, warn};
+
+/// Where the log goes. Each write is one event, and comes out as one line of plain text, whatever
+/// a sender or the cluster has put into it.
+pub struct Lines<W>(pub W);
+
+impl<W: Write> Write for Lines<W> {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(event);
+        let line = text.trim_end_matches('\n').replace('\n', "\\n") + "\n";
+        self.0.write_all(text::escape_controls(line).as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
 
 pub fn request(call: &Call, report: &Report) {
     let id = display(report.id);
@@ -72,5 +91,17 @@ pub fn outcome(report: &Report) {
             warn!(id, outcome, repository, detail, warnings, "push")
         }
         _ => info!(id, outcome, repository, detail, warnings, "push"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_is_one_line_without_control_characters() {
+        let mut log = Lines(Vec::new());
+        log.write_all("a\nERROR b\r\u{202e}\n".as_bytes()).unwrap();
+        assert_eq!(log.0, b"a\\nERROR b\\u000d\\u202e\n");
     }
 }

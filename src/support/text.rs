@@ -1,7 +1,7 @@
 //! Text from outside: files as people save them, and strings on their way to a terminal.
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
-use std::{borrow::Cow, error::Error};
+use std::{borrow::Cow, error::Error, fmt::Write};
 
 /// Decodes a text file: UTF-8, or UTF-16 as Windows tools write it, without its byte order mark.
 pub fn decode(bytes: &[u8]) -> Result<String, String> {
@@ -42,6 +42,24 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     } else {
         text.into()
     }
+}
+
+/// Spells out each control character but the line feed, as JSON does: `\u001b`. Every log line,
+/// JSON reply and page passes through this on its way out. JSON keeps its meaning.
+pub fn escape_controls(text: String) -> String {
+    let is_unsafe = |c: char| c != '\n' && is_control(c);
+    if !text.contains(is_unsafe) {
+        return text;
+    }
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_unsafe(c) {
+            _ = write!(escaped, "\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 /// Cuts `text` to `most` characters and marks the cut.
@@ -108,5 +126,13 @@ mod tests {
     fn clipping_counts_characters() {
         assert_eq!(clip("äöü", 2), "äö…");
         assert_eq!(clip("äöü", 3), "äöü");
+    }
+
+    #[test]
+    fn escaped_json_has_no_control_character_and_means_the_same() {
+        let message = "a\x1b\x7f\u{9b}\\\u{202e}é\n";
+        let json = escape_controls(serde_json::to_string(message).unwrap());
+        assert_eq!(json, r#""a\u001b\u007f\u009b\\\u202eé\n""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), message);
     }
 }

@@ -259,3 +259,68 @@ fn in_a_large_cluster_the_pages_are_cut_but_hide_no_failure() {
     page.expect(&["running repo-59 main 5b0fbcd", "And 51 more"]);
     assert!(page.0.contains(REFRESH));
 }
+
+const CONTROLS: [char; 3] = ['\x1b', '\u{9b}', '\u{202e}'];
+
+#[test]
+fn control_characters_from_flux_reach_no_log_reply_or_page() {
+    let message = "red\x1b[31m \u{9b}2J \u{202e}der\nERROR forged";
+    for format in ["json", "text"] {
+        let scene = crate::faults::without_flux("controls");
+        crate::faults::source(&scene, "app");
+        let flags = ["--log-format", format];
+        let bridge = Bridge::start(scene.bridge_command().args(flags));
+        let push = bridge.post(json!({"repository": "app"}));
+        let request = eventually("the request", || scene.requested(GIT, "app"));
+        let stalled = |name: &str, status: &str| {
+            json!({
+                "type": name, "status": status, "reason": "URLInvalid", "message": message,
+                "observedGeneration": 1, "lastTransitionTime": "2026-01-01T00:00:00Z",
+            })
+        };
+        let status = json!({"status": {
+            "observedGeneration": 1,
+            "lastHandledReconcileAt": request,
+            "conditions": [stalled("Stalled", "True"), stalled("Ready", "False")],
+        }});
+        scene
+            .cluster
+            .patch(GIT, &scene.namespace, "app/status", status);
+        assert_eq!(bridge.outcome(&push)["targets"][0]["message"], message);
+        bridge.until_logged("forged");
+        // And from a sender who has no key.
+        bridge.send(&request_for("/forged\u{9b}\u{202e}"));
+
+        let log = bridge.process.log();
+        assert!(
+            !log.contains(CONTROLS) && !log.contains("\nERROR forged"),
+            "{log:?}"
+        );
+        if format == "json" {
+            let mut lines = log
+                .lines()
+                .map(|it| serde_json::from_str::<Value>(it).unwrap());
+            assert!(lines.any(|it| {
+                it["detail"]
+                    .as_str()
+                    .is_some_and(|it| it.ends_with(message))
+            }));
+        }
+        for path in ["/", "/api/pushes", &page_of(&push)] {
+            let body = bridge.admin(path).expect(200, &["forged"]).body;
+            assert!(!body.contains(CONTROLS), "{path}: {body:?}");
+        }
+    }
+}
+
+fn request_for(path: &str) -> Vec<u8> {
+    request(&format!("GET {path}"), &[], b"")
+}
+
+#[test]
+fn control_characters_in_the_filter_are_spelt_out() {
+    let bridge = crate::faults::without_flux("filter").bridge();
+    let page = bridge.admin("/?repository=a%1B%C2%9B%E2%80%AEb");
+    assert!(!page.body.contains(CONTROLS), "{:?}", page.body);
+    page.expect(200, &[r#"value="a\u001b\u009b\u202eb""#]);
+}
