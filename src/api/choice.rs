@@ -1,5 +1,6 @@
 //! What a notice may say about which objects decide its outcome.
 
+use arcstr::ArcStr;
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 use strum::{Display, EnumString};
@@ -26,27 +27,46 @@ impl OldFailures {
     }
 }
 
-/// One entry of `only`: `NAME`, `NAMESPACE/NAME` or `KIND/NAMESPACE/NAME`, with `*`.
+/// One entry of `only`: `NAME`, `NAMESPACE/NAME` or `KIND/NAMESPACE/NAME`, with `*`. Cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Only {
-    text: String,
+pub struct Only(ArcStr);
+
+/// An entry made ready for matching. It is several times the size of its text, so none is kept.
+pub struct Matcher {
     kind: WildMatch,
     namespace: WildMatch,
     name: WildMatch,
 }
 
-impl Only {
+impl Matcher {
     pub fn matches(&self, kind: &str, namespace: &str, name: &str) -> bool {
-        self.name.matches(name) && self.namespace.matches(namespace) && self.matches_kind(kind)
+        self.name.matches(name) && self.namespace.matches(namespace) && self.kind.matches(kind)
+    }
+}
+
+impl Only {
+    pub fn matcher(&self) -> Matcher {
+        let mut parts = self.0.rsplit('/');
+        let mut next = || parts.next().unwrap_or("*");
+        let (name, namespace, kind) = (next(), next(), next());
+        Matcher {
+            kind: WildMatch::new_case_insensitive(kind),
+            namespace: WildMatch::new(namespace),
+            name: WildMatch::new(name),
+        }
     }
 
     /// Letter case does not count in a kind.
     pub fn matches_kind(&self, kind: &str) -> bool {
-        self.kind.matches(kind)
+        self.matcher().kind.matches(kind)
     }
 
     pub fn has_wildcard(&self) -> bool {
-        self.text.contains('*')
+        self.0.contains('*')
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
     }
 }
 
@@ -72,18 +92,13 @@ impl FromStr for Only {
                 "can match nothing: names have lower-case letters, digits, `-` and `.`",
             ));
         }
-        Ok(Self {
-            text: text.to_owned(),
-            kind: WildMatch::new_case_insensitive(kind),
-            namespace: WildMatch::new(namespace),
-            name: WildMatch::new(name),
-        })
+        Ok(Self(text.into()))
     }
 }
 
 impl fmt::Display for Only {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        f.write_str(&self.0)
     }
 }
 
@@ -104,7 +119,7 @@ mod tests {
         ] {
             let only: Only = text.parse().unwrap();
             assert_eq!(
-                only.matches("HelmRelease", "apps", "web"),
+                only.matcher().matches("HelmRelease", "apps", "web"),
                 matches,
                 "{text}"
             );

@@ -8,7 +8,7 @@ mod refusal;
 mod reply;
 mod words;
 
-pub use choice::{OldFailures, Only};
+pub use choice::{Matcher, OldFailures, Only};
 pub use notice::{Moved, Notice, OCI_SCHEME};
 pub use paths::without_temporary_paths;
 pub use pod_cause::PodCause;

@@ -5,7 +5,7 @@ use super::{
     state::State,
 };
 use crate::{
-    api::{OldFailures, Only},
+    api::{Matcher, OldFailures, Only},
     config::Scope,
     git::Paths,
     model::{Key, Object, Role, View},
@@ -36,7 +36,7 @@ pub(super) struct Selected {
 
 impl Selection {
     pub(super) fn names(&self, key: &Key) -> bool {
-        self.only.iter().any(|only| names(only, key))
+        self.only.iter().any(|only| names(&only.matcher(), key))
     }
 
     /// `only` takes the objects that it names, their ancestors and their descendants.
@@ -55,9 +55,10 @@ impl Selection {
         }
         let is_going = is_going(graph);
         for (entry, only) in self.only.iter().enumerate() {
+            let matcher = only.matcher();
             let mut stays = false;
             for (id, node) in graph.nodes.iter().enumerate() {
-                if selected.is_chosen[id] && names(only, &node.key) {
+                if selected.is_chosen[id] && names(&matcher, &node.key) {
                     selected.matched[entry] = true;
                     selected.is_named[id] = true;
                     stays |= !is_going[id];
@@ -93,7 +94,7 @@ fn is_going(graph: &Graph) -> Vec<bool> {
     is_going
 }
 
-fn names(only: &Only, key: &Key) -> bool {
+fn names(only: &Matcher, key: &Key) -> bool {
     key.kind.role != Role::Values && only.matches(key.kind.name, key.namespace(), key.name())
 }
 

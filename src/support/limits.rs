@@ -36,6 +36,10 @@ pub const REFS: usize = 1024;
 /// The `paths` of one notice in bytes, with one more for each. A push holds them for as long as it
 /// is followed. More are left out.
 pub const PATHS: usize = 16 << 10;
+/// Entries in `only`, which a push holds for as long as it is followed.
+pub const SELECTORS: usize = 32;
+/// One of them: room for a kind and for the longest namespace and name that Kubernetes allows.
+pub const LONGEST_SELECTOR: usize = 350;
 /// A config or key file; the size of a ConfigMap.
 pub const FILE: usize = 1 << 20;
 

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     api::{OldFailures, Only},
     git::{self, Commit, Location, Medium, Paths, Ref},
-    support::limits,
+    support::limits::{self, LONGEST_SELECTOR, SELECTORS},
     webhook::{Push, Update},
 };
 use hyper::HeaderMap;
@@ -23,10 +23,6 @@ pub const FORMAT: Format = Format {
     parse,
 };
 
-/// Entries in `only`, which a waiter holds for as long as it waits.
-const SELECTORS: usize = 32;
-/// Room for a kind and for the longest namespace and name that Kubernetes allows.
-const LONGEST_SELECTOR: usize = 350;
 /// From the OCI distribution specification.
 const LONGEST_TAG: usize = 128;
 

@@ -17,7 +17,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
             let name = parts.next().unwrap();
             let namespace = parts.next().unwrap_or("apps");
             let kind = parts.next().unwrap_or("Kustomization");
-            assert!(only.matches(kind, namespace, name));
+            assert!(only.matcher().matches(kind, namespace, name));
         }
         Err(why) => assert!(!why.contains(char::is_control), "{why:?}"),
     }
