@@ -1,16 +1,17 @@
 //! What a waiter has been told of each target, so that it hears only news.
 
 use crate::{api::State, model::Digest, report::Target};
-use std::{collections::BTreeMap, sync::Arc};
+use std::{num::NonZeroU32, sync::Arc};
 
-/// It has only digests, as each of a hundred waiters may have its own.
+/// It has only digests, as each of a hundred waiters may have its own. They are sorted by the
+/// target's, in less than half the space of a map.
 #[derive(Default)]
-pub struct Progress(BTreeMap<Digest, Told>);
+pub struct Progress(Vec<(Digest, Told)>);
 
 #[derive(PartialEq)]
 struct Told {
     state: State,
-    why: Option<Digest>,
+    why: Option<NonZeroU32>,
     changed: Option<bool>,
 }
 
@@ -32,11 +33,13 @@ impl Progress {
             why: target
                 .why
                 .as_ref()
-                .map(|why| Digest::of((&why.reason, &why.message))),
+                .and_then(|why| NonZeroU32::new(Digest::of((&why.reason, &why.message)).half())),
             changed: target.changed,
         };
         let key = Digest::of(&target.key);
-        if let Some(before) = self.0.get(&key) {
+        let place = self.0.binary_search_by_key(&key, |(key, _)| *key);
+        if let Ok(place) = place {
+            let (_, before) = &self.0[place];
             if rank(told.state) < rank(before.state) {
                 let is_done = !before.state.is_outstanding();
                 if told.why.is_none() || is_done {
@@ -56,7 +59,10 @@ impl Progress {
         if news.state != told.state {
             Arc::make_mut(&mut news).state = told.state;
         }
-        self.0.insert(key, told);
+        match place {
+            Ok(place) => self.0[place] = (key, told),
+            Err(place) => self.0.insert(place, (key, told)),
+        }
         Some(news)
     }
 }

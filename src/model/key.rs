@@ -78,7 +78,7 @@ impl Digest {
     }
 
     /// Half of it, which is never zero.
-    pub(super) fn half(self) -> u32 {
+    pub fn half(self) -> u32 {
         self.0.get() as u32
     }
 }
