@@ -109,3 +109,5 @@ pub const REASON: usize = 100;
 pub const WAITER_SOCKET: usize = 16 << 10;
 /// Batches of progress queued for a waiter who reads slowly. More are dropped; the result never is.
 pub const PROGRESS: usize = 512;
+/// The targets in those batches, as one batch can name every object, each with a new message.
+pub const PROGRESS_TARGETS: usize = 2048;
