@@ -62,7 +62,9 @@ impl Plan {
     /// known to follow. A source in doubt is then fetched when it has answered: only senders that
     /// speak after the push send many refs.
     pub fn trim(&mut self, updates: &mut Vec<Update>) {
-        if updates.len() <= limits::RECENT {
+        let refs = updates.iter().flat_map(|update| &update.reference);
+        let names: usize = refs.map(|it| it.name().len()).sum();
+        if updates.len() <= limits::RECENT && names <= limits::REF_NAMES {
             return;
         }
         let all = std::mem::take(updates);

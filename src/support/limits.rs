@@ -33,6 +33,9 @@ pub const JSON_DEPTH: usize = 64;
 pub const FIELD: usize = 1024;
 /// Refs in one notice. A notice with more is read as "something changed", which asks every source.
 pub const REFS: usize = 1024;
+/// The names of the refs that a followed push keeps. Beyond it, as beyond [`RECENT`] refs, it keeps
+/// only those that a source is known to follow.
+pub const REF_NAMES: usize = 4 << 10;
 /// The `paths` of one notice in bytes, with one more for each. A push holds them for as long as it
 /// is followed. More are left out.
 pub const PATHS: usize = 16 << 10;
@@ -81,6 +84,9 @@ pub const PUSHES_PER_LANE: usize = 8;
 /// Followed pushes without a waiter in all. Beyond it the oldest is left to its request and to
 /// catch-up.
 pub const PUSHES: usize = 256;
+/// What those hold together, of their notices and for their targets. Beyond it the largest is left
+/// in the same way.
+pub const PUSHES_SIZE: usize = 2 << 20;
 /// Commits that a source has skipped, and whose statuses wait for a later revision's verdict.
 pub const SKIPPED: usize = 256;
 /// A source's record. Kubernetes allows an object's annotations twice as much.

@@ -112,6 +112,7 @@ fn to_git(notice: &Payload) -> Result<Push, String> {
     let size: usize = updates
         .iter()
         .flat_map(|it| &it.paths)
+        .chain(&notice.paths.0)
         .map(Paths::size)
         .sum();
     for update in &mut updates {

@@ -288,6 +288,25 @@ fn a_flood_of_good_notices_is_merged_and_never_refused() {
 }
 
 #[test]
+fn notices_with_the_longest_only_and_paths_crowd_out_each_other_and_no_ordinary_push() {
+    let (_scene, bridge) = start("heavy");
+    let ordinary = announce(&bridge, "app");
+    for n in 0..200 {
+        let only = vec![format!("{n:0350}"); 32];
+        let paths = ["x".repeat((16 << 10) - 1)];
+        bridge
+            .post(json!({"repository": "app", "only": only, "paths": paths}))
+            .expect(202, &[]);
+    }
+    // Each holds 27 KiB of the 2 MiB.
+    assert_eq!(bridge.metric("open_pushes"), 75.0);
+    let id = ordinary.json["id"].as_str().unwrap();
+    bridge
+        .admin(&format!("/api/pushes/{id}"))
+        .expect_outcome("accepted");
+}
+
+#[test]
 fn a_push_counts_though_its_sender_hangs_up_before_the_reply() {
     let (scene, bridge) = start("hang-up");
     // Stopped, so that it finds each request and the end of its connection together.

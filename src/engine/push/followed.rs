@@ -13,6 +13,7 @@ use crate::{
         requests::{Group, Heard},
         tracking::{Attached, Delivery, Reader, Trackers},
     },
+    git::Paths,
     judge::{History, Selection, Verdict},
     model::{Digest, Key, Object, Phase, Retry},
     report::{Id, Target},
@@ -25,6 +26,9 @@ use std::{
     sync::Arc,
     time::Instant,
 };
+
+/// About what a push holds for each ref and each target, in bytes.
+const PART: usize = 200;
 
 pub struct Followed {
     pub(super) id: Id,
@@ -107,6 +111,19 @@ impl Followed {
             followed.fetching += 1;
         }
         followed
+    }
+
+    /// About how many bytes it holds, of what grows with its notice and with its targets.
+    pub fn size(&self) -> usize {
+        let Push { only, updates, .. } = &self.push;
+        let only: usize = only.iter().map(|it| it.as_str().len()).sum();
+        let refs = updates.iter().flat_map(|it| &it.reference);
+        let refs: usize = refs.map(|it| it.name().len()).sum();
+        // Refs that have no paths of their own share the notice's.
+        let paths = updates.iter().flat_map(|it| &it.paths);
+        let paths = paths.map(Paths::size).sum::<usize>().min(limits::PATHS);
+        let parts = updates.len() + self.sources.len() + self.listed.len() + self.skipped.len();
+        only + refs + paths + parts * PART
     }
 
     pub fn is_fetching(&self) -> bool {

@@ -182,7 +182,7 @@ impl Pushes {
                 .get(&other)
                 .is_some_and(|other| other.push.updates == new.push.updates)
         };
-        let Some(id) = self.lanes.enter(id, new.lane, is_twin) else {
+        let Some(id) = self.lanes.enter(id, new.lane, new.size(), is_twin) else {
             return;
         };
         let Some(push) = self.open.get(&id) else {
