@@ -91,6 +91,16 @@ impl Report {
         }
     }
 
+    /// About how many bytes its targets hold.
+    pub fn size_of_targets(&self) -> usize {
+        self.targets.iter().map(Target::size).sum()
+    }
+
+    /// Leaves only their counts.
+    pub fn omit_targets(&mut self) {
+        self.omitted += std::mem::take(&mut self.targets).len();
+    }
+
     /// One line for people: `applied main@5b0fbcd in 0.6 s`.
     pub fn summary(&self) -> String {
         self.to_wire().summary()

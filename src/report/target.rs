@@ -86,6 +86,13 @@ impl Target {
         Self::skipped(key, Why::new("SourceUnseen", message))
     }
 
+    /// About how many bytes it holds, if it is the last to have its messages.
+    pub fn size(&self) -> usize {
+        let why = self.why.as_ref().map_or(0, |why| why.message.len());
+        let cause = self.cause.as_ref().and_then(|cause| cause.message.as_ref());
+        size_of::<Self>() + why + cause.map_or(0, String::len)
+    }
+
     /// Plain `pending` is where every target starts, and no news.
     pub fn is_untold(&self) -> bool {
         self.state == State::Pending && self.why.is_none()

@@ -100,11 +100,15 @@ pub struct History {
 
 impl History {
     pub fn add(&mut self, call: Call, report: Report) {
-        let entry = Entry { call, report };
+        let mut entry = Entry { call, report };
         match entry.report.outcome {
             Outcome::Refused => self.shelve(Shelf::Refused, entry),
             _ if entry.call.format == Call::LEGACY => self.shelve(Shelf::Legacy, entry),
-            Outcome::Accepted => _ = self.running.insert(entry.call.id, Box::new(entry)),
+            Outcome::Accepted => {
+                // The engine has them, as they stand.
+                entry.report.omit_targets();
+                self.running.insert(entry.call.id, Box::new(entry));
+            }
             _ => self.shelve(Shelf::Other, entry),
         }
     }
@@ -156,7 +160,27 @@ impl History {
         if entries.len() == limits::HISTORY {
             entries.pop_front();
         }
+        let has_targets = !entry.report.targets.is_empty();
         entries.push_back(entry);
+        if !has_targets {
+            return;
+        }
+        let mut size = 0;
+        for entry in entries.iter_mut().rev() {
+            size += entry.report.size_of_targets();
+            if size > limits::HISTORY_SIZE {
+                entry.report.omit_targets();
+            }
+        }
+    }
+
+    pub fn get(&self, id: Id) -> Option<&Entry> {
+        let running = self.running.get(&id).map(|entry| &**entry);
+        running.or_else(|| self.shelved().find(|entry| entry.call.id == id))
+    }
+
+    fn shelved(&self) -> impl Iterator<Item = &Entry> {
+        self.shelves.values().flatten()
     }
 
     /// Newest first.
@@ -165,7 +189,7 @@ impl History {
             .running
             .values()
             .map(|entry| &**entry)
-            .chain(self.shelves.values().flatten())
+            .chain(self.shelved())
             .collect();
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.call.id));
         entries
@@ -175,6 +199,7 @@ impl History {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{api::Why, kinds::KUSTOMIZATION, testing::key};
 
     fn add(history: &mut History, id: u64, format: &'static str, outcome: Outcome) {
         let call = Call::new(Id(id), Some([127, 0, 0, 1].into()), format);
@@ -215,5 +240,23 @@ mod tests {
             history.entries().pop().unwrap().report,
             report(0, Outcome::Failed)
         );
+    }
+
+    #[test]
+    fn older_entries_give_up_their_targets_to_newer_ones_and_keep_the_rest() {
+        let why = Why::new("BuildFailed", "x".repeat(limits::MESSAGE));
+        let failed = Target::new(&key(KUSTOMIZATION, "web"), State::Failed).because(why);
+        let mut history = History::default();
+        for id in 0..50 {
+            add(&mut history, id, "plain", Outcome::Accepted);
+            let targets = vec![failed.clone(); limits::TARGETS];
+            history.conclude(Report::new(Id(id), Outcome::Failed, "app", targets));
+        }
+        let reports = Vec::from_iter(history.entries().into_iter().map(|it| &it.report));
+        let size: usize = reports.iter().map(|it| it.size_of_targets()).sum();
+        assert!(size <= limits::HISTORY_SIZE, "{size}");
+        assert_eq!((reports[0].targets.len(), reports[0].omitted), (100, 0));
+        assert_eq!((reports[49].targets.len(), reports[49].omitted), (0, 100));
+        assert_eq!(reports[49].counts[&State::Failed], 100);
     }
 }

@@ -104,6 +104,8 @@ pub const REVISIONS: usize = 1024;
 pub const WARNINGS: usize = 10;
 /// Finished entries on each of the history's shelves.
 pub const HISTORY: usize = 50;
+/// The targets on one shelf, with their messages. Beyond it the older entries keep only the counts.
+pub const HISTORY_SIZE: usize = 1 << 20;
 /// Characters kept of a message from Flux.
 pub const MESSAGE: usize = 1000;
 /// The same of one about a pod, which may be added to Flux's.

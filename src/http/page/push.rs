@@ -38,9 +38,11 @@ pub fn push(entry: &Entry, now: DateTime<Utc>) -> Markup {
         }
         @for warning in &report.warnings { p.notice.warn { (parts::warning(warning)) } }
         (facts(entry, now))
+        @if !report.counts.is_empty() { h2 { "Objects " span.dim { (parts::counts(report)) } } }
         @if !report.targets.is_empty() {
-            h2 { "Objects " span.dim { (parts::counts(report)) } }
             (timeline::table(report))
+        } @else if report.omitted > 0 {
+            p.dim { "Their names have made room for those of later pushes." }
         }
     })
 }
