@@ -106,16 +106,24 @@ impl State {
     /// The entries that are `wanted`, newest first, each as it stands now.
     pub fn history(&self, wanted: impl Fn(&Entry) -> bool) -> impl Iterator<Item = Entry> {
         let entries = self.sinks.history.entries().into_iter();
-        entries.filter(move |entry| wanted(entry)).map(|entry| {
-            let followed = match entry.report.outcome {
-                Outcome::Accepted => self.engine.report(entry.call.id, Instant::now()),
-                _ => None,
-            };
-            Entry {
-                call: entry.call.clone(),
-                report: followed.unwrap_or_else(|| entry.report.clone()),
-            }
-        })
+        let entries = entries.filter(move |entry| wanted(entry));
+        entries.map(|entry| self.as_it_stands(entry))
+    }
+
+    /// One entry of the history, as it stands now.
+    pub fn entry(&self, id: Id) -> Option<Entry> {
+        Some(self.as_it_stands(self.sinks.history.get(id)?))
+    }
+
+    fn as_it_stands(&self, entry: &Entry) -> Entry {
+        let followed = match entry.report.outcome {
+            Outcome::Accepted => self.engine.report(entry.call.id, Instant::now()),
+            _ => None,
+        };
+        Entry {
+            call: entry.call.clone(),
+            report: followed.unwrap_or_else(|| entry.report.clone()),
+        }
     }
 
     /// Refuses what comes from now on, sends what is pending, and sends the waiters elsewhere.

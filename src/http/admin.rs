@@ -3,11 +3,12 @@
 
 use super::{
     page::{self, Query},
-    reply,
+    pieces, reply,
 };
 use crate::{
     api::Reply,
     bridge::{self, Bridge},
+    report::Id,
     sinks::history::{Call, Entry},
     support::text,
 };
@@ -78,11 +79,8 @@ struct Listed {
     reply: Reply,
 }
 
-impl From<Entry> for Listed {
-    fn from(Entry { call, report }: Entry) -> Self {
-        let reply = report.to_wire();
-        Self { call, reply }
-    }
+fn listed(Entry { call, report }: Entry) -> impl Iterator<Item = String> {
+    pieces::of_report(report, |reply| Listed { call, reply })
 }
 
 async fn pushes(bridge: Shared, RawQuery(query): RawQuery) -> Response {
@@ -90,20 +88,29 @@ async fn pushes(bridge: Shared, RawQuery(query): RawQuery) -> Response {
         Ok(query) => query,
         Err(why) => return reply::error(StatusCode::BAD_REQUEST, &why),
     };
-    let state = bridge.lock();
-    let entries = state.sinks.history.entries().into_iter();
-    let mut unannounced = entries.filter(|entry| entry.call.peer.is_none() && query.has(entry));
-    let first_cut = unannounced.nth(UNANNOUNCED).map(|entry| entry.call.id);
-    let is_cut = |call: &Call| call.peer.is_none() && Some(call.id) <= first_cut;
-    let entries = state.history(|entry| query.has(entry) && !is_cut(&entry.call));
-    let listed: Vec<Listed> = entries.map(Listed::from).collect();
-    reply::json(StatusCode::OK, &listed)
+    let ids = ids_to_list(&bridge.lock(), &query);
+    // Each is looked up when the reader has come to it, and may be forgotten by then.
+    let entries = ids
+        .into_iter()
+        .filter_map(move |id| bridge.lock().entry(id));
+    pieces::reply(StatusCode::OK, pieces::of_list(entries.map(listed)))
+}
+
+fn ids_to_list(state: &bridge::State, query: &Query) -> Vec<Id> {
+    let mut entries = state.sinks.history.entries();
+    let mut unannounced = 0;
+    entries.retain(|entry| query.has(entry));
+    entries.retain(|entry| {
+        unannounced += usize::from(entry.call.peer.is_none());
+        entry.call.peer.is_some() || unannounced <= UNANNOUNCED
+    });
+    entries.iter().map(|entry| entry.call.id).collect()
 }
 
 async fn push(bridge: Shared, Path(id): Path<String>) -> Response {
     let state = bridge.lock();
     match find(&state, &id) {
-        Some(entry) => reply::json(StatusCode::OK, &Listed::from(entry)),
+        Some(entry) => pieces::reply(StatusCode::OK, listed(entry)),
         None => reply::error(
             StatusCode::NOT_FOUND,
             "no push has this id here: each replica remembers only its own latest, until it stops",
@@ -112,8 +119,7 @@ async fn push(bridge: Shared, Path(id): Path<String>) -> Response {
 }
 
 fn find(state: &bridge::State, id: &str) -> Option<Entry> {
-    let id = id.parse().ok()?;
-    state.history(|entry| entry.call.id == id).next()
+    state.entry(id.parse().ok()?)
 }
 
 async fn liveness() -> Response {

@@ -1,6 +1,6 @@
 //! `POST /hook`: verify, parse, submit, reply.
 
-use super::{Public, reply, server::Peer, stream};
+use super::{Public, pieces, reply, server::Peer, stream};
 use crate::{
     api::{Cause, NDJSON, Outcome, Refusal, Why},
     bridge::Submitted,
@@ -36,20 +36,24 @@ pub async fn handle(
 
     let Submitted { report, live, wait } = notice.submitted;
     let status = status_of(report.outcome, notice.wants_result);
-    let mut reply = report.to_wire();
-    reply.live = live;
-    public.bridge.record(call, report);
     let Some(wait) = wait else {
+        let mut reply = report.to_wire();
+        reply.live = live;
+        public.bridge.record(call, report);
         return reply::json(status, &reply);
     };
+    public.bridge.record(call, report.clone());
 
     let waiting = peer.wait(&wait);
     if wants_stream {
-        return stream::reply(reply, wait, waiting);
+        return stream::reply(report, wait, waiting);
     }
-    drop(reply);
+    drop(report);
     match wait.result().await {
-        Ok(report) => reply::json(status_of(report.outcome, true), &report.to_wire()),
+        Ok(report) => {
+            let status = status_of(report.outcome, true);
+            pieces::reply(status, pieces::of_report(report, |reply| reply))
+        }
         Err(refusal) => refusal.into_response(),
     }
 }

@@ -5,6 +5,7 @@ mod body;
 mod hook;
 mod legacy;
 mod page;
+mod pieces;
 mod reply;
 mod server;
 mod stream;

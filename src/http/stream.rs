@@ -1,10 +1,14 @@
 //! A wait's progress as it happens, one JSON object a line.
 
-use super::{reply::encode, server::Waiting};
+use super::{
+    pieces::{self, CHUNK},
+    reply::encode,
+    server::Waiting,
+};
 use crate::{
     api::{Line, NDJSON, Reply, millis},
     bridge::{Message, Wait},
-    report::Target,
+    report::{Report, Target},
     support::limits,
 };
 use axum::{
@@ -17,8 +21,9 @@ use tokio::time::timeout_at;
 
 /// Well under the 30 s and 60 s after which proxies close a quiet connection.
 const HEARTBEAT: Duration = Duration::from_secs(10);
-/// Lines are encoded only as fast as they are read, about this many bytes at a time.
-const CHUNK: usize = 4 << 10;
+
+/// Lines are encoded only as fast as they are read.
+type Chunks = Box<dyn Iterator<Item = Vec<u8>> + Send>;
 
 struct Stream {
     wait: Wait,
@@ -30,7 +35,7 @@ struct Stream {
 }
 
 /// The status goes out first, so it is 200 whatever the last line will say.
-pub fn reply(accepted: Reply, wait: Wait, waiting: Waiting) -> Response {
+pub fn reply(accepted: Report, wait: Wait, waiting: Waiting) -> Response {
     let stream = Stream {
         wait,
         targets: Arc::default(),
@@ -39,9 +44,9 @@ pub fn reply(accepted: Reply, wait: Wait, waiting: Waiting) -> Response {
         _waiting: waiting,
     };
     let rest = stream::unfold(Some(stream), async |stream| {
-        Some(stream?.next_chunk().await)
+        Some(stream?.next_chunks().await)
     });
-    let chunks = stream::iter([encode(&Line::Accepted(accepted))]).chain(rest);
+    let chunks = stream::iter(line_of(accepted, Line::Accepted)).chain(rest.flat_map(stream::iter));
     // nginx holds a reply back until it is complete, unless told not to.
     let headers = [
         ("content-type", NDJSON),
@@ -51,29 +56,37 @@ pub fn reply(accepted: Reply, wait: Wait, waiting: Waiting) -> Response {
     (headers, Body::from_stream(chunks.map(Ok::<_, Infallible>))).into_response()
 }
 
+fn line_of(report: Report, event: fn(Reply) -> Line) -> Chunks {
+    Box::new(pieces::line(pieces::of_report(report, event)).map(String::into_bytes))
+}
+
+fn one(chunk: Vec<u8>) -> Chunks {
+    Box::new(std::iter::once(chunk))
+}
+
 impl Stream {
-    /// Also returns the stream, unless this chunk is its last.
-    async fn next_chunk(mut self) -> (Vec<u8>, Option<Self>) {
+    /// Also returns the stream, unless these chunks are its last.
+    async fn next_chunks(mut self) -> (Chunks, Option<Self>) {
         let heartbeat = tokio::time::Instant::now() + HEARTBEAT;
         loop {
             let chunk = self.encode_progress();
             if !chunk.is_empty() {
-                return (chunk, Some(self));
+                return (one(chunk), Some(self));
             }
             let last = match timeout_at(heartbeat, self.wait.next()).await {
-                Err(_) => return (encode(&Line::Heartbeat), Some(self)),
+                Err(_) => return (one(encode(&Line::Heartbeat)), Some(self)),
                 Ok(Ok(Message::Progress { elapsed, targets })) => {
                     self.targets = targets;
                     self.written = 0;
                     self.elapsed_ms = millis(elapsed);
                     continue;
                 }
-                Ok(Ok(Message::Result(report))) => Line::Result(report.to_wire()),
-                Ok(Err(refusal)) => Line::Error {
+                Ok(Ok(Message::Result(report))) => line_of(*report, Line::Result),
+                Ok(Err(refusal)) => one(encode(&Line::Error {
                     error: refusal.message,
-                },
+                })),
             };
-            return (encode(&last), None);
+            return (last, None);
         }
     }
 

@@ -61,13 +61,19 @@ impl Waiter {
         Instant::now()
     }
 
-    /// Passes over the other lines unparsed, those of HTTP too. No chunk ends inside a line.
+    /// Passes over the other lines unparsed, those of HTTP too.
     fn next_outcome(&mut self) -> Value {
         let mut line = String::new();
         loop {
             let count = self.0.read_line(&mut line).unwrap();
             assert!(count > 0, "the bridge ended a wait without an outcome");
             if line.contains(r#""outcome":"#) {
+                // Where a chunk ends inside the line, the next one's size follows.
+                while line.ends_with("\r\n") {
+                    line.truncate(line.len() - 2);
+                    self.0.skip_until(b'\n').unwrap();
+                    self.0.read_line(&mut line).unwrap();
+                }
                 return serde_json::from_str(&line).unwrap();
             }
             line.clear();
