@@ -9,6 +9,7 @@ mod pieces;
 mod reply;
 mod server;
 mod stream;
+mod unread;
 
 pub use admin::router as admin_router;
 pub use server::serve;

@@ -1,7 +1,8 @@
 //! Accepting connections, within bounds that idle and slow clients cannot turn against a real push.
 
+use super::unread::{self, Unread};
 use crate::{bridge::Wait, support::limits};
-use axum::Router;
+use axum::{Router, middleware::map_response_with_state};
 use hyper::{
     server::conn::http1,
     service::{Service, service_fn},
@@ -63,7 +64,6 @@ impl Peer {
     async fn gives_up(&self, stream: &TcpStream) {
         loop {
             self.began_waiting.notified().await;
-            _ = SockRef::from(stream).set_send_buffer_size(limits::WAITER_SOCKET);
             if !matches!(stream.peek(&mut [0]).await, Ok(1..)) && self.is_waiting() {
                 return;
             }
@@ -78,6 +78,7 @@ impl Drop for Waiting {
 }
 
 pub async fn serve(listener: TcpListener, router: Router, most: usize) {
+    let router = router.layer(map_response_with_state(Unread::default(), unread::bound));
     let mut peers: Vec<Weak<Peer>> = Vec::new();
     loop {
         let (stream, address) = match listener.accept().await {
@@ -120,6 +121,7 @@ pub async fn serve(listener: TcpListener, router: Router, most: usize) {
 
 async fn connection(mut stream: TcpStream, peer: Arc<Peer>, router: Router) {
     _ = stream.set_nodelay(true);
+    _ = SockRef::from(&stream).set_send_buffer_size(limits::SEND_BUFFER);
     let router = TowerToHyperService::new(router);
     let used = AtomicBool::new(false);
     let service = service_fn(|mut request| {

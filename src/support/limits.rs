@@ -112,9 +112,14 @@ pub const MESSAGE: usize = 1000;
 pub const POD_MESSAGE: usize = 400;
 /// The same of a reason.
 pub const REASON: usize = 100;
-/// The kernel's send buffer for a waiter, which would otherwise grow to megabytes for one who reads
-/// nothing. Linux doubles it.
-pub const WAITER_SOCKET: usize = 16 << 10;
+/// A reply up to this size is handed to its connection whole.
+pub const SMALL_REPLY: usize = 16 << 10;
+/// The larger ones that are made whole, such as pages and dry runs, while they wait to be read on
+/// one port. Beyond it the oldest is cut off.
+pub const UNREAD_REPLIES: usize = 2 << 20;
+/// The kernel's send buffer for a connection, which would otherwise grow to megabytes for one who
+/// reads nothing. Linux doubles it.
+pub const SEND_BUFFER: usize = 16 << 10;
 /// Batches of progress queued for a waiter who reads slowly. More are dropped; the result never is.
 pub const PROGRESS: usize = 512;
 /// The targets in those batches, as one batch can name every object, each with a new message.

@@ -13,6 +13,8 @@ use maud::{Markup, html};
 
 /// Characters of a message in a list. A push's own page has all of it.
 const BRIEF: usize = 240;
+/// Characters of a repository or a ref in a headline. The JSON has all of it.
+const NAME: usize = 120;
 
 /// Text from outside, which must not reorder what stands around it.
 pub fn plain(text: &str) -> Markup {
@@ -85,8 +87,8 @@ pub fn headline(entry: &Entry) -> Markup {
         None => entry.report.revision.as_ref().and_then(|it| it.commit()),
     };
     html! {
-        b { (subject(entry)) }
-        @if let Some(reference) = &call.reference { " " (plain(Ref::parse(reference).name())) }
+        b { (text::clip(&subject(entry), NAME)) }
+        @if let Some(reference) = &call.reference { " " (plain(&text::clip(Ref::parse(reference).name(), NAME))) }
         @if let Some(commit) = commit { " " code { (commit.short()) } }
     }
 }
