@@ -29,6 +29,9 @@ pub const WAITERS: usize = 128;
 
 /// Nesting in a JSON payload. Real ones stay under 10.
 pub const JSON_DEPTH: usize = 64;
+/// A string in a JSON payload, as it is spelt: the longest path with every byte escaped. A longer one
+/// is not read.
+pub const JSON_STRING: usize = 6 * PATHS;
 /// A name, ref or URL in a notice.
 pub const FIELD: usize = 1024;
 /// Refs in one notice. A notice with more is read as "something changed", which asks every source.

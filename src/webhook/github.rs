@@ -19,6 +19,7 @@ pub const FORMAT: Format = Format {
     signed_part: None,
     parse: |headers, mut body| {
         payload::unwrap_form(&mut body);
+        payload::shorten_strings(&mut body);
         parse(header(headers, "x-github-event"), &body)
     },
 };

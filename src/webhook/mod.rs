@@ -126,7 +126,8 @@ impl Format {
         Err(first_error.unwrap_or("no signature".into()))
     }
 
-    pub fn parse(&self, headers: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
+    pub fn parse(&self, headers: &HeaderMap, mut body: Vec<u8>) -> Result<Notice, String> {
+        payload::shorten_strings(&mut body);
         (self.parse)(headers, body).map_err(|why| format!("malformed {} notice: {why}", self.name))
     }
 }

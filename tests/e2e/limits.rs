@@ -195,6 +195,16 @@ fn oversized_headers_deep_json_and_what_is_not_http_are_refused() {
 }
 
 #[test]
+fn a_string_of_megabytes_is_refused_by_its_field_or_passed_over() {
+    let (_scene, bridge) = start("strings");
+    let long = "\x7f".repeat(4 * MIB);
+    let post = |field: &str| bridge.post(json!({"repository": "app", field: long}));
+    post("dryRun").expect(400, &["`dryRun` must be a boolean"]);
+    post("ref").expect(400, &["`ref` must be", "at most 1024 bytes"]);
+    post("message").expect(202, &[]);
+}
+
+#[test]
 fn a_config_that_turns_into_deep_yaml_is_refused_and_the_last_good_one_stays() {
     let scene = without_flux("deep-yaml");
     source(&scene, "app");

@@ -3,10 +3,12 @@
 mod fields;
 mod form;
 mod json;
+mod long;
 
 pub use fields::{Files, First, Text, WithId};
 pub use form::{form, unwrap_form};
 pub use json::{is_json, json};
+pub use long::shorten_strings;
 
 use super::Notice;
 use crate::{
