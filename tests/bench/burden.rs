@@ -2,7 +2,7 @@
 
 use crate::{
     caps,
-    lab::{KEY, Reply, is_answered, pause, request, signature, until},
+    lab::{pause, request, signature},
     notice,
 };
 use serde_json::{Value, json};
@@ -42,25 +42,6 @@ pub fn most_refs(push: Value, max_body: usize) -> Value {
         .map(moved)
         .collect();
     json!({"repository": push["repository"], "refs": refs})
-}
-
-/// They wait for as long as they stay connected, since no controller runs.
-pub fn fill_waiters(address: SocketAddr, push: impl Fn(usize) -> Value) -> Vec<TcpStream> {
-    let wait = |index| {
-        let mut notice = push(index);
-        notice["wait"] = "30m".into();
-        let mut stream = TcpStream::connect(address).unwrap();
-        stream
-            .write_all(&heavy(KEY, notice, caps::SMALL_BODY))
-            .unwrap();
-        stream
-    };
-    // The one too many is refused, which shows that all the others are waiting.
-    let mut waiters: Vec<TcpStream> = (0..=caps::WAITERS).map(wait).collect();
-    until("a waiter to be refused", || waiters.iter().any(is_answered));
-    let mut refused = waiters.remove(waiters.iter().position(is_answered).unwrap());
-    Reply::read(&mut refused).unwrap().expect(503, &["waiting"]);
-    waiters
 }
 
 /// Sends these bytes and then nothing, until it is refused or the time is up.

@@ -95,7 +95,7 @@ fn run_in_turn(parts: &Parts) {
     let chains = parts
         .wants(Part::Chain)
         .then(|| thread::spawn(Chains::start));
-    parts.run(Part::Limits, || limits::measure(&fleet));
+    parts.run(Part::Limits, limits::measure);
     parts.run(Part::Releases, || Releases::new().measure());
     if parts.wants(Part::Scale) {
         LazyCell::force(&large);

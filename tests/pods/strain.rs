@@ -1,15 +1,16 @@
 //! Reaches every cap on requests at once, while good pushes go on.
 
 use crate::{
-    burden::{WRONG_KEY, fill_waiters, heavy, most_refs, stall},
+    burden::{WRONG_KEY, heavy, most_refs, stall},
     caps,
     fleet::Fleet,
-    lab::{Bridge, KEY, is_answered, pause, send_to},
+    lab::{Bridge, KEY, Reply, is_answered, pause, send_to, until},
     notice,
 };
 use serde_json::Value;
 use std::{
-    net::SocketAddr,
+    io::Write,
+    net::{SocketAddr, TcpStream},
     thread,
     time::{Duration, Instant},
 };
@@ -87,4 +88,23 @@ impl Strain<'_> {
     fn status(&self, bytes: &[u8]) -> u16 {
         send_to(self.address, bytes).map_or(0, |reply| reply.status)
     }
+}
+
+/// They wait for as long as they stay connected, since no controller runs.
+fn fill_waiters(address: SocketAddr, push: impl Fn(usize) -> Value) -> Vec<TcpStream> {
+    let wait = |index| {
+        let mut notice = push(index);
+        notice["wait"] = "30m".into();
+        let mut stream = TcpStream::connect(address).unwrap();
+        stream
+            .write_all(&heavy(KEY, notice, caps::SMALL_BODY))
+            .unwrap();
+        stream
+    };
+    // The one too many is refused, which shows that all the others are waiting.
+    let mut waiters: Vec<TcpStream> = (0..=caps::WAITERS).map(wait).collect();
+    until("a waiter to be refused", || waiters.iter().any(is_answered));
+    let mut refused = waiters.remove(waiters.iter().position(is_answered).unwrap());
+    Reply::read(&mut refused).unwrap().expect(503, &["waiting"]);
+    waiters
 }
