@@ -2,8 +2,9 @@
 
 use super::{Bridge, Lifecycle, State};
 use crate::{
-    config::{Config, KeySource, Keys, reload},
+    config::{self, Config, KeySource, Keys, reload},
     k8s::{Cluster, ConfigMapName, ConfigProblem},
+    model::Digest,
     route::Reach,
 };
 use std::{ops::ControlFlow, path::PathBuf, sync::Arc, time::Instant};
@@ -35,19 +36,23 @@ pub async fn follow_config(
 
 /// Follows the keys, and the config if it is a file.
 pub async fn follow_files(bridge: Arc<Bridge>, keys: KeySource, config: Option<PathBuf>) {
-    let mut last = None;
+    let (mut last, mut parsed) = (None, None);
     loop {
         tokio::time::sleep(reload::POLL).await;
         bridge.lock().reload_keys(&keys);
         let Some(path) = &config else { continue };
-        let current = bridge.lock().settings.config.value.clone();
-        let read = Config::reread(path, &current);
+        let read = config::read_file(path);
+        let version = Some(Digest::of(&read));
         // A file that is being written reads as cut short, and may be valid that way. So we
         // believe only what reads the same twice.
-        if last.as_ref() == Some(&read) {
-            bridge.change(|state, now| state.set_config(read.clone(), now));
+        if version == last && version != parsed {
+            parsed = version;
+            let current = bridge.lock().settings.config.value.clone();
+            let config = read.and_then(|bytes| Config::reparse(&bytes, &current));
+            let config = config.map_err(|why| format!("config {}: {why}", path.display()));
+            bridge.change(|state, now| state.set_config(config, now));
         }
-        last = Some(read);
+        last = version;
     }
 }
 
