@@ -37,7 +37,8 @@ struct File {
 }
 
 type Senders = Named<Spanned<Option<Sender>>>;
-type Entries = Spanned<Option<Vec<Spanned<Entry>>>>;
+/// Not a `Vec`, which would keep room for four of these large entries under every name.
+type Entries = Spanned<Option<Box<[Spanned<Entry>]>>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
