@@ -58,6 +58,28 @@ struct Moved {
     r#ref: Text,
     commit: Text,
     before: Text,
+    paths: Size,
+}
+
+/// That of a ref's `paths`. They are read later, if they fit: all refs' together may fill the body.
+#[derive(Default, Deserialize)]
+#[serde(from = "Files")]
+struct Size(Option<usize>);
+
+impl From<Files> for Size {
+    fn from(files: Files) -> Self {
+        Self(files.0.as_ref().map(Paths::size))
+    }
+}
+
+#[derive(Deserialize)]
+struct PathsOfRefs {
+    refs: Refs<PathsOfRef>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PathsOfRef {
     paths: Files,
 }
 
@@ -80,7 +102,7 @@ fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     let push = if notice.repository.starts_with("oci://") {
         to_registry(&notice)?
     } else {
-        to_git(&notice)?
+        to_git(&notice, &body)?
     };
     let wait = notice.wait.given().map(wait_time).transpose();
     Ok(Notice::Push(Push {
@@ -92,7 +114,7 @@ fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
     }))
 }
 
-fn to_git(notice: &Payload) -> Result<Push, String> {
+fn to_git(notice: &Payload, body: &[u8]) -> Result<Push, String> {
     if notice.digest.given().is_some() {
         return Err("`digest` needs a `repository` that starts with oci://".into());
     }
@@ -100,29 +122,32 @@ fn to_git(notice: &Payload) -> Result<Push, String> {
     let mut updates = if notice.refs.items.is_empty() {
         vec![single]
     } else if single == Update::default() {
-        let read = |moved: &Moved| {
-            let paths = moved.paths.0.clone();
-            let update = update(&moved.r#ref, &moved.before, &moved.commit)?;
-            Ok(Update { paths, ..update })
-        };
-        notice.refs.updates(read)?
+        notice
+            .refs
+            .updates(|moved| update(&moved.r#ref, &moved.before, &moved.commit))?
     } else {
         return Err("give either `refs`, or `ref`, `commit` and `before`".into());
     };
-    let size: usize = updates
-        .iter()
-        .flat_map(|it| &it.paths)
-        .chain(&notice.paths.0)
-        .map(Paths::size)
-        .sum();
+    let mut own_paths = paths_of_refs(notice, body)?.into_iter();
     for update in &mut updates {
-        let own = update.paths.take().filter(|_| size <= limits::PATHS);
+        let own = own_paths.next().and_then(|it| it.paths.0);
         update.paths = own.or_else(|| notice.paths.0.clone());
     }
     Ok(Push {
         host: notice.host.given().map(git::host_name),
         ..payload::push("repository", &notice.repository, [], updates)?
     })
+}
+
+/// Empty if there are none, or too many.
+fn paths_of_refs(notice: &Payload, body: &[u8]) -> Result<Vec<PathsOfRef>, String> {
+    let sizes = Vec::from_iter(notice.refs.items.iter().filter_map(|moved| moved.paths.0));
+    let shared = notice.paths.0.as_ref().map_or(0, Paths::size);
+    if sizes.is_empty() || notice.refs.more || shared + sizes.iter().sum::<usize>() > limits::PATHS
+    {
+        return Ok(Vec::new());
+    }
+    Ok(payload::json::<PathsOfRefs>(body)?.refs.items)
 }
 
 fn update(reference: &Text, before: &Text, commit: &Text) -> Result<Update, String> {
