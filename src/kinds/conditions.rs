@@ -86,7 +86,7 @@ impl Condition {
 
     pub fn why(&self) -> Why {
         let reason = text::clip(&self.reason, limits::REASON).into_owned();
-        Why::new(reason, text::clip(&self.message, limits::MESSAGE))
+        Why::new(reason, text::clip_bytes(&self.message, limits::MESSAGE))
     }
 
     pub fn failure(&self, retry: Retry) -> Failure {

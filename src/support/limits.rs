@@ -111,9 +111,9 @@ pub const WARNINGS: usize = 10;
 pub const HISTORY: usize = 50;
 /// The targets on one shelf, with their messages. Beyond it the older entries keep only the counts.
 pub const HISTORY_SIZE: usize = 1 << 20;
-/// Characters kept of a message from Flux.
+/// Bytes kept of a message from Flux. Each failing object has one, and reports have copies.
 pub const MESSAGE: usize = 1000;
-/// The same of one about a pod, which may be added to Flux's.
+/// Characters kept of one about a pod, which may be added to Flux's.
 pub const POD_MESSAGE: usize = 400;
 /// The same of a reason.
 pub const REASON: usize = 100;

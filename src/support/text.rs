@@ -70,6 +70,14 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
+/// The same with `most` bytes, for text that is kept: a character may take four.
+pub fn clip_bytes(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    [&text[..text.floor_char_boundary(most)], "…"].concat()
+}
+
 /// Cuts from the middle: an error begins with the object and ends with the cause.
 pub fn shorten(text: &str, longest: usize) -> String {
     let length = text.chars().count();
@@ -134,5 +142,11 @@ mod tests {
         let json = escape_controls(serde_json::to_string(message).unwrap());
         assert_eq!(json, r#""a\u001b\u007f\u009b\\\u202eé\n""#);
         assert_eq!(serde_json::from_str::<String>(&json).unwrap(), message);
+    }
+
+    #[test]
+    fn clipping_by_bytes_splits_no_character() {
+        assert_eq!(clip_bytes("äöü", 5), "äö…");
+        assert_eq!(clip_bytes("äöü", 6), "äöü");
     }
 }
