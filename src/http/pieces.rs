@@ -60,6 +60,7 @@ pub fn line(pieces: impl Iterator<Item = String>) -> impl Iterator<Item = String
         {
             chunk.push_str(&piece);
         }
+        chunk.shrink_to_fit();
         Some(chunk)
     })
 }

@@ -14,7 +14,7 @@ use hyper_util::{
 use parking_lot::Mutex;
 use socket2::SockRef;
 use std::{
-    io,
+    io::{self, IoSlice},
     net::IpAddr,
     pin::Pin,
     sync::{
@@ -199,9 +199,22 @@ impl AsyncRead for Lent<'_> {
 
 impl AsyncWrite for Lent<'_> {
     fn poll_write(self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(cx, &[IoSlice::new(bytes)])
+    }
+
+    /// Otherwise hyper copies replies into a buffer that never shrinks.
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        cx: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
         loop {
             ready!(self.0.poll_write_ready(cx))?;
-            match self.0.try_write(bytes) {
+            match self.0.try_write_vectored(slices) {
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                 result => return Poll::Ready(result),
             }

@@ -107,6 +107,7 @@ impl Stream {
                 }));
             }
         }
+        chunk.shrink_to_fit();
         chunk
     }
 }
