@@ -121,7 +121,7 @@ pub const REASON: usize = 100;
 pub const SMALL_REPLY: usize = 16 << 10;
 /// The larger ones that are made whole, such as pages and dry runs, while they wait to be read on
 /// one port. Beyond it the oldest is cut off.
-pub const UNREAD_REPLIES: usize = 2 << 20;
+pub const UNREAD_REPLIES: usize = 1 << 20;
 /// The kernel's send buffer for a connection, which would otherwise grow to megabytes for one who
 /// reads nothing. Linux doubles it.
 pub const SEND_BUFFER: usize = 16 << 10;
