@@ -11,6 +11,7 @@ use crate::{
     support::limits,
 };
 use std::{
+    cell::OnceCell,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -26,6 +27,8 @@ pub struct Proof {
     progress: Tick,
     /// The latest failed attempt with the present fingerprint.
     attempt: Option<Arc<Failure>>,
+    /// That attempt in words, which the reports of all steps share.
+    words: OnceCell<Arc<Why>>,
     /// How many of those we have seen run, and how many of our requests were answered. Not every
     /// pass shows that it is running, and not every one is our doing.
     seen: u32,
@@ -57,6 +60,7 @@ impl Proof {
             stage: Stage::None,
             progress: 0,
             attempt: None,
+            words: OnceCell::new(),
             seen: 0,
             answers: 0,
             began: now,
@@ -69,7 +73,7 @@ impl Proof {
     /// An entry says that it has failed. The record has no messages, so those are Flux's of now.
     pub fn take_recorded(&mut self, failed: &Failed, failure: Option<&Arc<Failure>>) {
         if failed.is_final {
-            self.attempt = Some(failure.cloned().unwrap_or_else(|| unworded(failed)));
+            self.set_attempt(Some(failure.cloned().unwrap_or_else(|| unworded(failed))));
             self.seen = ENOUGH;
             self.stage = Stage::Final(self.progress);
         }
@@ -93,6 +97,20 @@ impl Proof {
 
     pub fn attempt(&self) -> Option<&Arc<Failure>> {
         self.attempt.as_ref()
+    }
+
+    fn set_attempt(&mut self, attempt: Option<Arc<Failure>>) {
+        self.attempt = attempt;
+        self.words.take();
+    }
+
+    /// `attempt 2 failed: why`
+    pub fn attempt_in_words(&self) -> Option<&Arc<Why>> {
+        let why = &self.attempt()?.why;
+        Some(self.words.get_or_init(|| {
+            let message = format!("attempt {} failed: {}", self.attempts().max(1), why.message);
+            Arc::new(Why::new(why.reason.clone(), message))
+        }))
     }
 
     pub fn attempts(&self) -> u32 {
@@ -144,7 +162,7 @@ impl Proof {
     pub fn believe(&mut self, failure: &Arc<Failure>, time: Tick) -> bool {
         let is_recent = time >= self.progress;
         if is_recent {
-            self.attempt = Some(failure.clone());
+            self.set_attempt(Some(failure.clone()));
             self.stage = Stage::Final(time);
         }
         is_recent
@@ -180,7 +198,7 @@ impl Proof {
     /// What it waited for is there, or it is Ready.
     pub fn dismiss(&mut self) {
         self.stage = Stage::None;
-        self.attempt = None;
+        self.set_attempt(None);
     }
 
     pub fn observe(&mut self, event: &Event, view: &View) {
@@ -188,16 +206,17 @@ impl Proof {
         let has_ended = event.old.is_some_and(|old| old.in_pass && !object.in_pass);
         if event.is_answer {
             self.answers += 1;
+            self.words.take();
         }
         match &object.phase {
             Phase::Ready => self.dismiss(),
             Phase::Failed(failure) if has_ended || event.is_answer => {
                 self.seen += u32::from(has_ended);
-                self.attempt = Some(failure.clone());
+                self.set_attempt(Some(failure.clone()));
             }
             // Flux says what it will do next some moments after the failure itself.
             Phase::Failed(failure) if self.attempt.is_some() => {
-                self.attempt = Some(failure.clone())
+                self.set_attempt(Some(failure.clone()));
             }
             _ => {}
         }
@@ -219,7 +238,7 @@ impl Proof {
                 _ => false,
             };
             if is_final {
-                self.attempt = object.phase.failure().cloned();
+                self.set_attempt(object.phase.failure().cloned());
                 self.stage = Stage::Final(time);
             } else {
                 self.stage = Stage::None;

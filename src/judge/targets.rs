@@ -256,15 +256,10 @@ impl Case<'_> {
             _ => target(api::State::Pending),
         };
         let proof = self.judgement.holdings[id].map(|holding| &holding.proof);
-        if let Some((proof, attempt)) = proof.and_then(|proof| Some((proof, proof.attempt()?)))
+        if let Some(why) = proof.and_then(|proof| proof.attempt_in_words())
             && node.state != State::Waiting
         {
-            let message = format!(
-                "attempt {} failed: {}",
-                proof.attempts().max(1),
-                attempt.why.message
-            );
-            target = target.because(Why::new(attempt.why.reason.clone(), message));
+            target.why = Some(why.clone());
             if !is_source && target.state == api::State::Pending {
                 target.state = api::State::Applying;
             }
