@@ -36,6 +36,9 @@ LABEL org.opencontainers.image.title="fluxhook" \
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
 COPY --from=build /fluxhook /fluxhook
 COPY LICENSE /LICENSE
+# Blocks from this size on go back to the kernel when they are freed. Left to itself, glibc raises the
+# size to that of the largest block so far, and its heap keeps the holes that those leave.
+ENV MALLOC_MMAP_THRESHOLD_=65536
 USER 65532:65532
 EXPOSE 8080 9090
 ENTRYPOINT ["/fluxhook"]

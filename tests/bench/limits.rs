@@ -113,6 +113,7 @@ struct Round {
 fn round(site: &Site, max_body: usize, forge: &Forge) -> Round {
     let mut command = serve(Who::Fluxhook, &site.fleet.cluster.kubeconfig);
     command.args(["--no-catch-up".to_owned(), format!("--max-body={max_body}")]);
+    command.envs(variables_of_the_image());
     site.configure(&mut command, forge);
     let bridge = Bridge::start(&mut command);
     let requests = Requests::new(site, max_body);
@@ -174,6 +175,11 @@ fn round(site: &Site, max_body: usize, forge: &Forge) -> Round {
         "the forge was hardly called"
     );
     round
+}
+
+fn variables_of_the_image() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let lines = include_str!("../../Dockerfile").lines();
+    lines.filter_map(|line| line.strip_prefix("ENV ")?.split_once('='))
 }
 
 fn accepted(statuses: &[u16]) -> usize {

@@ -17,7 +17,7 @@ archive() {
 {
   "os": "linux",
   "architecture": "$(dpkg --print-architecture)",
-  "config": {"User": "$user", "Entrypoint": $entrypoint},
+  "config": {"User": "$user", "Entrypoint": $entrypoint, "Env": ["$(from_dockerfile ENV)"]},
   "rootfs": {"type": "layers", "diff_ids": ["sha256:$digest"]}
 }
 JSON
