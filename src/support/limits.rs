@@ -78,6 +78,12 @@ pub const LIST_PAGE: u32 = 50;
 pub const LIST_TIME: Duration = Duration::from_secs(5 * 60);
 /// One event of a watch, which is read whole. The API server takes no object over 3 MiB.
 pub const WATCH_EVENT: usize = 4 << 20;
+/// A forge's answer: four times a page of a hundred statuses.
+pub const FORGE_ANSWER: usize = 256 << 10;
+/// Larger answers are read one at a time, so that many calls at once cost little.
+pub const SMALL_FORGE_ANSWER: usize = 16 << 10;
+/// A longer error is reported without the forge's explanation.
+pub const FORGE_ERROR: usize = 16 << 10;
 /// Kubernetes Events waiting to be written; more are dropped.
 pub const EVENTS: usize = 64;
 

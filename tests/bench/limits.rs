@@ -42,26 +42,20 @@ const AFTERMATH: Duration = Duration::from_secs(5);
 pub fn measure() -> Vec<Row> {
     let site = Site::new();
     // The chart's default and its memory limit.
-    let limit = || Target::AtMost(48.0);
-    let mut all = rows(&site, caps::BODY, forge::TOO_LARGE, limit());
-    // What ordinary answers of the forge save, and then a smaller `--max-body`.
-    all.extend(rows(&site, caps::BODY, forge::ERROR, limit()));
-    all.extend(rows(&site, 1 << 20, forge::ERROR, Target::None));
-    all
+    rows(&site, caps::BODY, Target::AtMost(48.0))
 }
 
-fn rows(site: &Site, max_body: usize, forge_answer: usize, peak: Target) -> Vec<Row> {
-    let round = |_| round(site, max_body, &Forge::start(forge_answer));
+fn rows(site: &Site, max_body: usize, peak: Target) -> Vec<Row> {
+    let round = |_| round(site, max_body, &Forge::start());
     let rounds: Vec<Round> = (0..size(3, 1)).map(round).collect();
     let row = |work: &str, unit, target, figure: fn(&Round) -> f64| {
         Row::new(work, unit, target).with_ours(rounds.iter().map(figure))
     };
     let count = site.fleet.apps.len();
     let work = format!(
-        "every limit at once, bodies of {} MiB, forge answers of {} KiB, {count} sources and \
+        "every limit at once, bodies of {} MiB, {count} sources and \
          {count} Kustomizations of which {FAILING} fail: peak resident memory",
-        max_body >> 20,
-        forge_answer >> 10
+        max_body >> 20
     );
     let anonymous = "… the part that the kernel cannot reclaim (RssAnon), sampled";
     let uploaded = "… signed bodies of the largest size accepted meanwhile";

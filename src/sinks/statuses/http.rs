@@ -1,7 +1,10 @@
 //! One bounded HTTP call to a forge.
 
 use super::fault::{Cause, Fault};
-use crate::{config::statuses::Token, support::text};
+use crate::{
+    config::statuses::Token,
+    support::{limits, text},
+};
 use chrono::Utc;
 use reqwest::{Client, RequestBuilder, Response, header::ACCEPT, redirect};
 use serde_json::Value;
@@ -11,12 +14,6 @@ use tokio::sync::Mutex;
 const CONNECT_TIME: Duration = Duration::from_secs(5);
 /// For a whole call. GitHub gives up on a request of its own after 10 s.
 const CALL_TIME: Duration = Duration::from_secs(15);
-/// Five times the largest answer, which is a page of a hundred statuses.
-const LONGEST_ANSWER: usize = 512 << 10;
-/// Larger answers are read one at a time, so that many calls at once cost little.
-const SMALL_ANSWER: usize = 64 << 10;
-/// A longer error is reported without the forge's explanation.
-const LONGEST_ERROR: usize = 16 << 10;
 /// Characters kept of a forge's explanation.
 const LONGEST_EXPLANATION: usize = 200;
 
@@ -29,6 +26,8 @@ pub fn client() -> Result<Client, String> {
     Client::builder()
         .user_agent(concat!("fluxhook/", env!("CARGO_PKG_VERSION")))
         .redirect(redirect::Policy::none())
+        // A connection keeps a buffer of the size of its largest answer.
+        .pool_max_idle_per_host(0)
         .connect_timeout(CONNECT_TIME)
         .timeout(CALL_TIME)
         .build()
@@ -42,9 +41,11 @@ pub async fn call(request: RequestBuilder, token: &Token) -> Result<Vec<u8>, Fau
         .header(ACCEPT, "application/json");
     let mut response = request.send().await.map_err(|error| no_answer(&error))?;
     if response.status().is_success() {
-        return read(&mut response, LONGEST_ANSWER).await;
+        return read(&mut response, limits::FORGE_ANSWER).await;
     }
-    let body = read(&mut response, LONGEST_ERROR).await.unwrap_or_default();
+    let body = read(&mut response, limits::FORGE_ERROR)
+        .await
+        .unwrap_or_default();
     Err(Fault::of_answer(
         response.status(),
         response.headers(),
@@ -62,7 +63,7 @@ async fn read(response: &mut Response, longest: usize) -> Result<Vec<u8>, Fault>
             let message = format!("the answer is larger than {longest} bytes");
             return Err(Fault::new(Cause::Rejected, message));
         }
-        if length > SMALL_ANSWER && turn.is_none() {
+        if length > limits::SMALL_FORGE_ANSWER && turn.is_none() {
             turn = Some(LARGE_ANSWER.lock().await);
         }
         body.extend_from_slice(&chunk);

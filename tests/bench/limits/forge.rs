@@ -1,6 +1,6 @@
 //! A stand-in for Gitea, whose every answer is as costly to read as it can be.
 
-use crate::lab::host;
+use crate::{caps, lab::host};
 use axum::{
     Router,
     body::{Body, Bytes},
@@ -16,11 +16,8 @@ use std::{
     time::Duration,
 };
 
-/// The most that fluxhook reads of a success and of an error.
-const ANSWER: usize = 512 << 10;
-pub const ERROR: usize = 16 << 10;
-/// More than either.
-pub const TOO_LARGE: usize = 1 << 20;
+/// More than fluxhook reads of a success or of an error.
+const TOO_LARGE: usize = 1 << 20;
 /// Each answer lacks its last byte for this long, so that those of several calls are held at once.
 const SUSPENSE: Duration = Duration::from_millis(100);
 
@@ -33,15 +30,12 @@ impl Forge {
     /// How many different answers it gives, in turn.
     pub const ANSWERS: usize = 5;
 
-    /// No answer is larger than `largest`.
-    pub fn start(largest: usize) -> Self {
-        let statuses = |size: usize| statuses(size.min(largest));
-        let error = |size: usize| error(size.min(largest));
+    pub fn start() -> Self {
         let refused = StatusCode::UNPROCESSABLE_ENTITY;
         let answers: [_; Self::ANSWERS] = [
-            (StatusCode::OK, statuses(ANSWER)),
-            (refused, error(ERROR)),
-            (StatusCode::OK, statuses(ANSWER)),
+            (StatusCode::OK, statuses(caps::FORGE_ANSWER)),
+            (refused, error(caps::FORGE_ERROR)),
+            (StatusCode::OK, statuses(caps::FORGE_ANSWER)),
             (refused, error(TOO_LARGE)),
             (StatusCode::OK, statuses(TOO_LARGE)),
         ];
