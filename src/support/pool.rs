@@ -125,27 +125,27 @@ impl<J: Clone + PartialEq> Pool<J> {
     }
 
     fn next_turn(&self) -> Option<usize> {
-        [Rank::News, Rank::Later].into_iter().find_map(|rank| {
-            let may_begin = |lane: &Lane| lane.rank == rank && self.has_place_for(*lane);
-            self.turns.iter().position(may_begin)
-        })
+        self.next_turn_of(Rank::News)
+            .or_else(|| self.next_turn_of(Rank::Later))
     }
 
-    fn has_place_for(&self, lane: Lane) -> bool {
-        let lanes = self.running.iter().map(|(lane, _)| *lane);
-        let running = lanes.filter(|other| other.rank == lane.rank);
-        let (shared, for_repositories, for_namespaces) = match lane.rank {
+    fn next_turn_of(&self, rank: Rank) -> Option<usize> {
+        let (shared, for_repositories, for_namespaces) = match rank {
             Rank::News => (self.shared, limits::NAMESPACE_CALLS, limits::CALLS),
             Rank::Later => (0, limits::NAMESPACE_RETRIES, limits::RETRIES),
         };
-        let places = if running.clone().any(|other| other == lane) {
-            shared
-        } else if running.clone().any(|it| it.namespace == lane.namespace) {
-            for_repositories
-        } else {
-            for_namespaces
+        let lanes = self.running.iter().map(|(lane, _)| *lane);
+        let running = Vec::from_iter(lanes.filter(|lane| lane.rank == rank));
+        let has_place = |lane: &Lane| match running.len() {
+            count if count < shared => true,
+            count if count < for_repositories => !running.contains(lane),
+            count if count < for_namespaces => {
+                running.iter().all(|it| it.namespace != lane.namespace)
+            }
+            _ => false,
         };
-        running.count() < places
+        let mut turns = self.turns.iter();
+        turns.position(|lane| lane.rank == rank && has_place(lane))
     }
 }
 
