@@ -11,15 +11,20 @@ pub use keys::{KeySource, Keys, SenderKey};
 pub use scope::{Others, Scope};
 pub use secret::Secret;
 
-use crate::{api::OldFailures, git, model::Kind, support::limits};
+use crate::{
+    api::OldFailures,
+    git,
+    model::{Digest, Kind},
+    support::limits,
+};
 use std::{collections::BTreeMap, fs::File, io::Read, path::Path, sync::Arc, time::Duration};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
     /// Keyed by name without `.git` and outer slashes.
     pub repositories: BTreeMap<String, Vec<Selector>>,
-    /// The names in `repositories`, by their [`git::stem`].
-    stems: BTreeMap<String, Vec<String>>,
+    /// The names in `repositories`, each after a digest of its [`git::stem`], in order.
+    stems: Vec<(Digest, Box<str>)>,
     pub discovery: bool,
     pub debounce: Duration,
     /// For a notice that does not say, and for Events and commit statuses.
@@ -75,7 +80,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             repositories: BTreeMap::new(),
-            stems: BTreeMap::new(),
+            stems: Vec::new(),
             discovery: true,
             debounce: Duration::from_secs(1),
             old_failures: OldFailures::default(),
@@ -110,20 +115,18 @@ impl Config {
     }
 
     fn set_repositories(&mut self, repositories: BTreeMap<String, Vec<Selector>>) {
-        self.stems.clear();
-        for name in repositories.keys() {
-            self.stems
-                .entry(git::stem(name))
-                .or_default()
-                .push(name.clone());
-        }
+        let with_stem = |name: &String| (Digest::of(git::stem(name)), name.as_str().into());
+        self.stems = repositories.keys().map(with_stem).collect();
+        self.stems.sort();
         self.repositories = repositories;
     }
 
     /// The listed repositories that may be this one in some spelling, with their entries.
     pub fn listed_like(&self, name: &str) -> impl Iterator<Item = (&str, &[Selector])> + use<'_> {
-        let names = self.stems.get(&git::stem(name)).into_iter().flatten();
-        names.filter_map(|name| Some((name.as_str(), self.repositories.get(name)?.as_slice())))
+        let stem = Digest::of(git::stem(name));
+        let from = &self.stems[self.stems.partition_point(|(it, _)| *it < stem)..];
+        let names = from.iter().take_while(move |(it, _)| *it == stem);
+        names.filter_map(|(_, name)| Some((&**name, self.repositories.get(&**name)?.as_slice())))
     }
 
     /// What a sender may reach; `None` if its keys do not count.

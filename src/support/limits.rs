@@ -48,8 +48,6 @@ pub const SELECTORS: usize = 32;
 pub const LONGEST_SELECTOR: usize = 350;
 /// Any file that we read; the size of a ConfigMap.
 pub const FILE: usize = 1 << 20;
-/// The config's text: some 3,000 listed objects. Parsing it takes over ten times its size.
-pub const CONFIG: usize = 256 << 10;
 
 /// First tries in flight in one pool. Each kind of call to the API server has a pool, and so has
 /// each entry under `statuses`. Each call has a connection.

@@ -1,6 +1,6 @@
 //! Reading YAML so that nothing in a file is lost, with errors that name the line and the key.
 
-use crate::support::{limits, text};
+use crate::support::text;
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IgnoredAny};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
@@ -10,9 +10,6 @@ const LONGEST_ERROR: usize = 300;
 
 /// Reads a file's one document; `None` if it has none, or one with no value.
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<Option<T>, String> {
-    if text.len() > limits::CONFIG {
-        return Err(format!("it is larger than {} KiB", limits::CONFIG >> 10));
-    }
     check_characters(text)?;
     let mut track = serde_path_to_error::Track::new();
     let document = serde_saphyr::with_deserializer_from_str(text, |yaml| {

@@ -132,6 +132,7 @@ fn repositories(written: Named<Entries>) -> Result<BTreeMap<String, Vec<Selector
         for (index, entry) in entries.value.iter().flatten().enumerate() {
             selectors.push(selector(entry, &format!("{key}[{index}]"))?);
         }
+        selectors.shrink_to_fit();
         repositories.insert(name.to_owned(), selectors);
     }
     Ok(repositories)
