@@ -12,7 +12,7 @@ use crate::{
     notice::{self, Hook},
     serve, size,
     table::{Row, Target, Who},
-    usage::{mebibytes, send_queues},
+    usage::{mebibytes, socket_queues},
 };
 use clients::{Clients, send_deaf};
 use forge::Forge;
@@ -39,31 +39,37 @@ const WAIT: Duration = Duration::from_secs(caps::BODY_TIME.as_secs() + 10);
 /// How long the load goes on while those results are unread.
 const AFTERMATH: Duration = Duration::from_secs(5);
 
+/// It lists more objects than the cluster has.
+const LARGE_CONFIG: usize = 256 << 10;
+/// The chart's memory limit, in MiB.
+const LIMIT: f64 = 48.0;
+
 pub fn measure() -> Vec<Row> {
     let site = Site::new();
-    // The chart's default and its memory limit.
-    rows(&site, caps::BODY, Target::AtMost(48.0))
+    let sizes = [LARGE_CONFIG, caps::FILE].into_iter();
+    sizes.flat_map(|size| rows(&site, size)).collect()
 }
 
-fn rows(site: &Site, max_body: usize, peak: Target) -> Vec<Row> {
-    let round = |_| round(site, max_body, &Forge::start());
+fn rows(site: &Site, config: usize) -> Vec<Row> {
+    let round = |_| round(site, config, &Forge::start());
     let rounds: Vec<Round> = (0..size(3, 1)).map(round).collect();
     let row = |work: &str, unit, target, figure: fn(&Round) -> f64| {
         Row::new(work, unit, target).with_ours(rounds.iter().map(figure))
     };
     let count = site.fleet.apps.len();
     let work = format!(
-        "every limit at once, bodies of {} MiB, {count} sources and \
+        "every limit at once, a config of {} KiB, {count} sources and \
          {count} Kustomizations of which {FAILING} fail: peak resident memory",
-        max_body >> 20
+        config >> 10
     );
     let anonymous = "… the part that the kernel cannot reclaim (RssAnon), sampled";
+    let with_sockets = "… that and the socket buffers, which a container may not exceed";
     let uploaded = "… signed bodies of the largest size accepted meanwhile";
     vec![
-        row(&work, "MiB", peak, |it| it.peak),
+        row(&work, "MiB", Target::AtMost(LIMIT), |it| it.peak),
         row(anonymous, "MiB", Target::None, |it| it.anonymous),
-        row("… send buffers, sampled", "MiB", Target::None, |it| {
-            it.queued
+        row(with_sockets, "MiB", Target::AtMost(LIMIT), |it| {
+            it.with_sockets
         }),
         row(
             "… good pushes sent meanwhile",
@@ -97,20 +103,20 @@ fn rows(site: &Site, max_body: usize, peak: Target) -> Vec<Row> {
 struct Round {
     peak: f64,
     anonymous: f64,
-    queued: f64,
+    with_sockets: f64,
     good_statuses: Vec<u16>,
     uploaded: usize,
     read: f64,
     forge_calls: usize,
 }
 
-fn round(site: &Site, max_body: usize, forge: &Forge) -> Round {
+fn round(site: &Site, config: usize, forge: &Forge) -> Round {
     let mut command = serve(Who::Fluxhook, &site.fleet.cluster.kubeconfig);
-    command.args(["--no-catch-up".to_owned(), format!("--max-body={max_body}")]);
+    command.arg("--no-catch-up");
     command.envs(variables_of_the_image());
-    site.configure(&mut command, forge);
+    site.configure(&mut command, forge, config);
     let bridge = Bridge::start(&mut command);
-    let requests = Requests::new(site, max_body);
+    let requests = Requests::new(site, caps::BODY);
     // Fills the followed pushes, the history, and what is remembered for each source.
     load::notices(&Hook::of(&bridge), &site.fleet.apps);
 
@@ -128,7 +134,7 @@ fn round(site: &Site, max_body: usize, forge: &Forge) -> Round {
         let page = page_of_a_waiter(&bridge);
         let forge_calls = forge.calls();
 
-        scope.spawn(|| site.stir_config(forge, public.end));
+        scope.spawn(|| site.stir_config(forge, config, public.end));
         scope.spawn(|| site.stir_largest_object(public.end));
         occupy_public_port(scope, public, site, &requests);
         occupy_admin_port(scope, admin, &page);
@@ -140,12 +146,14 @@ fn round(site: &Site, max_body: usize, forge: &Forge) -> Round {
         let good = scope.spawn(|| public.send(50, |number| good_push(site, &bridge, number)));
 
         while public.go_on() {
+            let mut anonymous: f64 = 0.0;
             for _ in 0..100 {
                 pause(2);
-                round.anonymous = round.anonymous.max(mebibytes(&bridge.process, "RssAnon"));
+                anonymous = anonymous.max(mebibytes(&bridge.process, "RssAnon"));
             }
-            let queued = send_queues(bridge.port) + send_queues(bridge.admin_port);
-            round.queued = round.queued.max(queued);
+            let queued = socket_queues(&[bridge.port, bridge.admin_port], forge.port);
+            round.anonymous = round.anonymous.max(anonymous);
+            round.with_sockets = round.with_sockets.max(anonymous + queued);
             // Every other one has asked for no progress.
             let has_left = waiters.iter().step_by(2).any(is_answered);
             assert!(

@@ -32,16 +32,50 @@ pub fn until_settled(process: &Process) {
 
 /// The MiB that the kernel has yet to send on the connections to this port.
 pub fn send_queues(port: u16) -> f64 {
-    let port = format!(":{port:04X}");
-    let mut bytes = 0;
-    for line in fs::read_to_string("/proc/net/tcp").unwrap().lines() {
-        let fields: Vec<&str> = line.split_whitespace().collect();
-        if let [_number, local, _remote, _state, queues, ..] = fields[..]
-            && local.ends_with(&port)
-        {
-            let (to_send, _to_read) = queues.split_once(':').unwrap();
-            bytes += u64::from_str_radix(to_send, 16).unwrap();
+    queued(|socket| {
+        if socket.local == port {
+            socket.to_send
+        } else {
+            0
         }
-    }
-    bytes as f64 / f64::from(1 << 20)
+    })
+}
+
+/// The MiB that it holds either way for a process which listens on these ports, and calls that one.
+pub fn socket_queues(listening: &[u16], called: u16) -> f64 {
+    queued(|socket| {
+        let is_its = listening.contains(&socket.local) || socket.remote == called;
+        if is_its {
+            socket.to_send + socket.to_read
+        } else {
+            0
+        }
+    })
+}
+
+struct Socket {
+    local: u16,
+    remote: u16,
+    to_send: u64,
+    to_read: u64,
+}
+
+fn queued(bytes: impl Fn(Socket) -> u64) -> f64 {
+    let port = |address: &str| u16::from_str_radix(address.split_once(':')?.1, 16).ok();
+    let socket = |line: &str| {
+        let fields = Vec::from_iter(line.split_whitespace());
+        let [_number, local, remote, _state, queues, ..] = fields[..] else {
+            return None;
+        };
+        let (to_send, to_read) = queues.split_once(':')?;
+        Some(Socket {
+            local: port(local)?,
+            remote: port(remote)?,
+            to_send: u64::from_str_radix(to_send, 16).ok()?,
+            to_read: u64::from_str_radix(to_read, 16).ok()?,
+        })
+    };
+    let table = fs::read_to_string("/proc/net/tcp").unwrap();
+    let total: u64 = table.lines().filter_map(socket).map(bytes).sum();
+    total as f64 / f64::from(1 << 20)
 }

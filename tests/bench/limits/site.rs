@@ -51,8 +51,8 @@ impl Site {
         }
     }
 
-    pub fn configure(&self, serve: &mut Command, forge: &Forge) {
-        self.files.write("config.yaml", config(forge, 0));
+    pub fn configure(&self, serve: &mut Command, forge: &Forge, size: usize) {
+        self.files.write("config.yaml", config(forge, 0, size));
         serve.arg("--config").arg(self.files.join("config.yaml"));
         serve.arg("--tokens-dir").arg(&*self.files);
     }
@@ -105,9 +105,10 @@ impl Site {
     }
 
     /// Has the config read again every few seconds.
-    pub fn stir_config(&self, forge: &Forge, end: Instant) {
+    pub fn stir_config(&self, forge: &Forge, size: usize, end: Instant) {
         for version in (1..).take_while(|_| Instant::now() < end) {
-            self.files.write("config.yaml", config(forge, version));
+            self.files
+                .write("config.yaml", config(forge, version, size));
             pause(3000);
         }
     }
@@ -134,8 +135,8 @@ fn failing(mut kustomization: Value) -> Value {
     kustomization
 }
 
-/// Commit statuses for every source, and as many listed repositories as the file has room for.
-fn config(forge: &Forge, version: usize) -> String {
+/// Commit statuses for every source, and as many listed repositories as this size has room for.
+fn config(forge: &Forge, version: usize, size: usize) -> String {
     let url = format!("http://127.0.0.1:{}", forge.port);
     let mut config = format!(
         "statuses: [{{host: git.example.test, type: gitea, token: token, url: '{url}'}}]\n\
@@ -145,7 +146,7 @@ fn config(forge: &Forge, version: usize) -> String {
         let entry = format!(
             "  listed-{version}/app-{index:05}:\n    - {{kind: GitRepository, namespace: listed, name: app-{index:05}}}\n"
         );
-        if config.len() + entry.len() > caps::CONFIG {
+        if config.len() + entry.len() > size {
             break;
         }
         config += &entry;
