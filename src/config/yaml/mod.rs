@@ -37,8 +37,27 @@ struct File {
 }
 
 type Senders = Named<Spanned<Option<Sender>>>;
-/// Not a `Vec`, which would keep room for four of these large entries under every name.
-type Entries = Spanned<Option<Box<[Spanned<Entry>]>>>;
+type Written = Spanned<Option<Vec<Spanned<Entry>>>>;
+
+/// What is listed under one repository. Entries as they are written take ten times the room, so each
+/// list is checked as soon as it is read.
+#[derive(Deserialize)]
+#[serde(from = "Written")]
+enum Entries {
+    /// With its line.
+    Valid(u64, Vec<Selector>),
+    /// Its error needs the name.
+    Invalid(Box<Written>),
+}
+
+impl From<Written> for Entries {
+    fn from(written: Written) -> Self {
+        match selectors(&written, "") {
+            Ok(selectors) => Self::Valid(written.referenced.line(), selectors),
+            Err(_) => Self::Invalid(Box::new(written)),
+        }
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -124,18 +143,25 @@ fn repositories(written: Named<Entries>) -> Result<BTreeMap<String, Vec<Selector
     for (spelling, entries) in written.0 {
         let key = format!("repositories.{}", text::printable(&spelling));
         let name = git::repository_name(&spelling);
-        if repositories.contains_key(name) {
+        let (line, selectors) = match entries {
+            Entries::Valid(line, selectors) => (line, selectors),
+            Entries::Invalid(written) => (written.referenced.line(), selectors(&written, &key)?),
+        };
+        if repositories.insert(name.to_owned(), selectors).is_some() {
             let problem = "listed twice: `.git` and outer slashes are not part of a name";
-            return Err(at(&entries, &key, problem));
+            return Err(format!("line {line}: {key}: {problem}"));
         }
-        let mut selectors = Vec::new();
-        for (index, entry) in entries.value.iter().flatten().enumerate() {
-            selectors.push(selector(entry, &format!("{key}[{index}]"))?);
-        }
-        selectors.shrink_to_fit();
-        repositories.insert(name.to_owned(), selectors);
     }
     Ok(repositories)
+}
+
+fn selectors(written: &Written, key: &str) -> Result<Vec<Selector>, String> {
+    let entries = written.value.as_deref().unwrap_or_default();
+    let mut selectors = Vec::with_capacity(entries.len());
+    for (index, entry) in entries.iter().enumerate() {
+        selectors.push(selector(entry, &format!("{key}[{index}]"))?);
+    }
+    Ok(selectors)
 }
 
 fn selector(entry: &Spanned<Entry>, key: &str) -> Result<Selector, String> {
