@@ -49,14 +49,21 @@ pub const LONGEST_SELECTOR: usize = 350;
 /// Any file that we read; the size of a ConfigMap.
 pub const FILE: usize = 1 << 20;
 
-/// First tries in flight in one pool. Each kind of call to the API server has a pool, and so has
-/// each entry under `statuses`. Each call has a connection.
-pub const CALLS: usize = 32;
-/// With this many in flight, the rest are kept for the namespaces that have none.
-pub const NAMESPACE_CALLS: usize = 16;
-/// The same two for a pool's retries and chores.
-pub const RETRIES: usize = 16;
-pub const NAMESPACE_RETRIES: usize = 4;
+/// How many calls one pool may have in flight. Each call has a connection.
+#[derive(Clone, Copy)]
+pub struct Places {
+    /// From this many on, the rest are kept for the namespaces that have none.
+    pub open: usize,
+    pub all: usize,
+}
+
+/// First and second tries of one kind of call to the API server.
+pub const CALLS: Places = Places { open: 16, all: 32 };
+/// Its further retries, and its chores.
+pub const RETRIES: Places = Places { open: 4, all: 16 };
+/// The same two for an entry under `statuses`. Each of its calls may cost 200 KiB.
+pub const FORGE_CALLS: Places = Places { open: 12, all: 16 };
+pub const FORGE_RETRIES: Places = Places { open: 3, all: 6 };
 /// With this many patches in flight, the rest are kept for the repositories that have none.
 pub const PATCHES: usize = 8;
 /// A call to the API server that takes longer than this is given up and retried.

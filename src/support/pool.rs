@@ -5,7 +5,7 @@
 //! each repository that has no call running, and after that for each namespace that has none.
 //! Retries and chores have places of their own. A job that waits out a pause is not in the pool.
 
-use super::limits;
+use super::limits::{self, Places};
 use std::{
     collections::{BTreeMap, VecDeque},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
@@ -53,6 +53,8 @@ impl Lane {
 pub struct Pool<J> {
     /// How many calls of news may run before any is kept for another tenant.
     shared: usize,
+    for_news: Places,
+    for_later: Places,
     waiting: BTreeMap<Lane, VecDeque<J>>,
     /// The lanes in `waiting`. The first has waited longest for its turn.
     turns: VecDeque<Lane>,
@@ -60,9 +62,21 @@ pub struct Pool<J> {
 }
 
 impl<J: Clone + PartialEq> Pool<J> {
+    /// For one kind of call to the API server.
     pub fn new(shared: usize) -> Self {
+        Self::with_places(shared, limits::CALLS, limits::RETRIES)
+    }
+
+    /// A repository's news goes to a forge one job at a time.
+    pub fn for_forge() -> Self {
+        Self::with_places(1, limits::FORGE_CALLS, limits::FORGE_RETRIES)
+    }
+
+    fn with_places(shared: usize, for_news: Places, for_later: Places) -> Self {
         Self {
             shared,
+            for_news,
+            for_later,
             waiting: BTreeMap::new(),
             turns: VecDeque::new(),
             running: Vec::new(),
@@ -130,18 +144,16 @@ impl<J: Clone + PartialEq> Pool<J> {
     }
 
     fn next_turn_of(&self, rank: Rank) -> Option<usize> {
-        let (shared, for_repositories, for_namespaces) = match rank {
-            Rank::News => (self.shared, limits::NAMESPACE_CALLS, limits::CALLS),
-            Rank::Later => (0, limits::NAMESPACE_RETRIES, limits::RETRIES),
+        let (shared, places) = match rank {
+            Rank::News => (self.shared, self.for_news),
+            Rank::Later => (0, self.for_later),
         };
         let lanes = self.running.iter().map(|(lane, _)| *lane);
         let running = Vec::from_iter(lanes.filter(|lane| lane.rank == rank));
         let has_place = |lane: &Lane| match running.len() {
             count if count < shared => true,
-            count if count < for_repositories => !running.contains(lane),
-            count if count < for_namespaces => {
-                running.iter().all(|it| it.namespace != lane.namespace)
-            }
+            count if count < places.open => !running.contains(lane),
+            count if count < places.all => running.iter().all(|it| it.namespace != lane.namespace),
             _ => false,
         };
         let mut turns = self.turns.iter();
@@ -190,7 +202,7 @@ mod tests {
     #[test]
     fn namespaces_that_hang_leave_a_place_for_another_however_much_they_want() {
         let mut pool = Pool::new(8);
-        for namespace in 0..limits::CALLS - limits::NAMESPACE_CALLS {
+        for namespace in 0..limits::CALLS.all - limits::CALLS.open {
             for repository in 0..50 {
                 add(&mut pool, Rank::News, namespace, repository, 10);
                 add(&mut pool, Rank::Later, namespace, repository, 10);
@@ -210,7 +222,7 @@ mod tests {
         add(&mut pool, Rank::News, 0, 1, 1);
         let begun = begin_all(&mut pool);
         assert_eq!(begun[..3], [(0, 1, 0), (0, 0, 0), (1, 0, 0)]);
-        assert_eq!(begun.len(), 1 + limits::RETRIES);
+        assert_eq!(begun.len(), 1 + limits::RETRIES.all);
         add(&mut pool, Rank::News, 0, 1, 10);
         assert_eq!(begin_all(&mut pool).len(), 7);
     }
@@ -228,7 +240,7 @@ mod tests {
             }
             loop {
                 begin_all(&mut pool);
-                assert!(pool.running.len() <= limits::CALLS + limits::RETRIES);
+                assert!(pool.running.len() <= limits::CALLS.all + limits::RETRIES.all);
                 let Some((_, job)) = rng.choice(&pool.running).copied() else {
                     break;
                 };

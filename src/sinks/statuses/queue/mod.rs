@@ -53,8 +53,7 @@ impl Queue {
     pub fn new(pace: Duration) -> Self {
         Self {
             entries: Vec::new(),
-            // A repository's news goes one job at a time.
-            pool: Pool::new(1),
+            pool: Pool::for_forge(),
             outage: None,
             pace,
             last_write: None,
@@ -293,7 +292,7 @@ impl Queue {
             }
             entry.job
         };
-        self.pool = Pool::new(1);
+        self.pool = Pool::for_forge();
         self.entries.drain(..).map(job).collect()
     }
 }
