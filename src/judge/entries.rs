@@ -80,6 +80,14 @@ impl Judgement<'_> {
         })
     }
 
+    /// Whether an object has let go of this revision, and its entry would give it back.
+    pub(super) fn is_held_only_on_record(&self, revision: Revisions) -> bool {
+        self.survey.graph.ids().any(|id| {
+            let recorded = self.matching_entry(id).map(|entry| entry.holds);
+            (recorded.unwrap_or_default() - self.holds(id)).meets(revision)
+        })
+    }
+
     fn is_final(&self, id: Id) -> bool {
         let holding = self.holdings[id];
         let holds = self.holds(id);

@@ -56,7 +56,7 @@ pub struct Verdict {
     pub matched: Vec<bool>,
     /// An outstanding target that we may not patch.
     pub refused: Option<Key>,
-    /// It has failed, and the record does not say so yet.
+    /// The record does not say the same yet, so another process would not either.
     pub is_unrecorded: bool,
     /// It has failed, and we are asking whether that is still so.
     pub is_doubted: bool,
@@ -131,6 +131,7 @@ impl Judgement<'_> {
 
         verdict.outcome = case.outcome(question);
         case.describe(&mut verdict, calls, targets);
+        verdict.is_unrecorded = self.is_held_only_on_record(question.revision);
         match verdict.outcome {
             Some(Outcome::Failed) => {
                 let mut failed = case.counting().filter(|id| self.has_failed[*id]);

@@ -1,7 +1,7 @@
 //! A health check that fails for a release which an earlier commit broke.
 
 use super::*;
-use crate::testing::manifest;
+use crate::{model::Written, testing::manifest};
 
 const STALLED: &str = "health check failed after 25ms: failed early due to stalled resources: \
                        [HelmRelease/default/web status: 'Failed']";
@@ -127,4 +127,40 @@ fn a_fix_in_the_release_is_waited_for_though_its_watch_lags() {
     rig.engine.put(edited, rig.now());
     rig.poll();
     expect_mended(rig, fix, json!({}));
+}
+
+#[test]
+fn a_commit_is_told_applied_only_once_the_record_no_longer_holds_it() {
+    let (mut rig, unrelated) = stalled_under_a_health_check();
+    // The check of `b` ends when `c` has waited long enough for an entry.
+    rig.check_health("apps", "b");
+    rig.pause(6000);
+    let timeout = "timeout waiting for: [HelmRelease/default/web status: 'Failed']";
+    let end_check = |rig: &mut Rig, commit: &str| {
+        let status = built("other", commit, "HealthCheckFailed");
+        rig.end_pass_saying(
+            KUSTOMIZATION,
+            "apps",
+            ("HealthCheckFailed", timeout),
+            status,
+        );
+    };
+    end_check(&mut rig, "b");
+    rig.pause(100);
+    rig.check_health("apps", "c");
+    rig.pause(30_000);
+
+    rig.written = None;
+    end_check(&mut rig, "c");
+    rig.pause(500);
+    assert_eq!(rig.answer(unrelated), "open");
+    rig.written = Some(Written::Done);
+    rig.poll();
+    assert_eq!(rig.answer(unrelated), "applied");
+
+    // With an entry that still had `c`, this would count as skipping `b`.
+    rig.end_pass(release(), "web", "", json!({}));
+    rig.apply("apps", "c");
+    rig.pause(500);
+    assert_eq!(rig.status("b"), "applied");
 }

@@ -62,7 +62,7 @@ impl Trackers {
         Some(&self.open.get(self.by_source.get(source)?)?.judge)
     }
 
-    /// Whether a failure of the source's must be recorded before it is told.
+    /// Whether a verdict of the source's must be recorded before it is told.
     pub fn awaits_record(&self, source: &Key, now: Instant) -> bool {
         let tracker = self.by_source.get(source).and_then(|id| self.open.get(id));
         tracker.is_some_and(|tracker| tracker.writer.is_worth_waiting_for(now))

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 const PAUSE: Duration = Duration::from_secs(1);
 /// The same after many have failed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// How long a failure waits for its record before it is told all the same.
+/// How long a verdict waits for its record before it is told all the same.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
