@@ -45,10 +45,16 @@ impl Matcher {
 }
 
 impl Only {
-    pub fn matcher(&self) -> Matcher {
+    /// The kind, the namespace and the name.
+    pub fn parts(&self) -> (&str, &str, &str) {
         let mut parts = self.0.rsplit('/');
         let mut next = || parts.next().unwrap_or("*");
         let (name, namespace, kind) = (next(), next(), next());
+        (kind, namespace, name)
+    }
+
+    pub fn matcher(&self) -> Matcher {
+        let (kind, namespace, name) = self.parts();
         Matcher {
             kind: WildMatch::new_case_insensitive(kind),
             namespace: WildMatch::new(namespace),

@@ -2,6 +2,7 @@
 
 use super::OldFailures;
 use serde::Serialize;
+use std::ops::Not;
 
 /// What is not set is left out. The client adds `wait`, which shrinks from one try to the next.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -30,6 +31,10 @@ pub struct Notice {
     pub only: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub old_failures: Option<OldFailures>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub strict: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub retry: bool,
 }
 
 /// One ref of a push. An id that is not known is empty.

@@ -143,6 +143,12 @@ pub struct Target {
     pub changed: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub failed_before: bool,
+    /// For one that has failed: the first revision that it holds back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failing_since: Option<Revision>,
+    /// It has failed only by waiting for another object.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub blocked: bool,
     /// Why its pods do not run, or those of the workload that it has failed for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<PodCause>,

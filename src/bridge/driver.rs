@@ -76,9 +76,9 @@ fn hear_statuses(state: &mut State, now: Instant) {
 impl Driver {
     fn carry_out(&mut self, action: Action, state: &mut State, now: Instant) {
         match action {
-            Action::Patch { key, value } => {
-                self.calls
-                    .spawn(patch(self.bridge.clone(), self.cluster.clone(), key, value));
+            Action::Patch { key, value, resets } => {
+                let (bridge, cluster) = (self.bridge.clone(), self.cluster.clone());
+                self.calls.spawn(patch(bridge, cluster, key, value, resets));
             }
             Action::WriteRecord {
                 source,
@@ -131,8 +131,8 @@ impl Driver {
     }
 }
 
-async fn patch(bridge: Arc<Bridge>, cluster: Cluster, key: Key, value: String) {
-    let result = cluster.annotate(&key, &value).await;
+async fn patch(bridge: Arc<Bridge>, cluster: Cluster, key: Key, value: String, resets: bool) {
+    let result = cluster.annotate(&key, &value, resets).await;
     let word = match &result {
         Ok(()) => "ok",
         Err(error) if error.forbidden => "forbidden",

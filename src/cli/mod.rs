@@ -3,6 +3,7 @@
 mod changes;
 mod check;
 mod checkout;
+mod choices;
 mod git;
 mod hook;
 mod install_hook;

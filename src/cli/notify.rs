@@ -2,6 +2,7 @@
 
 use super::{
     Failure, changes,
+    choices::Choices,
     local::Local,
     output::{self, Progress, Reader},
     placing, say,
@@ -10,7 +11,7 @@ use super::{
     waiting::Wait,
 };
 use crate::{
-    api::{Notice, OldFailures, Only, Outcome},
+    api::{Notice, Outcome},
     client::{Client, Patience},
     webhook::plain::wait_time,
 };
@@ -20,6 +21,7 @@ const EXAMPLES: &str = "\
 Examples:
   fluxhook notify --wait
   fluxhook notify --wait=2m --only apps/web --old-failures warn
+  fluxhook notify --wait --retry
   fluxhook notify --repository config --dry-run
   fluxhook notify --repository oci://registry.example.com/app --ref latest --digest sha256:...
 
@@ -33,17 +35,15 @@ pub struct Args {
     /// The commit that the ref pointed at before. The files that changed since then are sent along
     #[arg(long, value_name = "COMMIT", conflicts_with = "digest")]
     before: Option<String>,
-    /// Stay until Flux has applied the commit or failed to, for 5m unless a time is given
+    /// Stay until Flux has applied the commit or failed to, for 15m unless a time is given
     #[arg(long, value_name = "TIME", value_parser = wait_time)]
-    #[arg(num_args = 0..=1, default_missing_value = "5m")]
+    #[arg(num_args = 0..=1, default_missing_value = sending::USUAL_WAIT)]
     wait: Option<Duration>,
-    /// Let only these objects decide: NAME, NAMESPACE/NAME or KIND/NAMESPACE/NAME, with *. Can be
-    /// repeated
-    #[arg(long, value_name = "OBJECT")]
-    only: Vec<Only>,
-    /// Whether a Kustomization that was failing before fails this push too, or is a warning [default: the config's]
-    #[arg(long, value_name = "fail|warn", value_parser = OldFailures::parse)]
-    old_failures: Option<OldFailures>,
+    #[command(flatten)]
+    choices: Choices,
+    /// Have what has failed for this commit try again, even a release on which Flux has given up
+    #[arg(long)]
+    retry: bool,
     /// With --wait: exit 1 if a later commit is applied in this one's place
     #[arg(long, requires = "wait")]
     exact: bool,
@@ -130,12 +130,16 @@ impl Args {
                 "--exact needs --commit or --digest".to_owned(),
             ));
         }
+        if self.choices.strict && self.wait.is_none() && !self.dry_run {
+            let why = "--strict needs --wait: without that there is no outcome to be strict about";
+            return Err(Failure::Usage(why.to_owned()));
+        }
         notice.aim_at(self.destination.git_host.as_deref());
+        self.choices.add_to(&mut notice);
         Ok(Notice {
             before: subject::commit_id("--before", self.before.as_deref())?,
             dry_run: self.dry_run,
-            only: self.only.iter().map(Only::to_string).collect(),
-            old_failures: self.old_failures,
+            retry: self.retry,
             ..notice
         })
     }

@@ -20,6 +20,8 @@ use std::{
 
 /// How long to keep trying to reach a bridge.
 pub const REACH: Duration = Duration::from_secs(15);
+/// How long a wait is unless a time is given. Helm's own is 5 minutes, and a Deployment's 10.
+pub const USUAL_WAIT: &str = "15m";
 /// How often a wait looks for something to say about time that has passed.
 const TICK: Duration = Duration::from_millis(250);
 

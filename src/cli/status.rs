@@ -2,6 +2,7 @@
 
 use super::{
     Failure, changes,
+    choices::Choices,
     local::Local,
     output::{self, Progress, Reader},
     placing::{deciding_revision, is_success, not_contained},
@@ -19,6 +20,7 @@ const EXAMPLES: &str = "\
 Examples:
   fluxhook status
   fluxhook status --commit v1.4.0
+  fluxhook status --only apps/web --strict
   fluxhook status --repository config --ref main --json
 
 Exit status: 0 only if the commit is applied, or a later one in its place. With no commit, only if
@@ -29,6 +31,8 @@ what the sources have now is applied.";
 pub struct Args {
     #[command(flatten)]
     subject: Subject,
+    #[command(flatten)]
+    choices: Choices,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -42,6 +46,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     }
     let mut notice = args.subject.notice()?;
     notice.aim_at(args.destination.git_host.as_deref());
+    args.choices.add_to(&mut notice);
     notice.dry_run = true;
     let commit = notice.commit.as_deref().and_then(Commit::parse);
     let digest = notice
@@ -57,7 +62,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     let mut has_new_question = false;
     if notice.paths.is_none() {
         notice.paths = changes::since_revision(&notice, &live.revisions, &local).await;
-        has_new_question = notice.paths.is_some() && is_success(&live.outcome);
+        // They may add a failure, or settle a warning.
+        has_new_question = notice.paths.is_some() && (is_success(&live.outcome) || notice.strict);
     }
     // Flux may have skipped the commit. It then has the verdict of the first revision that contains
     // it, which only a clone can tell.

@@ -50,6 +50,13 @@ impl Wait<'_> {
         if let Some(why) = unproven(&answer.reply).cloned() {
             answer.amend(|reply| fail(reply, why));
         }
+        // A bridge passes over a field that it does not know.
+        if let Some(why) = answer.reply.warnings.first().cloned()
+            && notice.strict
+            && is_success(&answer.reply.outcome)
+        {
+            answer.amend(|reply| fail(reply, why));
+        }
         Ok(answer)
     }
 
@@ -107,10 +114,11 @@ impl Wait<'_> {
     }
 }
 
-/// The warning of a success that the bridge could not prove.
+/// The warning of a success that the bridge could not prove. With `strict`, that has failed already.
 fn unproven(reply: &Reply) -> Option<&Why> {
     let warning = reply.warnings.iter().find(|it| it.reason == "Unproven");
-    warning.filter(|_| is_success(&reply.outcome))
+    let is_strict = reply.why.as_ref() == reply.warnings.first();
+    warning.filter(|_| is_success(&reply.outcome) || is_strict)
 }
 
 /// Whether the wait has ended while a source still lacked the commit.

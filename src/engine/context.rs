@@ -139,8 +139,8 @@ impl Context<'_> {
                 .map(|it| view.versions(it))
                 .unwrap_or_default()
         };
-        while let Some((key, value)) = self.requests.poll(self.now, versions) {
-            self.actions.push(Action::Patch { key, value });
+        while let Some(patch) = self.requests.poll(self.now, versions) {
+            self.actions.push(patch);
         }
     }
 }

@@ -83,6 +83,9 @@ impl Engine {
         for warning in warnings {
             report.warn(warning);
         }
+        if push.strict {
+            report.fail_on_warning();
+        }
         report
     }
 
@@ -105,7 +108,15 @@ impl Engine {
         for source in asked.filter_map(|(key, _)| seen.view.get(key)) {
             self.with_judgement(source, &seen, |judge, judgement| {
                 for (name, revision) in judge.history().iter() {
-                    let outcome = judgement.outcome(Question::own(revision), &selection);
+                    let question = Question::own(revision);
+                    let mut outcome = judgement.outcome(question, &selection);
+                    if push.strict && outcome.is_some_and(Outcome::is_success) {
+                        let targets = &mut Targets::default();
+                        let verdict = judgement.verdict(question, &selection, &seen, targets);
+                        if !verdict.warnings.is_empty() {
+                            outcome = Some(Outcome::Failed);
+                        }
+                    }
                     recent.push(api::Recent {
                         source: source.key.to_string(),
                         revision: name.clone(),

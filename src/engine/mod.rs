@@ -53,6 +53,8 @@ pub enum Action {
     Patch {
         key: Key,
         value: String,
+        /// Flux is also to forget how often the object has failed.
+        resets: bool,
     },
     /// Store a source's record if the source still has this version, and report back with
     /// [`Engine::record_written`].

@@ -7,7 +7,7 @@ use crate::{
 };
 use std::collections::BTreeMap;
 
-/// How many of the outstanding targets a timeout names.
+/// How many objects a reason names.
 const NAMED: usize = 3;
 
 #[derive(Default)]
@@ -98,12 +98,8 @@ impl Findings<'_> {
         if !has(Some(Outcome::Applied)) && !has(Some(Outcome::Superseded)) {
             return (Outcome::Ignored, reason("OutOfScope"));
         }
-        if let Some(only) = self.unmatched() {
-            let message = format!(
-                "`only` has {:?}, and this revision leads to no such object",
-                only.to_string()
-            );
-            return (Outcome::Ignored, Some(Why::new("NotFound", message)));
+        if let Some(entry) = self.unmatched() {
+            return (Outcome::Ignored, Some(self.not_found(entry)));
         }
         if has(Some(Outcome::Superseded)) {
             (Outcome::Superseded, None)
@@ -112,19 +108,30 @@ impl Findings<'_> {
         }
     }
 
-    /// The first entry of `only` that names nothing.
-    pub fn unmatched(&self) -> Option<&Only> {
-        let is_matched = |entry| {
+    /// The place of the first entry of `only` that names nothing.
+    pub fn unmatched(&self) -> Option<usize> {
+        let is_matched = |entry: usize| {
             self.verdicts
                 .iter()
                 .any(|verdict| verdict.matched.get(entry) == Some(&true))
         };
-        let (_, only) = self
-            .only
-            .iter()
-            .enumerate()
-            .find(|(entry, _)| !is_matched(*entry))?;
-        Some(only)
+        (0..self.only.len()).find(|entry| !is_matched(*entry))
+    }
+
+    fn not_found(&self, entry: usize) -> Why {
+        let only = self.only[entry].as_str();
+        let mut message = format!("`only` has {only:?}, and this revision leads to no such object");
+        let mut names = Vec::new();
+        for near in self.verdicts.iter().flat_map(|it| &it.near_names) {
+            let name = near.spelling.as_str();
+            if near.entry == entry && names.len() < NAMED && !names.contains(&name) {
+                names.push(name);
+            }
+        }
+        if !names.is_empty() {
+            message += &format!(": did you mean {}?", names.join(" or "));
+        }
+        Why::new("NotFound", message)
     }
 }
 

@@ -3,6 +3,9 @@
 use super::state::has_taken_inputs;
 use crate::model::{Key, Object, Phase, Retry, Tick, View};
 
+/// How many objects a search for a cycle looks at. Each blocked object starts one.
+const SEARCHED: usize = 64;
+
 /// The dependencies that are not ready by Flux's rule, or that we do not see.
 pub fn unmet<'v>(object: &'v Object, view: &'v View) -> impl Iterator<Item = &'v Key> {
     let is_met = |dependency: &Object| {
@@ -36,4 +39,22 @@ pub fn may_be_met(object: &Object, view: &View) -> bool {
     };
     let is_by_expression = why.retry != Retry::Soon;
     !is_by_expression && unmet(object, view).all(|key| view.coverage.of(key).is_err())
+}
+
+/// The object's dependency that waits for it in turn, at whatever distance.
+pub fn next_in_cycle<'v>(object: &'v Object, view: &'v View) -> Option<&'v Key> {
+    // Each with the object's own dependency that leads to it.
+    let mut reached = Vec::from_iter(unmet(object, view).map(|key| (key, key)));
+    for place in 0..SEARCHED {
+        let (key, first) = *reached.get(place)?;
+        if *key == object.key {
+            return Some(first);
+        }
+        for next in view.get(key).into_iter().flat_map(|it| unmet(it, view)) {
+            if reached.len() < SEARCHED && reached.iter().all(|(known, _)| *known != next) {
+                reached.push((next, first));
+            }
+        }
+    }
+    None
 }

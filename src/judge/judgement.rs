@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     api::Why,
+    git::Revision,
     model::{Entry, Phase, Retry, Revisions},
 };
 use std::sync::Arc;
@@ -140,6 +141,13 @@ impl<'a> Judgement<'a> {
             let is_earlier = self.judge.history.after(failed.since).meets(revision);
             !object.is_ready() && failed.spec == object.spec() && is_earlier
         })
+    }
+
+    /// The first revision that it holds. Listed objects have none with a name.
+    pub(super) fn failing_since(&self, id: Id) -> Option<&'a Revision> {
+        let history = &self.judge.history;
+        let first = history.name(history.oldest(self.holds(id)));
+        first.filter(|name| !name.as_str().is_empty())
     }
 
     /// Flux's words for why it is failing.

@@ -14,8 +14,11 @@ mod graph;
 mod history;
 mod holding;
 mod judgement;
+mod near_names;
 mod proof;
+mod retry;
 mod selection;
+mod silence;
 mod state;
 mod step;
 mod survey;
@@ -40,6 +43,7 @@ use crate::{
     model::{Feed, Fingerprint, Key, Object, Record, Revisions, View},
 };
 use holding::Holding;
+use silence::Silences;
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::Instant,
@@ -62,6 +66,7 @@ pub struct Judge {
     /// When a step last found Flux at work on a revision.
     busy_at: Instant,
     timeline: Timeline,
+    silences: Silences,
 }
 
 /// Where a judge's revisions come from.
@@ -155,6 +160,7 @@ impl Judge {
             refused: BTreeSet::new(),
             busy_at: now,
             timeline: Timeline::default(),
+            silences: Silences::default(),
         }
     }
 

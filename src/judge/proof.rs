@@ -152,6 +152,13 @@ impl Proof {
         }
     }
 
+    /// A doubt whatever an attempt costs. The request for it is sent at this time.
+    pub fn reopen(&mut self, time: Tick, now: Instant) {
+        self.stirred = now;
+        self.stage = Stage::Doubted(time);
+        self.requests = 0;
+    }
+
     pub fn drop_doubt(&mut self) {
         if let Stage::Doubted(time) = self.stage {
             self.stage = Stage::Final(time);

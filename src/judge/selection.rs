@@ -22,10 +22,12 @@ pub struct Selection {
     pub paths: Option<Paths>,
 }
 
-/// A selection, in one graph. The first three are for each node.
+/// A selection, in one graph. The first four are for each node.
 pub(super) struct Selected {
     pub in_scope: Vec<bool>,
-    /// In scope, and taken by `only` if that is given.
+    /// In scope, and not merely waited for.
+    pub is_below: Vec<bool>,
+    /// That, and taken by `only` if that is given.
     pub is_chosen: Vec<bool>,
     pub is_named: Vec<bool>,
     /// For each entry of `only`: whether it names an object.
@@ -43,8 +45,10 @@ impl Selection {
     pub(super) fn select(&self, graph: &Graph) -> Selected {
         let in_scope = in_scope(&self.scope, graph);
         let is_below = |id: Id| in_scope[id] && graph.nodes[id].place != Place::Awaited;
+        let is_below = Vec::from_iter(graph.ids().map(is_below));
         let mut selected = Selected {
-            is_chosen: graph.ids().map(is_below).collect(),
+            is_chosen: is_below.clone(),
+            is_below,
             is_named: vec![false; graph.nodes.len()],
             matched: vec![false; self.only.len()],
             lacks_a_match: false,

@@ -42,8 +42,9 @@ impl Judge {
         let (wishes, next) = self.act(survey, calls);
         self.note_failures(survey);
         self.note_culprits(survey);
-        let next = next.into_iter().chain(self.next_entry(survey.facts.now));
-        (wishes, next.min())
+        let silence = self.silences.step(survey, &self.holdings, calls);
+        let next = [next, silence, self.next_entry(survey.facts.now)];
+        (wishes, next.into_iter().flatten().min())
     }
 
     fn step_holdings(&mut self, survey: &Survey, calls: &dyn Calls) {

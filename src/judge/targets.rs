@@ -1,7 +1,7 @@
 //! A verdict's objects as a reply shows them.
 
 use super::{
-    Calls, Verdict,
+    Calls, Verdict, dependencies,
     graph::{Id, Link, Place},
     state::State,
     timeline::Mark,
@@ -12,7 +12,7 @@ use crate::{
     api::{self, Outcome, Why},
     git::Revision,
     model::{Key, Object, Phase, Retry, Revisions, Role, Rollout, View},
-    report::Target,
+    report::{Target, no_answer},
 };
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -162,6 +162,7 @@ impl Case<'_> {
             (Shown::Failed | Shown::FailedForWorkload, _) => self.failed(id),
             (Shown::Withheld, _) => Target {
                 why: self.why_withheld(id).map(Arc::new),
+                failing_since: self.judgement.failing_since(id).cloned(),
                 ..Target::new(&node.key, api::State::Failed)
             },
             _ => self.outstanding(id, calls),
@@ -173,6 +174,7 @@ impl Case<'_> {
         target.changed = match shown {
             _ if target.state == api::State::Skipped => None,
             _ if self.has_changed(id) => Some(true),
+            Shown::Failed if is_known && self.has_stopped_building(id) => Some(true),
             Shown::Done if is_known => Some(false),
             _ => None,
         };
@@ -182,11 +184,29 @@ impl Case<'_> {
         target
     }
 
+    /// A build that fails has no digest to compare. If it worked until this revision, it has changed.
+    fn has_stopped_building(&self, id: Id) -> bool {
+        let node = &self.graph().nodes[id];
+        let failure = self.graph().view.failure(&node.key);
+        node.is_user
+            && node.state != State::Waiting
+            && failure.is_some_and(|failure| failure.built.is_none())
+            && self.history().oldest(self.judgement.holds(id)) == self.revision
+            && !self.judgement.failed_before(id, self.revision)
+    }
+
     fn failed(&self, id: Id) -> Target {
         let graph = self.graph();
         let node = &graph.nodes[id];
         let mut failed = Target::new(&node.key, api::State::Failed);
         failed.why = self.judgement.why_failing(id);
+        failed.failing_since = self.judgement.failing_since(id).cloned();
+        if let Some(object) = node.object.filter(|_| node.state == State::Waiting)
+            && let Some(next) = dependencies::next_in_cycle(object, graph.view)
+        {
+            let message = format!("its dependsOn has a cycle: {next} leads back to it");
+            failed = failed.because(Why::new("DependencyCycle", message));
+        }
         let mut cause = node.object.and_then(Object::cause);
         if let Some((culprit, why)) = self.culprit(id).zip(failed.why.as_mut()) {
             let Why { message, .. } = Arc::make_mut(why);
@@ -263,6 +283,10 @@ impl Case<'_> {
             if !is_source && target.state == api::State::Pending {
                 target.state = api::State::Applying;
             }
+        }
+        let silences = &self.judgement.judge.silences;
+        if target.is_untold() && silences.concerns(node, self.judgement.survey.facts.now, calls) {
+            target = target.because(no_answer(node.key.kind));
         }
         match calls.error(&node.key) {
             Some(error) => target.because(error.into()),

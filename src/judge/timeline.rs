@@ -116,7 +116,13 @@ impl Timeline {
             if node.is_user {
                 mark.used |= holding.revisions;
             }
-            if node.object.is_some_and(|object| object.phase.is_running()) {
+            if node.state == State::Waiting {
+                // A pass that only found it blocked was no work.
+                mark.span = Span {
+                    waited: mark.span.waited.or(mark.span.began).or(Some(now)),
+                    ..Span::default()
+                };
+            } else if node.object.is_some_and(|object| object.phase.is_running()) {
                 mark.span.began.get_or_insert(now);
                 mark.span.ended = None;
             } else if node.state == State::Failing {

@@ -4,6 +4,7 @@ use super::{
     Calls, History, Judgement, Selection,
     edits::{Edit, edits},
     graph::{Graph, Id, flow},
+    near_names::NearName,
     selection::Selected,
     state::State,
     targets::Targets,
@@ -54,6 +55,8 @@ pub struct Verdict {
     pub warnings: Vec<Why>,
     /// For each entry of `only`: whether it names an object.
     pub matched: Vec<bool>,
+    /// For those that do not, once it has an outcome.
+    pub near_names: Vec<NearName>,
     /// An outstanding target that we may not patch.
     pub refused: Option<Key>,
     /// The record does not say the same yet, so another process would not either.
@@ -131,6 +134,9 @@ impl Judgement<'_> {
 
         verdict.outcome = case.outcome(question);
         case.describe(&mut verdict, calls, targets);
+        if verdict.outcome.is_some() {
+            verdict.near_names = case.near_names();
+        }
         verdict.is_unrecorded = self.is_held_only_on_record(question.revision);
         match verdict.outcome {
             Some(Outcome::Failed) => {
@@ -157,7 +163,7 @@ impl Judgement<'_> {
 }
 
 impl<'a> Case<'a> {
-    fn new(judgement: &'a Judgement, revision: Revisions, selection: &'a Selection) -> Self {
+    pub fn new(judgement: &'a Judgement, revision: Revisions, selection: &'a Selection) -> Self {
         let graph = &judgement.survey.graph;
         let mut case = Self {
             judgement,

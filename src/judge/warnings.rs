@@ -54,17 +54,40 @@ impl Case<'_> {
                 Part::Counts | Part::Hidden => false,
             };
             if is_left_out && let Some(why) = self.judgement.why_failing(id) {
-                failing.push((node.state == State::Waiting, &node.key, why));
+                failing.push((node.state == State::Waiting, &node.key, id, why));
             }
         }
         // A cause before what it blocks.
-        failing.sort_by_key(|(is_blocked, key, _)| (*is_blocked, *key));
-        let (_, _, why) = failing.first()?;
-        let keys: Vec<&Key> = failing.iter().map(|(_, key, _)| *key).collect();
-        let verb = if keys.len() == 1 { "was" } else { "were" };
-        let message = text::clip(&why.message, 300);
-        let message = format!("{} {verb} already failing: {message}", name_some(&keys));
+        failing.sort_by_key(|(is_blocked, key, ..)| (*is_blocked, *key));
+        let (_, first, id, why) = failing.first()?;
+        let keys: Vec<&Key> = failing.iter().map(|(_, key, ..)| *key).collect();
+        let subject = match (&keys[..], self.since(*id)) {
+            ([_], Some(since)) => format!("{first} was already failing {since}"),
+            ([_], None) => format!("{first} was already failing"),
+            (_, Some(since)) => {
+                let names = name_some(&keys);
+                format!("{names} were already failing, the first of them {since}")
+            }
+            (_, None) => format!("{} were already failing", name_some(&keys)),
+        };
+        let message = format!("{subject}: {}", text::clip(&why.message, 300));
         Some(Why::new("FailingBefore", message))
+    }
+
+    /// `since main@5b0fbcd`. Trouble that no commit has brought is dated by the revision of that time.
+    fn since(&self, id: Id) -> Option<String> {
+        let history = self.history();
+        let first = history.oldest(self.judgement.holds(id));
+        if history.after(first).meets(self.revision) && !first.is_empty() {
+            return Some(format!(
+                "since {}",
+                self.judgement.failing_since(id)?.short()
+            ));
+        }
+        let failed = self.judgement.entry(id)?.failed.as_ref()?;
+        let then = history.name(failed.since)?;
+        let is_named = !then.as_str().is_empty();
+        is_named.then(|| format!("since some time after {}", then.short()))
     }
 
     fn nothing_applies(&self) -> Option<Why> {

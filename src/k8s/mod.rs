@@ -15,7 +15,7 @@ pub use config_map::{ConfigMapName, ConfigProblem};
 pub use watch::{Broken, Change};
 
 use crate::{
-    kinds::{ANNOTATION, record},
+    kinds::{ANNOTATION, RESET_ANNOTATION, record},
     model::{Key, Kind, PatchError, Written},
     support::{limits, text},
 };
@@ -87,8 +87,11 @@ impl Cluster {
     }
 
     /// Sets the request annotation, and nothing else.
-    pub async fn annotate(&self, key: &Key, value: &str) -> Result<(), PatchError> {
-        let metadata = json!({"annotations": {ANNOTATION: value}});
+    pub async fn annotate(&self, key: &Key, value: &str, resets: bool) -> Result<(), PatchError> {
+        let mut metadata = json!({"annotations": {ANNOTATION: value}});
+        if resets {
+            metadata["annotations"][RESET_ANNOTATION] = value.into();
+        }
         let result = self.patch_metadata(key, metadata).await;
         result.map_err(|error| patch_error(key, &error))
     }

@@ -16,6 +16,7 @@ use serde::Deserialize;
 pub static DEFINITION: Definition = Definition {
     info: KindInfo {
         group: "source.extensions.fluxcd.io",
+        controller: "source-watcher",
         ..source::info("ArtifactGenerator", "artifactgenerators", &["v1beta1"])
     },
     read,

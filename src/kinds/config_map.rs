@@ -10,6 +10,7 @@ pub static DEFINITION: Definition = Definition {
         plural: "configmaps",
         versions: &["v1"],
         role: Role::Values,
+        controller: "",
         required: false,
         takes_requests: false,
         ends: false,

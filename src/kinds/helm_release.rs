@@ -8,10 +8,10 @@ use super::{
     manifest::{Parts, Reference},
 };
 use crate::{
+    api::Why,
     git::{Paths, Revision},
-    model::{
-        Digest, Failure, Input, Key, Kind, KindInfo, Object, Phase, Retry, Role, Taken, Versions,
-    },
+    model::{Digest, Input, Key, Kind, KindInfo, Object, Phase, Retry, Role, Taken, Versions},
+    support::{limits, text},
 };
 use serde::{Deserialize, de::IgnoredAny};
 use std::sync::Arc;
@@ -23,6 +23,7 @@ pub static DEFINITION: Definition = Definition {
         plural: "helmreleases",
         versions: &["v2", "v2beta2", "v2beta1"],
         role: Role::Installer,
+        controller: "helm-controller",
         required: false,
         takes_requests: true,
         ends: false,
@@ -239,10 +240,40 @@ fn not_ready(
     } else {
         retry(is_action, conditions, spec, status)
     };
-    Phase::Failed(Arc::new(Failure {
-        built: content.filter(|_| is_action),
-        ..cause.failure(retry)
-    }))
+    let mut failure = cause.failure(retry);
+    if is_action {
+        failure.built = content;
+        if let Some(sequel) = sequel(cause, retry, conditions, spec) {
+            let Why { message, .. } = Arc::make_mut(&mut failure.why);
+            *message = text::clip_bytes(message, limits::MESSAGE - sequel.len()) + &sequel;
+        }
+    }
+    Phase::Failed(Arc::new(failure))
+}
+
+/// What the error of a failed action leaves out: that it was undone, and that Flux will never give up.
+fn sequel(cause: &Condition, retry: Retry, conditions: &Conditions, spec: &Spec) -> Option<String> {
+    let remedy = conditions.with_status("Remediated", "True");
+    let undone = match remedy.map(|remedy| &*remedy.reason) {
+        Some("RollbackSucceeded") => Some("Helm has rolled it back"),
+        Some("UninstallSucceeded") => Some("Helm has uninstalled it"),
+        _ => None,
+    };
+    let action = match &*cause.reason {
+        "InstallFailed" => &spec.install,
+        _ => &spec.upgrade,
+    };
+    let is_endless = match retry {
+        Retry::Costly => true,
+        Retry::Never => false,
+        _ => undone.is_some() && action.remediation.retries < 0,
+    };
+    match (undone, is_endless) {
+        (Some(undone), true) => Some(format!(" ({undone}, and Flux retries without end)")),
+        (Some(undone), false) => Some(format!(" ({undone})")),
+        (None, true) => Some(" (Flux retries without end)".to_owned()),
+        (None, false) => None,
+    }
 }
 
 /// What helm-controller does next about a failure that has not stalled the release.

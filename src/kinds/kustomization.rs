@@ -22,6 +22,7 @@ pub static DEFINITION: Definition = Definition {
         plural: "kustomizations",
         versions: &["v1"],
         role: Role::Applier,
+        controller: "kustomize-controller",
         required: true,
         takes_requests: true,
         ends: false,

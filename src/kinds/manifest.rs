@@ -17,6 +17,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 /// The annotation that asks Flux for a pass.
 pub const ANNOTATION: &str = "reconcile.fluxcd.io/requestedAt";
+/// With the same value as that, it has Flux forget how often a release has failed.
+pub const RESET_ANNOTATION: &str = "reconcile.fluxcd.io/resetAt";
 
 /// An object in a list or a watch. It is read as soon as it has arrived, so that a page of large
 /// ones is never held whole.

@@ -30,7 +30,7 @@ mod stateful_set;
 mod tests;
 mod workload;
 
-pub use manifest::{ANNOTATION, Item, Manifest};
+pub use manifest::{ANNOTATION, Item, Manifest, RESET_ANNOTATION};
 
 use crate::model::{Kind, KindInfo, Object, Role};
 

@@ -17,6 +17,7 @@ pub static DEFINITION: Definition = Definition {
         plural: "resourcesets",
         versions: &["v1"],
         role: Role::Applier,
+        controller: "flux-operator",
         required: false,
         takes_requests: true,
         ends: false,

@@ -22,6 +22,7 @@ pub const fn info(
         plural,
         versions,
         role: Role::Source,
+        controller: "source-controller",
         required: false,
         takes_requests: true,
         ends: false,

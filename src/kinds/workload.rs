@@ -24,6 +24,7 @@ pub const fn info(name: &'static str, group: &'static str, plural: &'static str)
         plural,
         versions: &["v1"],
         role: Role::Workload,
+        controller: "kube-controller-manager",
         required: false,
         takes_requests: false,
         ends: false,

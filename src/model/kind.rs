@@ -12,6 +12,8 @@ pub struct KindInfo {
     /// The API versions that we can read, newest first.
     pub versions: &'static [&'static str],
     pub role: Role,
+    /// The program that works on it, if any does.
+    pub controller: &'static str,
     /// We cannot work without this kind. Any other may be absent or forbidden.
     pub required: bool,
     /// Its controller starts a pass on request. We never patch any other.

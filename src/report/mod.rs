@@ -5,7 +5,7 @@ pub mod news;
 mod target;
 
 pub use id::{Id, Ids};
-pub use target::{Span, Target};
+pub use target::{SILENCE, Span, Target, no_answer};
 
 use crate::{
     api::{self, Outcome, State, Why, Word},
@@ -35,6 +35,8 @@ pub struct Report {
     pub omitted: usize,
     /// Of all targets, the omitted too.
     pub counts: BTreeMap<State, usize>,
+    /// How many of the failed ones only wait for another.
+    pub blocked: usize,
     pub warnings: Vec<Why>,
 }
 
@@ -44,6 +46,8 @@ impl Report {
         for target in &targets {
             *counts.entry(target.state).or_default() += 1;
         }
+        let blocked = targets.iter().filter(|it| it.has_failed_by_waiting());
+        let blocked = blocked.count();
         let omitted = targets.len().saturating_sub(limits::TARGETS);
         if omitted > 0 {
             targets.sort_by_key(dispensability);
@@ -63,6 +67,7 @@ impl Report {
             targets,
             omitted,
             counts,
+            blocked,
             warnings: Vec::new(),
         }
     }
@@ -88,6 +93,16 @@ impl Report {
     pub fn warn(&mut self, warning: Why) {
         if self.warnings.len() < limits::WARNINGS && !self.warnings.contains(&warning) {
             self.warnings.push(warning);
+        }
+    }
+
+    /// For one who is strict, a success with a warning has failed for that warning's reason.
+    pub fn fail_on_warning(&mut self) {
+        if self.outcome.is_success()
+            && let Some(warning) = self.warnings.first()
+        {
+            self.why = Some(warning.clone());
+            self.outcome = Outcome::Failed;
         }
     }
 
@@ -155,7 +170,7 @@ fn place(target: &Target) -> impl Ord {
     };
     (
         target.state,
-        is_failed && target.is_blocked(),
+        target.has_failed_by_waiting(),
         is_failed && target.failed_before,
         name,
     )

@@ -3,9 +3,16 @@
 use crate::{
     api::{self, PodCause, State, Why, Word},
     git::Revision,
-    model::{Key, PatchError},
+    model::{Key, Kind, PatchError},
 };
-use std::{fmt, sync::Arc, time::Instant};
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+/// A controller that has something to do, and shows no sign for this long, is named.
+pub const SILENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
@@ -16,15 +23,17 @@ pub struct Target {
     /// `None` if that is not known.
     pub changed: Option<bool>,
     pub failed_before: bool,
+    pub failing_since: Option<Revision>,
     pub cause: Option<Arc<PodCause>>,
     /// The target by way of which the revision has reached it.
     pub parent: Option<Key>,
     pub span: Span,
 }
 
-/// When we saw an object begin to work, and end.
+/// When we saw an object begin to wait for another, begin to work, and end.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Span {
+    pub waited: Option<Instant>,
     pub began: Option<Instant>,
     pub ended: Option<Instant>,
 }
@@ -38,6 +47,7 @@ impl Target {
             revision: None,
             changed: None,
             failed_before: false,
+            failing_since: None,
             cause: None,
             parent: None,
             span: Span::default(),
@@ -105,14 +115,24 @@ impl Target {
             .is_some_and(|why| api::BLOCKED_REASONS.contains(&&*why.reason))
     }
 
+    pub fn has_failed_by_waiting(&self) -> bool {
+        self.state == State::Failed && self.is_blocked()
+    }
+
     /// The target's reason, as the reason for a whole push.
     pub fn blame(&self) -> Option<Why> {
         let Why { reason, message } = self.why.as_deref()?;
         let key = &self.key;
+        let since = match &self.failing_since {
+            Some(since) if self.failed_before && self.revision.as_ref() != Some(since) => {
+                format!(" (failing since {})", since.short())
+            }
+            _ => String::new(),
+        };
         let message = match (&self.revision, self.state) {
             (_, State::Skipped) => format!("{key} {message}"),
-            (Some(revision), _) => format!("{key} at {}: {message}", revision.short()),
-            (None, _) => format!("{key}: {message}"),
+            (Some(revision), _) => format!("{key} at {}{since}: {message}", revision.short()),
+            (None, _) => format!("{key}{since}: {message}"),
         };
         Some(Why::new(reason.clone(), message))
     }
@@ -127,6 +147,8 @@ impl Target {
             revision: self.revision.clone(),
             changed: self.changed,
             failed_before: self.failed_before,
+            failing_since: self.failing_since.clone(),
+            blocked: self.has_failed_by_waiting(),
             cause: self.cause.as_deref().cloned(),
         }
     }
@@ -136,6 +158,13 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.to_wire().fmt(f)
     }
+}
+
+/// Why an object of this kind is still pending after [`SILENCE`].
+pub fn no_answer(kind: Kind) -> Why {
+    let controller = kind.controller;
+    let message = format!("{controller} has not reacted: it is not running, or is busy elsewhere");
+    Why::new("NoAnswer", message)
 }
 
 impl From<&PatchError> for Why {

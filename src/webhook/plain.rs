@@ -41,6 +41,8 @@ struct Payload {
     only: First<Text, SELECTORS>,
     #[serde(rename = "oldFailures", alias = "old_failures", alias = "old-failures")]
     old_failures: Text,
+    strict: Option<bool>,
+    retry: Option<bool>,
     // Unknown fields are ignored, but a misspelt dry run must not become a real one.
     #[serde(
         rename = "dryRun",
@@ -110,6 +112,8 @@ fn parse(_: &HeaderMap, body: Vec<u8>) -> Result<Notice, String> {
         dry_run: notice.dry_run.unwrap_or_default(),
         only: only(&notice.only)?,
         old_failures: old_failures(&notice.old_failures)?,
+        strict: notice.strict.unwrap_or_default(),
+        retry: notice.retry.unwrap_or_default(),
         ..push
     }))
 }

@@ -28,6 +28,10 @@ pub struct Push {
     pub only: Vec<Only>,
     /// `None` leaves it to the config.
     pub old_failures: Option<OldFailures>,
+    /// A success with a warning is a failure.
+    pub strict: bool,
+    /// What has failed for the commit is to try again, however costly that is.
+    pub retry: bool,
 }
 
 impl Push {

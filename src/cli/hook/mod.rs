@@ -38,9 +38,10 @@ is this command. What no flag or variable sets is read from git's config: fluxho
 fluxhook.secretFile, fluxhook.gitHost and fluxhook.repository.
 
 Push options, as in `git push -o wait -o only=apps/web`:
-  wait, wait=2m        Stay and show the rollout
+  wait, wait=2m        Stay and show the rollout, for 15m unless a time is given
   only=OBJECT          Let only these objects decide; can be repeated
   old-failures=warn    What was failing before is a warning
+  strict               A warning is a failure
   verbose              Show every step";
 
 const ADVICE: Advice = Advice {
@@ -117,6 +118,7 @@ async fn follow(
     let question = Notice {
         only: options.only.iter().map(Only::to_string).collect(),
         old_failures: options.old_failures,
+        strict: options.strict,
         ..notice.clone()
     };
     let detail = if options.verbose {

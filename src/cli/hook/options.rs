@@ -2,19 +2,20 @@
 
 use crate::{
     api::{OldFailures, Only},
+    cli::sending::USUAL_WAIT,
     support::text,
     webhook::plain::wait_time,
 };
 use std::{env, time::Duration};
 
-const NAMES: [&str; 4] = ["wait", "only", "old-failures", "verbose"];
-const USUAL_WAIT: Duration = Duration::from_secs(5 * 60);
+const NAMES: [&str; 5] = ["wait", "only", "old-failures", "strict", "verbose"];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Options {
     pub wait: Option<Duration>,
     pub only: Vec<Only>,
     pub old_failures: Option<OldFailures>,
+    pub strict: bool,
     pub verbose: bool,
     /// What to tell the pusher about options that have no effect.
     pub complaints: Vec<String>,
@@ -38,9 +39,9 @@ impl Options {
                 };
             }
         }
-        let chooses = !options.only.is_empty() || options.old_failures.is_some();
+        let chooses = !options.only.is_empty() || options.old_failures.is_some() || options.strict;
         if chooses && options.wait.is_none() {
-            let complaint = "-o only and -o old-failures count only with -o wait";
+            let complaint = "-o only, -o old-failures and -o strict count only with -o wait";
             options.complaints.push(complaint.to_owned());
         }
         options
@@ -53,9 +54,9 @@ impl Options {
         };
         let shown = text::clip(option, 100);
         match (name, value) {
-            ("wait", None) => self.wait = self.wait.or(Some(USUAL_WAIT)),
-            ("wait", Some(time)) => {
-                let time = wait_time(time).map_err(|why| format!("{shown}: the time {why}"))?;
+            ("wait", _) => {
+                let time = wait_time(value.unwrap_or(USUAL_WAIT));
+                let time = time.map_err(|why| format!("{shown}: the time {why}"))?;
                 self.wait = self.wait.or(Some(time));
             }
             ("only", _) => {
@@ -65,6 +66,13 @@ impl Options {
             ("old-failures", _) => {
                 let choice = OldFailures::parse(value.unwrap_or_default());
                 self.old_failures = Some(choice.map_err(|why| format!("{shown}: {why}"))?);
+            }
+            ("strict", None) => self.strict = true,
+            ("strict", Some(_)) => return Err(format!("{shown}: it takes no value")),
+            ("retry", None) => {
+                let complaint = "passing over -o retry: a new commit has not failed yet. \
+                                 `fluxhook notify --retry` is for one that has";
+                self.complaints.push(complaint.to_owned());
             }
             ("verbose", None) => self.verbose = true,
             ("exact", None) => {
@@ -102,12 +110,14 @@ mod tests {
             "only=web",
             "only=a/b",
             "old-failures=warn",
+            "strict",
             "verbose",
         ];
         let expected = Options {
             wait: Some(Duration::from_secs(120)),
             only: vec!["web".parse().unwrap(), "a/b".parse().unwrap()],
             old_failures: Some(OldFailures::Warn),
+            strict: true,
             verbose: true,
             complaints: Vec::new(),
         };
@@ -119,6 +129,7 @@ mod tests {
         for (wrong, named) in [
             ("wait=soon", "-o wait=soon: the time must be"),
             ("only=a/b/c/d", "-o only: \"a/b/c/d\" is not NAME"),
+            ("strict=no", "-o strict=no: it takes no value"),
             ("only", "-o only: \"\" is not NAME"),
             (
                 "old-failures=skip",
@@ -138,7 +149,7 @@ mod tests {
             options.complaints,
             ["passing over -o oldFailures=warn: did you mean old-failures?"]
         );
-        assert_eq!(options.wait, Some(USUAL_WAIT));
+        assert_eq!(options.wait, Some(Duration::from_secs(15 * 60)));
         assert!(Options::parse(["wait", "exact"]).complaints[0].contains("-o exact"));
     }
 }

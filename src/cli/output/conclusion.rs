@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 
 /// Warnings printed for each reason, so that many of one sort cannot hide another.
 const WARNINGS_PER_REASON: usize = 3;
+const STRICT: &str = "strict allows no warning";
 
 /// A reply in one line.
 pub fn headline(reply: &Reply) -> Row {
@@ -28,10 +29,14 @@ pub fn conclusion(reply: &Reply, detail: Detail) -> Vec<Row> {
 /// How a push that was followed has ended.
 fn outcome(reply: &Reply, elapsed_ms: u64, detail: Detail) -> Vec<Row> {
     let failures = Failures::new(&reply.targets, &reply.counts, reply.why.as_ref());
-    let mut rows = failures.rows(detail);
+    let mut rows = failures.rows(reply.revision.as_ref(), detail);
     rows.extend(warnings(&reply.warnings, detail));
+    rows.extend(advice(&reply.outcome, &failures, detail));
 
     let summary = match failures.first() {
+        None if is_strict_failure(reply.why.as_ref(), &reply.warnings) => {
+            format!("failed after {}: {STRICT}", seconds(elapsed_ms))
+        }
         Some(first) if reply.outcome == Outcome::Failed && failures.has_the_reason => {
             format!("failed after {}: {}", seconds(elapsed_ms), first.title())
         }
@@ -80,15 +85,19 @@ fn plan(reply: &Reply, detail: Detail) -> Vec<Row> {
 pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
     let failures = Failures::new(&live.targets, &live.counts, live.why.as_ref());
     let mut rows = Vec::new();
-    let shown = live
+    let mut shown = live
         .targets
         .iter()
         .filter(|target| is_shown_live(target, detail));
-    for target in shown.take(detail.most()) {
+    for target in shown.by_ref().take(detail.most()) {
         rows.push(Row::new(Tone::Plain, format!("  {}", describe(target))));
     }
-    rows.extend(failures.rows(detail));
+    if shown.next().is_some() {
+        rows.push(Row::new(Tone::Plain, "  and more, which --verbose shows"));
+    }
+    rows.extend(failures.rows(live.revision.as_ref(), detail));
     rows.extend(warnings(&live.warnings, detail));
+    rows.extend(advice(&live.outcome, &failures, detail));
 
     let subject = match &live.revision {
         Some(revision) => format!("{repository} {}", revision.short()),
@@ -103,6 +112,7 @@ pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
     };
     let cause = match (failures.first(), &live.why) {
         (Some(first), _) if failures.has_the_reason => format!(": {}", first.title()),
+        (None, why) if is_strict_failure(why.as_ref(), &live.warnings) => format!(": {STRICT}"),
         (_, Some(why)) => format!(": {}", why.message),
         (_, None) => String::new(),
     };
@@ -110,6 +120,17 @@ pub fn live(repository: &str, live: &Live, detail: Detail) -> Vec<Row> {
     let closing = format!("fluxhook: {subject} {standing}{cause}{tally}");
     rows.push(Row::new(tone(&live.outcome), closing));
     rows
+}
+
+/// Whether the reason for the outcome is a warning, which has a row of its own.
+fn is_strict_failure(why: Option<&Why>, warnings: &[Why]) -> bool {
+    why.is_some_and(|why| warnings.contains(why))
+}
+
+fn advice(outcome: &Word<Outcome>, failures: &Failures, detail: Detail) -> Option<Row> {
+    let text = "  next: push a fix or, after a repair outside git, `fluxhook notify --wait --retry` this commit";
+    let is_wanted = *outcome == Outcome::Failed && detail != Detail::Quiet;
+    (is_wanted && failures.needs_advice()).then(|| Row::new(Tone::Plain, text))
 }
 
 /// Adds a row before the last if the changed files would have settled a warning.

@@ -1,13 +1,16 @@
 //! The failed targets of a reply, sorted into those to name and those to count.
 
-use super::{Detail, Row, Tone, is_blocked};
+use super::{Detail, Row, Tone, has_reason, is_blocked};
 use crate::{
     api::{Counts, State, Target, Why, Word, without_temporary_paths},
+    git::Revision,
     support::text,
 };
 
 /// Characters of an old failure's message: enough to recognise what is not the reader's doing.
 const OLD_MESSAGE: usize = 120;
+/// The reasons whose messages say what to do.
+const WITH_ADVICE: [&str; 2] = ["Suspended", "ChartVersionUnchanged"];
 
 pub struct Failures<'a> {
     /// What failed by itself, new failures first.
@@ -53,15 +56,28 @@ impl<'a> Failures<'a> {
         self.causes.first().copied()
     }
 
-    pub fn rows(&self, detail: Detail) -> Vec<Row> {
+    /// Whether the revision is known to have changed one of the causes.
+    pub fn has_change(&self) -> bool {
+        self.causes.iter().any(|it| it.changed == Some(true))
+    }
+
+    /// Whether some cause is a real failure, and not an edit whose message says what to do.
+    pub fn needs_advice(&self) -> bool {
+        let says_it = |target: &&Target| has_reason(target, &WITH_ADVICE);
+        !self.causes.iter().all(says_it)
+    }
+
+    /// `revision` is the one that the reply is about.
+    pub fn rows(&self, revision: Option<&Revision>, detail: Detail) -> Vec<Row> {
+        let row = |target: &&Target| row(target, revision, detail);
         let named = self.causes.iter().take(detail.most());
-        let mut rows: Vec<Row> = named.map(|target| row(target, detail)).collect();
+        let mut rows: Vec<Row> = named.map(row).collect();
         let unnamed = self.cause_count - rows.len();
         if unnamed > 0 {
             rows.push(Row::new(Tone::Bad, format!("  and {unnamed} more failed")));
         }
         if detail == Detail::Verbose {
-            rows.extend(self.blocked.iter().map(|target| row(target, detail)));
+            rows.extend(self.blocked.iter().map(row));
         }
         rows
     }
@@ -76,9 +92,17 @@ pub fn blames(why: &Why, target: &Target) -> bool {
     own.reason == why.reason && rest.is_some_and(|rest| rest.starts_with([' ', ':']))
 }
 
-fn row(target: &Target, detail: Detail) -> Row {
-    if !target.failed_before {
+fn row(target: &Target, revision: Option<&Revision>, detail: Detail) -> Row {
+    let since = target.failing_since.as_ref();
+    let since = match since.filter(|since| Some(*since) != revision) {
+        Some(since) => format!(" since {}", since.short()),
+        None => String::new(),
+    };
+    if !target.failed_before && since.is_empty() {
         return Row::new(Tone::Bad, format!("  {target}"));
+    }
+    if !target.failed_before {
+        return Row::new(Tone::Bad, format!("  {target} (failing{since})"));
     }
     let message = target.why.as_ref().map_or("", |why| &why.message);
     let mut message = without_temporary_paths(message);
@@ -87,7 +111,7 @@ fn row(target: &Target, detail: Detail) -> Row {
         message = text::clip(&message, OLD_MESSAGE).into_owned();
     }
     let text = format!(
-        "  {} was already failing, and now says: {message}",
+        "  {} was already failing{since}, and now says: {message}",
         target.title()
     );
     Row::new(Tone::Doubtful, text)

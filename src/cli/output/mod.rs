@@ -118,9 +118,13 @@ fn is_change(target: &Target) -> bool {
     target.state == State::Applied && target.changed == Some(true)
 }
 
+fn is_removed(target: &Target) -> bool {
+    target.state == State::Applied && has_reason(target, &["Removed"])
+}
+
 /// `Kustomization apps/web applied main@5b0fbcd (changed)`.
 fn describe(target: &Target) -> String {
-    if target.state == State::Applied && has_reason(target, &["Removed"]) {
+    if is_removed(target) {
         format!("{} removed", target.title())
     } else if is_change(target) {
         format!("{target} (changed)")

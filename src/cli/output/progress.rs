@@ -1,6 +1,6 @@
 //! What is said while a wait goes on.
 
-use super::{Detail, Row, Tone, describe, headline, is_blocked, is_change};
+use super::{Detail, Row, Tone, describe, has_reason, headline, is_blocked, is_change, is_removed};
 use crate::{
     api::{PodCause, Reply, State, Target, Word, millis, seconds},
     client::Step,
@@ -41,6 +41,10 @@ pub struct Progress {
     fetches: Told,
     changes: Told,
     troubles: Told,
+    /// The titles of the targets that have a row as fetched or changed.
+    named: BTreeSet<String>,
+    /// Each controller that was said not to react has one of these.
+    silences: Told,
     /// The workloads that were said not to run, by title, and why.
     causes: Vec<(String, PodCause)>,
     /// Each row about slowness doubles this, so a long wait adds few lines.
@@ -74,6 +78,8 @@ impl Progress {
             fetches: Told::default(),
             changes: Told::default(),
             troubles: Told::default(),
+            named: BTreeSet::new(),
+            silences: Told::default(),
             causes: Vec::new(),
             next_slow: SLOW,
             last_slow: String::new(),
@@ -137,15 +143,37 @@ impl Progress {
         rows
     }
 
-    /// The changes that only the result names: a slow reader or a late one misses steps.
+    /// The changes that only the result names, as a slow reader or a late one misses steps. Then the
+    /// removals, and how many changes have had no room.
     pub fn finish(&mut self, reply: &Reply, now: Duration) -> Vec<Row> {
         if self.detail != Detail::Normal {
             return Vec::new();
         }
-        let changes = reply.targets.iter().filter(|target| is_change(target));
-        changes
-            .filter_map(|target| self.target_row(target, now))
-            .collect()
+        let is_new = |it: &&Target| it.state == State::Fetched && it.changed == Some(true);
+        let changes = reply.targets.iter();
+        let mut changes = Vec::from_iter(changes.filter(|it| is_change(it) || is_new(it)));
+        changes.sort_by_key(|target| is_removed(target));
+        let mut rows = Vec::new();
+        for target in &changes {
+            if !self.named.contains(&target.title()) {
+                rows.extend(self.change_row(target, now));
+            }
+        }
+
+        let unnamed = changes
+            .iter()
+            .filter(|it| !self.named.contains(&it.title()));
+        // The bridge cuts unchanged targets first.
+        let lists_all = reply.omitted == 0 || reply.targets.iter().any(is_unchanged);
+        match (unnamed.count(), lists_all) {
+            (0, _) => {}
+            (more, true) => rows.push(timed(now, Tone::Good, &format!("and {more} more changed"))),
+            (more, false) => {
+                let text = format!("and at least {more} more changed");
+                rows.push(timed(now, Tone::Good, &text));
+            }
+        }
+        rows
     }
 
     fn track(&mut self, target: &Target, now: Duration) {
@@ -168,10 +196,16 @@ impl Progress {
         }
         let text = match target.state {
             Word::Known(State::Fetched) if target.changed != Some(false) => {
-                self.fetches.admit(describe(target), self.detail)?
+                return self.change_row(target, now);
             }
-            Word::Known(State::Applied) if is_change(target) => {
-                self.changes.admit(describe(target), self.detail)?
+            // What is removed may come back under another owner, so that waits for the result.
+            Word::Known(State::Applied) if is_change(target) && !is_removed(target) => {
+                return self.change_row(target, now);
+            }
+            _ if has_reason(target, &["NoAnswer"]) => {
+                let words = target.why.as_ref()?.message.clone();
+                self.silences.admit(words, self.detail)?;
+                describe(target)
             }
             _ if target.is_not_running() && self.admit_cause(target) => describe(target),
             // Helm's next attempt may be minutes away, so a release's failed one is told at once.
@@ -184,6 +218,18 @@ impl Progress {
             }
             _ => return None,
         };
+        Some(timed(now, tone(target), &text))
+    }
+
+    /// The row for a target that is fetched or changed, if there is room for it.
+    fn change_row(&mut self, target: &Target, now: Duration) -> Option<Row> {
+        let told = if target.state == State::Fetched {
+            &mut self.fetches
+        } else {
+            &mut self.changes
+        };
+        let text = told.admit(describe(target), self.detail)?;
+        self.named.insert(target.title());
         Some(timed(now, tone(target), &text))
     }
 
@@ -227,6 +273,7 @@ impl Progress {
         }
         if let Some(why) = &first.why
             && !self.troubles.0.contains(&describe(first))
+            && !self.silences.0.contains(&why.message)
             && !self.has_told_cause(first)
         {
             text += &format!(": {}", why.message);
@@ -242,6 +289,10 @@ impl Progress {
         let text = "fluxhook: the push has landed; the bridge has not taken the notice yet";
         Some(Row::new(Tone::Doubtful, text))
     }
+}
+
+fn is_unchanged(target: &Target) -> bool {
+    target.changed == Some(false)
 }
 
 /// It has failed, and Flux or the bridge will try it again.

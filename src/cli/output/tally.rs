@@ -18,7 +18,7 @@ pub fn tally(targets: &[Target], counts: &Counts, failures: &Failures) -> String
                 add(failures.cause_count, "failed");
                 add(failures.blocked_count, "blocked");
             }
-            Word::Known(State::Applied) => add(count, &applied_label(targets, count)),
+            Word::Known(State::Applied) => add(count, &applied_label(targets, count, failures)),
             _ => add(count, &state.to_string()),
         }
     }
@@ -29,7 +29,7 @@ pub fn tally(targets: &[Target], counts: &Counts, failures: &Failures) -> String
     }
 }
 
-fn applied_label(targets: &[Target], applied: usize) -> String {
+fn applied_label(targets: &[Target], applied: usize, failures: &Failures) -> String {
     let listed: Vec<&Target> = targets
         .iter()
         .filter(|t| t.state == State::Applied)
@@ -40,7 +40,8 @@ fn applied_label(targets: &[Target], applied: usize) -> String {
     let lists_all = listed.len() >= applied || changed < listed.len();
     let is_exact = lists_all && !has_unknown;
     match changed {
-        0 if is_exact => "applied, none of them changed".to_owned(),
+        0 if is_exact && failures.has_change() => "applied; only what failed has changed".into(),
+        0 if is_exact && failures.cause_count == 0 => "applied, none of them changed".to_owned(),
         0 => "applied".to_owned(),
         _ if is_exact => format!("applied, {changed} of them changed"),
         _ => format!("applied, at least {changed} of them changed"),

@@ -1,12 +1,13 @@
 use super::*;
 use crate::{
-    api::{Reply, Why},
+    api::{Outcome, Reply, Why, Word},
     client::{Error, Step},
 };
 use serde_json::{Value, json};
 use std::time::Duration;
 
 const REVISION: &str = "main@sha1:5b0fbcd5b0fbcd5b0fbcd5b0fbcd5b0fbcd5b0fb";
+const NEXT: &str = "  next: push a fix or, after a repair outside git, `fluxhook notify --wait --retry` this commit";
 
 fn target(name: &str, state: &str, more: Value) -> Target {
     let mut target =
@@ -139,9 +140,10 @@ fn a_thousand_changes_are_a_few_lines_and_a_count_that_claims_no_more_than_is_kn
         "applied",
         many(1000, |name| applied(name, true)),
     );
-    assert_eq!(lines.len(), 8);
+    assert_eq!(lines.len(), 9);
+    assert_eq!(lines[7], "   1.0 s  and at least 95 more changed");
     assert!(
-        lines[7].ends_with("(1000 applied, at least 100 of them changed)"),
+        lines[8].ends_with("(1000 applied, at least 100 of them changed)"),
         "{lines:?}"
     );
 }
@@ -153,6 +155,7 @@ fn a_thousand_failures_are_a_few_lines() {
         lines[7..],
         [
             "  and 995 more failed",
+            NEXT,
             "fluxhook: app failed after 1.2 s: Kustomization apps/app-0 (1000 failed)",
         ]
     );
@@ -162,6 +165,7 @@ fn a_thousand_failures_are_a_few_lines() {
 fn a_new_failure_comes_before_an_old_one_and_those_blocked_are_a_count() {
     let old = Target {
         failed_before: true,
+        failing_since: Some("main@sha1:0123456789".into()),
         ..broken("theirs")
     };
     let targets = [
@@ -175,7 +179,8 @@ fn a_new_failure_comes_before_an_old_one_and_those_blocked_are_a_count() {
         )),
         [
             "  Kustomization apps/mine failed: a.yaml: bad [2J",
-            "  Kustomization apps/theirs was already failing, and now says: a.yaml: bad [2J",
+            "  Kustomization apps/theirs was already failing since main@0123456, and now says: a.yaml: bad [2J",
+            NEXT,
             "fluxhook: app failed after 1.2 s: Kustomization apps/mine (2 failed, 200 blocked)",
         ]
     );
@@ -193,7 +198,7 @@ fn blocked_targets_that_were_cut_from_the_list_are_not_taken_for_causes() {
         &reply("failed", targets.concat()),
         Detail::Normal,
     ));
-    assert!(lines[1].contains("(1 failed, 50 blocked, 150"), "{lines:?}");
+    assert!(lines[2].contains("(1 failed, 50 blocked, 150"), "{lines:?}");
 }
 
 #[test]
@@ -341,5 +346,94 @@ fn the_only_escapes_in_a_coloured_row_are_ours() {
     assert_eq!(
         Row::new(Tone::Bad, "a\u{1b}[2J").coloured(),
         "\u{1b}[31ma [2J\u{1b}[0m"
+    );
+}
+
+#[test]
+fn a_failure_that_the_commit_changed_is_not_counted_among_the_unchanged() {
+    let closing = |changed| {
+        let api = Target {
+            changed,
+            ..broken("api")
+        };
+        let result = reply("failed", vec![api, applied("web", false)]);
+        texts(conclusion(&result, Detail::Normal)).pop().unwrap()
+    };
+    assert!(closing(Some(true)).ends_with("(1 failed, 1 applied; only what failed has changed)"));
+    assert!(closing(None).ends_with("(1 failed, 1 applied)"));
+}
+
+#[test]
+fn a_failure_names_an_earlier_commit_that_it_holds_and_not_its_own() {
+    let first_row = |since: &str| {
+        let web = Target {
+            failing_since: Some(since.into()),
+            ..broken("web")
+        };
+        texts(conclusion(&reply("failed", vec![web]), Detail::Quiet)).remove(0)
+    };
+    assert!(first_row(REVISION).ends_with("bad [2J"));
+    assert!(first_row("main@sha1:0123456789").ends_with("(failing since main@0123456)"));
+}
+
+#[test]
+fn changes_that_have_no_room_are_counted_and_removals_come_last() {
+    let more = json!({"changed": true, "reason": "Removed", "message": "is removed"});
+    let removed = target("old", "applied", more);
+    let wait = |changes| {
+        let targets = [vec![removed.clone()], many(changes, |it| applied(it, true))];
+        whole_wait(Detail::Normal, "applied", targets.concat())
+    };
+    assert_eq!(
+        wait(1)[2..4],
+        [
+            "   1.0 s  Kustomization apps/app-0 applied main@5b0fbcd (changed)",
+            "   1.0 s  Kustomization apps/old removed",
+        ]
+    );
+    assert_eq!(wait(6)[7], "   1.0 s  and 2 more changed");
+}
+
+#[test]
+fn what_is_removed_and_comes_back_is_told_as_applied_alone() {
+    let more = json!({"changed": true, "reason": "Removed", "message": "is removed"});
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    let mut rows = progress.step(&Step::Progress(&target("web", "applied", more)), at(1));
+    rows.extend(progress.finish(&reply("applied", vec![applied("web", true)]), at(2)));
+    assert_eq!(
+        texts(rows),
+        ["   2.0 s  Kustomization apps/web applied main@5b0fbcd (changed)"]
+    );
+}
+
+#[test]
+fn a_controller_that_does_not_react_is_named_at_once_and_once() {
+    let silent = |name: &str| {
+        let more = json!({"reason": "NoAnswer", "message": "it has not reacted"});
+        target(name, "pending", more)
+    };
+    let mut progress = Progress::new(Detail::Normal, Reader::Caller);
+    let mut rows = Vec::new();
+    for target in many(3, silent) {
+        rows.extend(progress.step(&Step::Progress(&target), at(10)));
+    }
+    assert_eq!(
+        texts(rows),
+        ["  10.0 s  Kustomization apps/app-0 pending: it has not reacted"]
+    );
+}
+
+#[test]
+fn a_strict_failure_has_its_warning_once() {
+    let mut result = reply("applied", vec![applied("web", true)]);
+    result.warnings = vec![Why::new("Suspended", "y is suspended")];
+    result.why = result.warnings.first().cloned();
+    result.outcome = Word::Known(Outcome::Failed);
+    assert_eq!(
+        texts(conclusion(&result, Detail::Normal)),
+        [
+            "  warning (Suspended): y is suspended",
+            "fluxhook: app failed after 1.2 s: strict allows no warning (1 applied, 1 of them changed)",
+        ]
     );
 }

@@ -16,7 +16,7 @@ use crate::{
     git::Paths,
     judge::{History, Selection, Verdict},
     model::{Digest, Key, Object, Phase, Retry},
-    report::{Id, Target},
+    report::{Id, SILENCE, Target},
     route::{Expect, Plan},
     support::limits,
     webhook::Push,
@@ -24,11 +24,13 @@ use crate::{
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 /// About what a push holds for each ref and each target, in bytes.
 const PART: usize = 200;
+/// Between two looks at the sources that a waiter has long been waiting for.
+const LOOK: Duration = Duration::from_secs(1);
 
 pub struct Followed {
     pub(super) id: Id,
@@ -57,6 +59,8 @@ pub struct Waiter {
     pub deadline: Instant,
     /// Of the sources. Each tracker keeps that of its own targets, for all its waiters.
     progress: Progress,
+    /// When to look whether a source that says nothing has become news.
+    next_look: Instant,
 }
 
 impl Followed {
@@ -74,6 +78,8 @@ impl Followed {
                 .map(ToString::to_string)
                 .collect::<Vec<_>>(),
             push.old_failures,
+            push.strict,
+            push.retry,
         );
         let mut followed = Self {
             id,
@@ -81,6 +87,7 @@ impl Followed {
             waiter: push.wait.map(|wait| Waiter {
                 deadline: cx.now + wait,
                 progress: Progress::default(),
+                next_look: cx.now + SILENCE,
             }),
             selection,
             group: Group::Of(Digest::of(&push.repository)),
@@ -297,6 +304,7 @@ impl Followed {
         Reader {
             push: self.id,
             waits: self.waiter.is_some(),
+            retries: self.push.retry,
         }
     }
 
@@ -317,7 +325,7 @@ impl Followed {
         let (Some(waiter), Some(source)) = (&mut self.waiter, self.sources.get(key)) else {
             return;
         };
-        let target = source.target(key, self.started, cx.view, cx.requests);
+        let target = source.target(key, self.started, cx.view, cx.requests, cx.now);
         if let Some(news) = waiter.progress.news(&Arc::new(target)) {
             self.tell(Arc::new([news]), cx);
         }
@@ -349,11 +357,25 @@ impl Followed {
         if cx.now >= ends || (!self.is_fetching() && self.has_every_verdict()) {
             return None;
         }
-        Some(if self.listed.is_empty() || self.listed_are_asked {
+        let next = if self.listed.is_empty() || self.listed_are_asked {
             ends
         } else {
             overdue
-        })
+        };
+        Some(self.tell_of_silence(cx).map_or(next, |look| look.min(next)))
+    }
+
+    /// No event says that a source does not answer. Returns when to look again.
+    fn tell_of_silence(&mut self, cx: &mut Context) -> Option<Instant> {
+        let waiter = self.waiter.as_mut().filter(|_| self.fetching > 0)?;
+        if cx.now < waiter.next_look {
+            return Some(waiter.next_look);
+        }
+        waiter.next_look = cx.now + LOOK;
+        for key in Vec::from_iter(self.fetching().cloned()) {
+            self.tell_of(&key, cx);
+        }
+        Some(cx.now + LOOK)
     }
 
     /// The listed objects that no fetched source has brought in: on another, or on one that failed.

@@ -77,7 +77,7 @@ impl Followed {
     ) -> Report {
         let sources = self.sources.iter();
         let mut targets: Vec<Target> = sources
-            .map(|(key, source)| source.target(key, self.started, view, requests))
+            .map(|(key, source)| source.target(key, self.started, view, requests, now))
             .collect();
         targets.extend(
             self.listed
@@ -99,6 +99,9 @@ impl Followed {
         let mut report = findings.report(self.id, &self.push.repository, open);
         if report.outcome.is_success() {
             self.warn_if_unproven(&mut report);
+        }
+        if self.push.strict {
+            report.fail_on_warning();
         }
         if !self.is_fetching() {
             report.fetched_ms = self.fetched.map(|fetched| millis(fetched - self.started));

@@ -8,7 +8,7 @@ use crate::{
     },
     git::Revision,
     model::{Key, View},
-    report::{Span, Target},
+    report::{SILENCE, Span, Target, no_answer},
 };
 use std::{sync::Arc, time::Instant};
 
@@ -26,7 +26,14 @@ pub struct Fetched {
 }
 
 impl Source {
-    pub fn target(&self, key: &Key, started: Instant, view: &View, requests: &Requests) -> Target {
+    pub fn target(
+        &self,
+        key: &Key,
+        started: Instant,
+        view: &View,
+        requests: &Requests,
+        now: Instant,
+    ) -> Target {
         let (mut target, ended) = match self {
             Self::Fetched(fetched) => (
                 Target::new(key, State::Fetched).at(fetched.revision.as_ref()),
@@ -35,11 +42,12 @@ impl Source {
             Self::Closed(target) => (Target::clone(target), None),
             Self::Fetching(fetch) => {
                 let mut pending = Target::new(key, State::Pending);
-                pending.why = why_unfetched(key, fetch, view, requests);
+                pending.why = why_unfetched(key, fetch, view, requests, now);
                 (pending, None)
             }
         };
         target.span = Span {
+            waited: None,
             began: Some(started),
             ended,
         };
@@ -47,9 +55,20 @@ impl Source {
     }
 }
 
-fn why_unfetched(key: &Key, fetch: &Fetch, view: &View, requests: &Requests) -> Option<Arc<Why>> {
+fn why_unfetched(
+    key: &Key,
+    fetch: &Fetch,
+    view: &View,
+    requests: &Requests,
+    now: Instant,
+) -> Option<Arc<Why>> {
     if let Some(error) = requests.error(key) {
         return Some(Arc::new(error.into()));
+    }
+    let unanswered = requests.unanswered_since(key);
+    let is_idle = view.get(key).is_some_and(|source| !source.in_pass);
+    if is_idle && unanswered.is_some_and(|since| since + SILENCE <= now) {
+        return Some(Arc::new(no_answer(key.kind)));
     }
     // Until the source has answered us, a failure is an old one.
     if !fetch.has_missed() {

@@ -5,9 +5,9 @@ mod echo;
 
 pub use echo::{Heard, Ticket};
 
-use super::{agenda::Agenda, clock::Clock};
+use super::{Action, agenda::Agenda, clock::Clock};
 use crate::{
-    model::{Digest, Feed, Key, Object, PatchError, Versions, View},
+    model::{Digest, Feed, Key, Object, PatchError, Role, Versions, View},
     support::{
         limits,
         pool::{Lane, Pool, Rank},
@@ -49,6 +49,10 @@ struct OpenRequest {
     trouble: Option<Box<Trouble>>,
     /// When a request that has landed is no longer waited for.
     expires: Instant,
+    /// When the first patch since the last answer landed.
+    unanswered_since: Option<Instant>,
+    /// The last request that wants Flux to start over. Every patch says so until that is handled.
+    reset: Ticket,
     echo: Echo,
 }
 
@@ -136,6 +140,16 @@ impl Requests {
         self.ask(key, group, due, now)
     }
 
+    /// The same for an object that has failed. An installer starts over even if Flux has given up.
+    pub fn ask_to_retry(&mut self, key: &Key, group: Group, now: Instant) {
+        let ticket = self.ask_debounced(key, group, now);
+        if let Some(request) = self.open.get_mut(key)
+            && key.kind.role == Role::Installer
+        {
+            request.reset = ticket;
+        }
+    }
+
     /// Asks because what the object waited for has happened.
     pub fn ask_now(&mut self, key: &Key, group: Group, now: Instant) -> Ticket {
         self.ask(key, group, Due::At(now), now)
@@ -156,6 +170,8 @@ impl Requests {
                 in_flight: false,
                 trouble: None,
                 expires: now,
+                unanswered_since: None,
+                reset: 0,
                 echo: Echo::default(),
             })
         });
@@ -189,6 +205,11 @@ impl Requests {
             .is_some_and(|request| request.due != Due::No)
     }
 
+    /// Since when Flux has owed us an answer for the object.
+    pub fn unanswered_since(&self, key: &Key) -> Option<Instant> {
+        self.open.get(key)?.unanswered_since
+    }
+
     /// Why the last patch to the object failed, until one lands.
     pub fn error(&self, key: &Key) -> Option<&PatchError> {
         Some(&self.open.get(key)?.trouble.as_ref()?.error)
@@ -213,6 +234,9 @@ impl Requests {
             return Heard::default();
         };
         let heard = request.echo.observe(old, new);
+        if heard.is_answer() {
+            request.unanswered_since = None;
+        }
         if heard.lost && request.due == Due::No {
             request.due = Due::At(now);
         }
@@ -237,6 +261,8 @@ impl Requests {
                 error,
                 not_before,
             }));
+        } else {
+            request.unanswered_since.get_or_insert(now);
         }
         self.reschedule(key);
     }
@@ -280,12 +306,8 @@ impl Requests {
         self.agenda.set(key, None);
     }
 
-    /// The next patch to send: its object and the annotation's value.
-    pub fn poll(
-        &mut self,
-        now: Instant,
-        versions: impl Fn(&Key) -> Versions,
-    ) -> Option<(Key, String)> {
+    /// The next patch to send.
+    pub fn poll(&mut self, now: Instant, versions: impl Fn(&Key) -> Versions) -> Option<Action> {
         while let Some(key) = self.agenda.pop(now) {
             self.enqueue(key, now);
         }
@@ -301,7 +323,8 @@ impl Requests {
         request.echo.send(&value, request.ticket);
         request.due = Due::No;
         request.in_flight = true;
-        Some((key, value))
+        let resets = request.echo.handled < request.reset;
+        Some(Action::Patch { key, value, resets })
     }
 
     pub fn deadline(&self) -> Option<Instant> {

@@ -57,9 +57,11 @@ fn a_failed_patch_is_retried_until_it_lands_or_the_object_is_gone() {
     let mut rig = Rig::app();
     rig.landing = false;
     let id = rig.wait(main("a", "b"));
-    for _ in 0..8 {
+    for sent in 1..=8 {
         rig.patched(&key(GIT, "app"), Err(patch_error()));
-        rig.until(rig.deadline().unwrap());
+        while rig.patches.len() == sent {
+            rig.until(rig.deadline().unwrap());
+        }
     }
     assert_eq!(
         rig.asked("app"),

@@ -58,6 +58,7 @@ pub struct Patch {
     pub ms: u64,
     pub key: Key,
     pub value: String,
+    pub resets: bool,
 }
 
 pub struct Write {
@@ -276,11 +277,12 @@ impl Rig {
         for action in self.engine.poll(self.now()) {
             match action {
                 call if (self.hangs)(&call) => self.hung.push(call),
-                Action::Patch { key, value } => {
+                Action::Patch { key, value, resets } => {
                     self.patches.push(Patch {
                         ms: self.ms,
                         key: key.clone(),
                         value: value.clone(),
+                        resets,
                     });
                     calls.push((key, value));
                 }

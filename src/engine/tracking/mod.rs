@@ -127,6 +127,9 @@ impl Trackers {
         let (id, tracker) = self.of(source, cx);
         let question = question.unwrap_or(Question::own(tracker.judge.history().present()));
         let told = tracker.attach(reader, question, selection, cx.now);
+        if reader.retries {
+            tracker.retry(question, selection, cx);
+        }
         self.step_soon(id, cx.now);
         Attached { tracker: id, told }
     }
@@ -156,8 +159,12 @@ impl Trackers {
             .iter()
             .filter(|key| cx.view.get(key).is_some_and(|it| !it.suspended))
         {
-            cx.requests
-                .ask_debounced(key, Group::Of(Digest::of(keys)), cx.now);
+            let group = Group::Of(Digest::of(keys));
+            if reader.retries && cx.view.failure(key).is_some() {
+                cx.requests.ask_to_retry(key, group, cx.now);
+            } else {
+                cx.requests.ask_debounced(key, group, cx.now);
+            }
         }
         self.last_id += 1;
         let id = Id(self.last_id);

@@ -14,6 +14,8 @@ use std::sync::Arc;
 pub struct Reader {
     pub push: Id,
     pub waits: bool,
+    /// It wants what has failed tried again.
+    pub retries: bool,
 }
 
 /// A push that has come to read a tracker.

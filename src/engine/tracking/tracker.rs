@@ -133,6 +133,19 @@ impl Tracker {
         self.readings.add(reader, question, selection)
     }
 
+    /// Has what has failed for this question try again.
+    pub fn retry(&mut self, question: Question, selection: &Selection, cx: &mut Context) {
+        let facts = Facts {
+            view: cx.view,
+            scopes: std::slice::from_ref(&selection.scope),
+            now: cx.now,
+        };
+        let group = Group::Of(Digest::of(&self.source));
+        for key in self.judge.retry(question.revision, selection, facts) {
+            cx.requests.ask_to_retry(&key, group, cx.now);
+        }
+    }
+
     /// The scopes of all for whom the revisions are followed.
     fn scopes(&self, seen: &Seen) -> Vec<Arc<Scope>> {
         let source = self.source.as_ref().and_then(|key| seen.view.get(key));

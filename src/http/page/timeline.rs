@@ -188,6 +188,7 @@ mod tests {
         ] {
             let mut target = Target::new(&key(KUSTOMIZATION, "web"), state);
             target.span = Span {
+                waited: None,
                 began: began.map(at),
                 ended: ended.map(at),
             };
