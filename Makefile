@@ -38,13 +38,15 @@ test-soft-serve:
 
 lint: export PATH := $(LAB)/bin:$(PATH)
 lint:
-	@tests/lab/setup.sh tools deny
+	@tests/lab/setup.sh tools deny tsc
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- --deny warnings
 	@# That leaves out the test programs which cargo builds only when they are named.
 	cargo clippy --locked --test '*' -- --deny warnings
 	env cargo-deny --locked check licenses bans sources
 	env shellcheck $$(git ls-files '*.sh') .ci/run
+	env CONDA_PREFIX=$(LAB)/tsc tsc --noEmit --checkJs --strict --target es2022 --module es2022 \
+		--moduleDetection force src/http/page/update.js
 	env actionlint .github/workflows/*.yml
 	for values in charts/fluxhook/values.yaml charts/fluxhook/ci/*.yaml; do \
 		helm lint --quiet --strict charts/fluxhook -f $$values || exit; \

@@ -150,16 +150,28 @@ impl Engine {
                     question
                 }
             };
-            let mut verdict = judgement.verdict(question, selection, seen, &mut Targets::default());
-            if verdict.is_unrecorded && self.trackers.awaits_record(&source.key, seen.now) {
-                verdict.outcome = None;
-            }
-            verdict
+            self.verdict_to_tell(source, judgement, question, selection, seen)
         })
     }
 
+    /// A verdict is open until the record has it, if that will be soon.
+    pub(super) fn verdict_to_tell(
+        &self,
+        source: &Object,
+        judgement: &Judgement,
+        question: Question,
+        selection: &Selection,
+        seen: &Seen,
+    ) -> Verdict {
+        let mut verdict = judgement.verdict(question, selection, seen, &mut Targets::default());
+        if verdict.is_unrecorded && self.trackers.awaits_record(&source.key, seen.now) {
+            verdict.outcome = None;
+        }
+        verdict
+    }
+
     /// A source with no tracker is at rest, or out of reach.
-    fn with_judgement<T>(
+    pub(super) fn with_judgement<T>(
         &self,
         source: &Object,
         seen: &Seen,

@@ -5,6 +5,7 @@ mod agenda;
 mod catch_up;
 mod children;
 mod clock;
+mod commits;
 mod context;
 mod fetch;
 mod index;

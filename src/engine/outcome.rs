@@ -145,7 +145,7 @@ fn blame_if_skipped(target: &Target) -> Option<Why> {
 
 fn outstanding(targets: &[Target]) -> Why {
     let mut open = Vec::from_iter(targets.iter().filter(|it| it.state.is_outstanding()));
-    open.sort_by_key(|target| target.cause.is_none());
+    open.sort_by_key(|target| (target.cause.is_none(), !target.has_own_trouble()));
     let mut open = open.into_iter();
     let mut named: Vec<String> = open.by_ref().take(NAMED).map(Target::to_string).collect();
     if open.next().is_some() {

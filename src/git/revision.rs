@@ -18,6 +18,11 @@ impl Commit {
         valid.then(|| Self(text.to_ascii_lowercase().into()))
     }
 
+    /// Also as Flux and we print one: `main@sha1:5b0fbcd…`, `main@5b0fbcd`, `sha256:…`.
+    pub fn parse_printed(text: &str) -> Option<Self> {
+        Self::parse(text.rsplit(['@', ':']).next()?)
+    }
+
     /// Git's "no object": the old side of a new ref, the new side of a deleted one.
     pub fn zero() -> Self {
         Self("0".repeat(40).into())
@@ -67,6 +72,11 @@ impl Revision {
 
     pub fn commit(&self) -> Option<Commit> {
         Commit::parse(self.parts().1)
+    }
+
+    /// Whether its commit begins with these digits.
+    pub fn is_at(&self, commit: &Commit) -> bool {
+        self.parts().1.starts_with(commit.as_str())
     }
 
     /// The name of the ref that it was taken from, if it has one.

@@ -1,8 +1,9 @@
-//! The admin port: probes, metrics, the history and the status page. It is all read-only, and
+//! The admin port: probes, metrics, the commits, the history and the status page. It is all read-only, and
 //! asks for no key.
 
 use super::{
-    page::{self, Query},
+    commits::{self, NoCommit},
+    page::{self, Query, Visit},
     pieces, reply,
 };
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
 use axum::{
     Router,
     extract::{Path, RawQuery, State},
-    http::{StatusCode, header},
+    http::{StatusCode, Uri, header},
     response::{Html, IntoResponse, Response},
     routing::get,
 };
@@ -33,7 +34,11 @@ type Shared = State<Arc<Bridge>>;
 pub fn router(bridge: Arc<Bridge>) -> Router {
     Router::new()
         .route("/", get(overview))
+        .route("/commits/{commit}", get(commit_page))
+        .route("/commits/{commit}/", get(commit_page))
         .route("/pushes/{id}", get(push_page))
+        .route("/pushes/{id}/", get(push_page))
+        .route("/api/commits/{commit}", get(commit))
         .route("/api/pushes", get(pushes))
         .route("/api/pushes/{id}", get(push))
         .route("/healthz", get(liveness))
@@ -44,20 +49,48 @@ pub fn router(bridge: Arc<Bridge>) -> Router {
 }
 
 async fn overview(bridge: Shared, RawQuery(query): RawQuery) -> Response {
-    match Query::parse(query.as_deref()) {
-        Ok(query) => {
-            let page = page::overview(&bridge.lock(), &query, Utc::now());
-            html(StatusCode::OK, page)
-        }
-        Err(why) => html(StatusCode::BAD_REQUEST, page::bad_query(&why)),
+    let query = Query::parse(query.as_deref());
+    match &query.error {
+        None => html(
+            StatusCode::OK,
+            page::overview(&bridge.lock(), query, Utc::now()),
+        ),
+        Some(why) => html(StatusCode::BAD_REQUEST, page::bad_query(&query, why)),
     }
 }
 
-async fn push_page(bridge: Shared, Path(id): Path<String>) -> Response {
+async fn commit_page(bridge: Shared, Path(text): Path<String>, address: Uri) -> Response {
     let state = bridge.lock();
+    let visit = Visit::of(&address, Utc::now());
+    let no_commit = match commits::find(&state, &text) {
+        Ok(report) => return html(StatusCode::OK, page::commit(&state, &report, None, &visit)),
+        Err(no_commit) => no_commit,
+    };
+    if let (NoCommit::Unknown(skipped), Some(later)) = (&no_commit, &visit.query.contained_in)
+        && let Ok(report) = commits::find(&state, later.as_str())
+    {
+        let page = page::commit(&state, &report, Some(skipped), &visit);
+        return html(StatusCode::OK, page);
+    }
+    html(
+        no_commit.status(),
+        page::no_commit(&state, &no_commit, &visit),
+    )
+}
+
+async fn commit(bridge: Shared, Path(text): Path<String>) -> Response {
+    match commits::find(&bridge.lock(), &text) {
+        Ok(report) => commits::json(&report),
+        Err(no_commit) => reply::error(no_commit.status(), &no_commit.message()),
+    }
+}
+
+async fn push_page(bridge: Shared, Path(id): Path<String>, address: Uri) -> Response {
+    let state = bridge.lock();
+    let visit = Visit::of(&address, Utc::now());
     match find(&state, &id) {
-        Some(entry) => html(StatusCode::OK, page::push(&entry, Utc::now())),
-        None => html(StatusCode::NOT_FOUND, page::unknown_push(&id)),
+        Some(entry) => html(StatusCode::OK, page::push(&entry, &visit)),
+        None => html(StatusCode::NOT_FOUND, page::unknown_push(&id, &visit)),
     }
 }
 
@@ -84,10 +117,10 @@ fn listed(Entry { call, report }: Entry) -> impl Iterator<Item = String> {
 }
 
 async fn pushes(bridge: Shared, RawQuery(query): RawQuery) -> Response {
-    let query = match Query::parse(query.as_deref()) {
-        Ok(query) => query,
-        Err(why) => return reply::error(StatusCode::BAD_REQUEST, &why),
-    };
+    let query = Query::parse(query.as_deref());
+    if let Some(why) = &query.error {
+        return reply::error(StatusCode::BAD_REQUEST, why);
+    }
     let ids = ids_to_list(&bridge.lock(), &query);
     // Each is looked up when the reader has come to it, and may be forgotten by then.
     let entries = ids

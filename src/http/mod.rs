@@ -2,6 +2,7 @@
 
 mod admin;
 mod body;
+mod commits;
 mod hook;
 mod legacy;
 mod page;

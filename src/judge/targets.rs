@@ -3,7 +3,7 @@
 use super::{
     Calls, Verdict, dependencies,
     graph::{Id, Link, Place},
-    state::State,
+    state::{State, has_tried},
     timeline::Mark,
     verdict::{Case, Part},
     workloads::Culprit,
@@ -273,6 +273,17 @@ impl Case<'_> {
                 why: self.judgement.why_failing(id),
                 ..target(api::State::Waiting)
             },
+            // We have not seen the attempt, and its proof is yet to come.
+            State::Failing
+                if node
+                    .object
+                    .is_some_and(|it| has_tried(it, self.graph().view)) =>
+            {
+                Target {
+                    why: self.judgement.why_failing(id),
+                    ..target(api::State::Pending)
+                }
+            }
             _ => target(api::State::Pending),
         };
         let proof = self.judgement.holdings[id].map(|holding| &holding.proof);

@@ -1,9 +1,11 @@
 //! How a request or a rollout stands, in the model's terms. [`crate::api`] has it as it is sent.
 
+mod commit;
 mod id;
 pub mod news;
 mod target;
 
+pub use commit::{CommitReport, CommitSource, Standing};
 pub use id::{Id, Ids};
 pub use target::{SILENCE, Span, Target, no_answer};
 
@@ -182,7 +184,7 @@ fn dispensability(target: &Target) -> u8 {
         State::Failed if !target.is_blocked() => u8::from(target.failed_before),
         State::Fetched if target.parent.is_none() => 2,
         State::Checking if target.cause.is_some() => 2,
-        State::Pending | State::Applying if target.why.is_some() && !target.is_blocked() => 2,
+        State::Pending | State::Applying if target.has_own_trouble() => 2,
         _ if target.changed == Some(true) => 3,
         State::Checking | State::Applying => 4,
         State::Failed | State::Waiting | State::Pending => 5,

@@ -53,8 +53,6 @@ pub struct Behind {
 /// Flux has failed to fetch a commit that a notice named.
 #[derive(Debug)]
 pub struct Unfetched {
-    /// The notice's.
-    pub id: Id,
     pub source: Key,
     pub location: Location,
     pub reference: Option<Ref>,

@@ -13,6 +13,7 @@ use std::{
 
 /// A controller that has something to do, and shows no sign for this long, is named.
 pub const SILENCE: Duration = Duration::from_secs(10);
+const NO_ANSWER: &str = "NoAnswer";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
@@ -115,6 +116,11 @@ impl Target {
             .is_some_and(|why| api::BLOCKED_REASONS.contains(&&*why.reason))
     }
 
+    /// Whether it has a reason that is about itself: no wait for another, or for its controller.
+    pub fn has_own_trouble(&self) -> bool {
+        !self.is_blocked() && self.why.as_ref().is_some_and(|why| why.reason != NO_ANSWER)
+    }
+
     pub fn has_failed_by_waiting(&self) -> bool {
         self.state == State::Failed && self.is_blocked()
     }
@@ -164,7 +170,7 @@ impl fmt::Display for Target {
 pub fn no_answer(kind: Kind) -> Why {
     let controller = kind.controller;
     let message = format!("{controller} has not reacted: it is not running, or is busy elsewhere");
-    Why::new("NoAnswer", message)
+    Why::new(NO_ANSWER, message)
 }
 
 impl From<&PatchError> for Why {

@@ -88,6 +88,7 @@ enum Shelf {
     Unannounced,
     Legacy,
     Refused,
+    DryRuns,
     Other,
 }
 
@@ -103,6 +104,7 @@ impl History {
         let mut entry = Entry { call, report };
         match entry.report.outcome {
             Outcome::Refused => self.shelve(Shelf::Refused, entry),
+            Outcome::DryRun => self.shelve(Shelf::DryRuns, entry),
             _ if entry.call.format == Call::LEGACY => self.shelve(Shelf::Legacy, entry),
             Outcome::Accepted => {
                 // The engine has them, as they stand.
@@ -216,13 +218,14 @@ mod tests {
         add(&mut history, 0, "plain", Outcome::Accepted);
         history.conclude(report(0, Outcome::Applied));
         for n in 1..1000 {
-            add(&mut history, 3 * n, "plain", Outcome::Refused);
-            add(&mut history, 3 * n + 1, "plain", Outcome::Ignored);
-            add(&mut history, 3 * n + 2, Call::LEGACY, Outcome::Accepted);
+            add(&mut history, 4 * n, "plain", Outcome::Refused);
+            add(&mut history, 4 * n + 1, "plain", Outcome::Ignored);
+            add(&mut history, 4 * n + 2, Call::LEGACY, Outcome::Accepted);
+            add(&mut history, 4 * n + 3, "plain", Outcome::DryRun);
         }
         let entries = history.entries();
-        assert_eq!(entries.len(), 3 * limits::HISTORY + 1);
-        assert_eq!(entries[0].call.id, Id(2999));
+        assert_eq!(entries.len(), 4 * limits::HISTORY + 1);
+        assert_eq!(entries[0].call.id, Id(3999));
         assert_eq!(entries[entries.len() - 1].report.outcome, Outcome::Applied);
     }
 

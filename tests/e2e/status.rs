@@ -1,19 +1,23 @@
 //! The status page, in a real browser, and the history behind it.
 //!
-//! With `SCREENSHOTS=DIR`, the first test also saves the pictures that the docs show.
+//! With `SCREENSHOTS=DIR`, these tests also save the pictures that the docs show.
+
+mod browsing;
+mod commits;
 
 use crate::lab::*;
 use serde_json::{Value, json};
 
 const HOSTILE: &str = "<img src=x onerror=alert(1)>";
-const REFRESH: &str = "http-equiv=\"refresh\"";
+const REFRESH: &str = "data-refresh=";
 
 /// A page as the browser has built it.
 struct Page(String);
 
 impl Page {
-    fn open(bridge: &Bridge, path: &str) -> Self {
-        Self(browse(&url(bridge, path), &["--dump-dom"]))
+    fn open(browser: &mut Browser, bridge: &Bridge, path: &str) -> Self {
+        browser.open(&bridge.page_url(path));
+        Self(browser.html())
     }
 
     /// A page as it is sent, for less than a browser costs.
@@ -37,6 +41,11 @@ impl Page {
         }
     }
 
+    fn title(&self) -> &str {
+        let (_, rest) = self.0.split_once("<title>").unwrap();
+        rest.split_once("</title>").unwrap().0
+    }
+
     /// How far the timeline indents the one object of this kind.
     fn depth_of(&self, kind: &str) -> usize {
         let mut rows = self.0.split("class=\"branch\"").skip(1);
@@ -45,23 +54,18 @@ impl Page {
     }
 }
 
-fn url(bridge: &Bridge, path: &str) -> String {
-    format!("http://127.0.0.1:{}{path}", bridge.admin_port)
-}
-
 fn page_of(reply: &Reply) -> String {
     format!("/pushes/{}", reply.json["id"].as_str().unwrap())
 }
 
-fn take_pictures(bridge: &Bridge, path: &str, name: &str, height: u32) {
+fn take_pictures(browser: &mut Browser, bridge: &Bridge, path: &str, name: &str, height: u32) {
     let Ok(dir) = std::env::var("SCREENSHOTS") else {
         return;
     };
-    for (scheme, number) in [("light", 1), ("dark", 0)] {
-        let file = format!("--screenshot={dir}/{name}-{scheme}.png");
-        let size = format!("--window-size=1100,{height}");
-        let scheme = format!("--blink-settings=preferredColorScheme={number}");
-        browse(&url(bridge, path), &[&file, &size, &scheme]);
+    browser.open(&bridge.page_url(path));
+    for (scheme, word) in [(Scheme::Dark, "dark"), (Scheme::Light, "light")] {
+        browser.set_screen(1100, scheme);
+        browser.save_picture(&format!("{dir}/{name}-{word}.png"), height);
     }
 }
 
@@ -93,10 +97,10 @@ fn the_pages_show_what_is_live_what_fails_and_where_the_time_went() {
     bridge.send(&request("POST /hook", &delivery, b"{}"));
     repo.commit(&[("web/map.yaml", "data: [\n")]);
     repo.push(&["-o", "wait"]);
-    take_pictures(&bridge, "/", "status", 1290);
-    take_pictures(&bridge, &page_of(&release), "status-push", 480);
+    let mut browser = Browser::start();
+    take_pictures(&mut browser, &bridge, "/", "status", 965);
 
-    let page = Page::open(&bridge, &page_of(&release));
+    let page = Page::open(&mut browser, &bridge, &page_of(&release));
     page.expect(&["applied config main", "applied HelmRelease apps/shop"]);
     assert_eq!(page.depth_of("GitRepository"), 0);
     assert_eq!(page.depth_of("Kustomization"), 1);
@@ -107,7 +111,7 @@ fn the_pages_show_what_is_live_what_fails_and_where_the_time_went() {
     assert!(!page.0.contains(REFRESH));
 
     let hostile = bridge.post(json!({"repository": HOSTILE, "ref": HOSTILE}));
-    let overview = Page::open(&bridge, "/");
+    let overview = Page::open(&mut browser, &bridge, "/");
     overview.expect(&[
         "applied config main",
         "GitRepository apps/app follows branch main",
@@ -118,9 +122,10 @@ fn the_pages_show_what_is_live_what_fails_and_where_the_time_went() {
     ]);
     for page in [overview, Page::get(&bridge, &page_of(&hostile))] {
         page.expect(&["&lt;img src=x onerror=alert(1)&gt;"]);
+        assert!(!page.0.split_once("</head>").unwrap().1.contains("<script"));
         for unwanted in [
             "<img",
-            "<script",
+            " src=\"",
             "=\"http",
             " style=",
             "/kustomization-",
@@ -258,6 +263,12 @@ fn in_a_large_cluster_the_pages_are_cut_but_hide_no_failure() {
     let page = Page::get(&bridge, &page_of(&push));
     page.expect(&["running repo-59 main 5b0fbcd", "And 51 more"]);
     assert!(page.0.contains(REFRESH));
+    let page = Page::get(&bridge, "/commits/5b0fbcd");
+    page.expect(&[
+        "on its way repo-59 main@5b0fbcd",
+        "/app-149 BuildFailed: cannot read app-149/map.yaml pending",
+        "These lists may be cut",
+    ]);
 }
 
 const CONTROLS: [char; 3] = ['\x1b', '\u{9b}', '\u{202e}'];

@@ -117,6 +117,11 @@ impl Bridge {
         format!("http://127.0.0.1:{}/hook", self.port)
     }
 
+    /// The address of a page on the admin port.
+    pub fn page_url(&self, path: &str) -> String {
+        format!("http://127.0.0.1:{}{path}", self.admin_port)
+    }
+
     /// A file that holds [`KEY`].
     pub fn key_file(&self) -> PathBuf {
         self.dir.join("key")

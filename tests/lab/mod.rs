@@ -26,7 +26,7 @@ mod tls;
 mod watch;
 
 pub use bridge::{Bridge, KEY, fluxhook, fluxhook_at, signature};
-pub use browser::browse;
+pub use browser::{Browser, Scheme};
 pub use chart::{Chart, TEMPLATE_ERROR};
 pub use cluster::{Cluster, ready, requested};
 pub use git::{GitServer, Repo};

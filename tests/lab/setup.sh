@@ -6,6 +6,7 @@
 #   setup.sh operator  the Flux Operator and its CRDs
 #   setup.sh tools     helm, kustomize, gitea, promtool, shellcheck, actionlint
 #   setup.sh deny      cargo-deny
+#   setup.sh tsc       TypeScript, which checks the types of the status page's script
 #   setup.sh browser   checks for Chromium; as root on Debian, installs it with apt
 # Each part is skipped when the cache already holds it.
 set -euo pipefail
@@ -161,9 +162,10 @@ for part in "$@"; do
     promtool_part
     ;;
   deny) conda_part deny cargo-deny cargo-deny=0.19.0 ;;
+  tsc) conda_part tsc "node tsc" typescript=5.9.3 nodejs=24 ;;
   browser) browser ;;
   *)
-    say "unknown part '$part': choose cluster, helm, operator, tools, deny or browser"
+    say "unknown part '$part': choose cluster, helm, operator, tools, deny, tsc or browser"
     exit 2
     ;;
   esac

@@ -27,6 +27,7 @@ pub fn compare(
     let mut answers = Answers::new();
     for replica in &*replicas {
         answers.push(("status", status(witness, replica, place)));
+        answers.extend(page(witness, replica, place).map(|it| ("the commit's page", it)));
     }
     // Commit ids have no order, and a wait has no clone to ask.
     if is_last || place >= replicas[replica].first_seen {
@@ -35,6 +36,8 @@ pub fn compare(
     }
     replicas[replica].restart(Stop::Kill, witness.last_place() + 1);
     answers.push(("a new process", status(witness, &replicas[replica], place)));
+    let new_page = page(witness, &replicas[replica], place);
+    answers.extend(new_page.map(|it| ("a new process's page", it)));
 
     // A commit that has failed stays red when a later one replaces it, and one that Flux skipped
     // may have no status.
@@ -82,6 +85,23 @@ fn status(witness: &Witness, replica: &Replica, place: usize) -> Option<bool> {
         if started.elapsed() > PATIENCE {
             println!("status says: {}{}", ran.stdout, ran.stderr);
             return None;
+        }
+        pause(250);
+    }
+}
+
+/// `None` for an earlier commit that Flux skipped, which only a clone can place.
+fn page(witness: &Witness, replica: &Replica, place: usize) -> Option<Option<bool>> {
+    let started = Instant::now();
+    loop {
+        let path = format!("/api/commits/{}", witness.id(place));
+        let reply = replica.bridge.admin(&path);
+        if reply.status == 404 && place != witness.last_place() {
+            return None;
+        }
+        let answer = is_success(reply.json["outcome"].as_str());
+        if answer.is_some() || started.elapsed() > PATIENCE {
+            return Some(answer);
         }
         pause(250);
     }

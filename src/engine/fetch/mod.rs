@@ -118,13 +118,7 @@ impl Fetch {
 
     /// The fetch has failed. If Flux says why, the commit's status does too. A commit that the
     /// server merely does not give may be of another branch, or of a push that was turned down.
-    pub fn news_for_forge(
-        &self,
-        id: Id,
-        push: &Push,
-        source: &Object,
-        reach: &Reach,
-    ) -> Option<News> {
+    pub fn news_for_forge(&self, push: &Push, source: &Object, reach: &Reach) -> Option<News> {
         let (Expect::Update(index), Phase::Failed(failure)) = (self.expect, &source.phase) else {
             return None;
         };
@@ -135,7 +129,6 @@ impl Fetch {
         let update = push.updates.get(index).filter(|update| !update.unpeeled)?;
         reach.forge_scope(source)?;
         Some(News::Forge(ForgeNews::Unfetched(Box::new(Unfetched {
-            id,
             source: source.key.clone(),
             location: origin.location.clone(),
             reference: update.reference.clone(),

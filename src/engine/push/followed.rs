@@ -207,7 +207,7 @@ impl Followed {
                 {
                     memory.begin_recovery(self.group, self.started);
                 }
-                let news = fetch.news_for_forge(self.id, &self.push, source, cx.reach);
+                let news = fetch.news_for_forge(&self.push, source, cx.reach);
                 cx.actions.extend(news.map(Action::News));
                 self.close(
                     Target::new(key, State::Failed).because(Why::clone(&why)),
@@ -296,7 +296,7 @@ impl Followed {
             .iter()
             .filter_map(|update| update.before.as_ref());
         for commit in replaced.chain(own) {
-            trackers.tell_forge_if_skipped(source, commit, self.id, cx);
+            trackers.tell_forge_if_skipped(source, commit, cx);
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod blame;
 mod choices;
+mod commits;
 mod edits;
 mod fairness;
 mod forge;

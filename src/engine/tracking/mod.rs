@@ -197,13 +197,7 @@ impl Trackers {
 
     /// A notice has named this commit. If the source has skipped it, nothing else would give it a
     /// status.
-    pub fn tell_forge_if_skipped(
-        &mut self,
-        source: &Object,
-        commit: &Commit,
-        push: Id,
-        cx: &mut Context,
-    ) {
+    pub fn tell_forge_if_skipped(&mut self, source: &Object, commit: &Commit, cx: &mut Context) {
         if medium_of(source) != Medium::Git || cx.reach.forge_scope(source).is_none() {
             return;
         }
@@ -214,9 +208,12 @@ impl Trackers {
             && lineage.is_announced(commit)
             && let Some(revision) = lineage.first_containing(commit, history)
         {
-            tracker
-                .announcements
-                .add_for_forge(Question::skipped(revision), commit, push, cx.now);
+            tracker.announcements.add_for_forge(
+                Question::skipped(revision),
+                commit,
+                cx.ids.next(),
+                cx.now,
+            );
         }
     }
 

@@ -1,10 +1,10 @@
 //! The small pieces that the pages share.
 
 use crate::{
-    api::{self, Outcome, Why},
-    git::{Commit, Ref},
+    api::{self, Outcome, State, Why},
+    git::{Commit, Ref, Revision},
     model::Key,
-    report::Report,
+    report::{Report, Target},
     sinks::history::Entry,
     support::text,
 };
@@ -42,27 +42,85 @@ pub fn tag(word: &str) -> Markup {
     html! { span.tag.(word) { (word) } }
 }
 
-pub fn outcome(outcome: Outcome) -> Markup {
+/// That of a push.
+pub fn outcome_word(outcome: Outcome) -> &'static str {
     match outcome {
-        Outcome::Accepted => tag("running"),
-        other => tag(other.as_str()),
+        Outcome::Accepted => "running",
+        other => other.as_str(),
     }
+}
+
+pub fn outcome(outcome: Outcome) -> Markup {
+    tag(outcome_word(outcome))
+}
+
+/// That of a commit.
+pub fn verdict_word(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Accepted => "on its way",
+        other => other.as_str(),
+    }
+}
+
+pub fn verdict(outcome: Outcome) -> Markup {
+    html! { span.tag.(outcome_word(outcome)) { (verdict_word(outcome)) } }
+}
+
+pub fn state_word(target: &Target) -> &'static str {
+    if target.has_failed_by_waiting() {
+        "blocked"
+    } else {
+        target.state.as_str()
+    }
+}
+
+/// `main@5b0fbcd`, as a link to that commit's page. `root` is the way to the overview.
+pub fn revision_link(revision: &Revision, root: &str) -> Markup {
+    let name = html! { code { (plain(&text::clip(&revision.short(), NAME))) } };
+    match revision.commit() {
+        Some(commit) => html! { a.commit href=(commit_page(&commit, root)) { (name) } },
+        None => name,
+    }
+}
+
+pub fn commit_page(commit: &Commit, root: &str) -> String {
+    format!("{root}commits/{}", commit.as_str())
 }
 
 pub fn object(key: &Key) -> Markup {
     html! { span.dim { (key.kind.name) " " (key.namespace()) "/" } b { (key.name()) } }
 }
 
+/// A target's reason and message. That of a pod has its reason in it.
+pub fn why(why: &Why) -> Markup {
+    html! {
+        div.why {
+            @if !why.message.contains(&*why.reason) { span.dim { (plain(&why.reason)) ": " } }
+            (message(&why.message))
+        }
+    }
+}
+
 pub fn warning(why: &Why) -> Markup {
     html! { span.word.warn { (why.reason) } " " (message(&why.message)) }
 }
 
-/// `1 failed · 29 applied`
+/// `1 failed · 3 blocked · 29 applied`
 pub fn counts(report: &Report) -> Markup {
+    let mut counts = Vec::new();
+    for (state, &count) in &report.counts {
+        if *state == State::Failed {
+            counts.push((count - report.blocked, "failed"));
+            counts.push((report.blocked, "blocked"));
+        } else {
+            counts.push((count, state.as_str()));
+        }
+    }
+    counts.retain(|(count, _)| *count > 0);
     html! {
-        @for (place, (state, count)) in report.counts.iter().enumerate() {
+        @for (place, (count, word)) in counts.iter().enumerate() {
             @if place > 0 { " · " }
-            (count) " " (state.as_str())
+            (count) " " (word)
         }
     }
 }
@@ -79,13 +137,18 @@ pub fn subject(Entry { call, report }: &Entry) -> String {
     }
 }
 
+/// The commit that an entry names or, if it names none, the one that it ended with.
+pub fn commit_of(Entry { call, report }: &Entry) -> Option<Commit> {
+    match &call.commit {
+        Some(named) => Commit::parse(named).filter(|commit| !commit.is_zero()),
+        None => report.revision.as_ref()?.commit(),
+    }
+}
+
 /// The subject, with the ref and the commit where they are known.
 pub fn headline(entry: &Entry) -> Markup {
     let call = &entry.call;
-    let commit = match &call.commit {
-        Some(named) => Commit::parse(named),
-        None => entry.report.revision.as_ref().and_then(|it| it.commit()),
-    };
+    let commit = commit_of(entry);
     html! {
         b { (text::clip(&subject(entry), NAME)) }
         @if let Some(reference) = &call.reference { " " (plain(&text::clip(Ref::parse(reference).name(), NAME))) }
@@ -104,13 +167,13 @@ pub fn ago(time: DateTime<Utc>, now: DateTime<Utc>) -> Markup {
     html! { time datetime=(exact) title=(exact) { (count) " " (unit) " ago" } }
 }
 
-/// Shows the first `open` rows, and the others on a click.
-pub fn fold(rows: &[Markup], open: usize) -> Markup {
+/// Shows the first `open` rows, and the others on a click. An update knows it by the name.
+pub fn fold(name: &str, rows: &[Markup], open: usize) -> Markup {
     let (shown, folded) = rows.split_at(open.min(rows.len()));
     html! {
         @for row in shown { (row) }
         @if !folded.is_empty() {
-            details {
+            details id={ "more-" (name) } {
                 summary { (folded.len()) " more" }
                 @for row in folded { (row) }
             }

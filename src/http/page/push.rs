@@ -1,34 +1,48 @@
 //! A push's own page.
 
-use super::{Query, frame::Frame, history::is_running, parts, query::escape, timeline};
+use super::{Visit, frame::Frame, history::is_running, parts, query::escape, timeline};
 use crate::{
     api::{Outcome, seconds},
     sinks::history::Entry,
-    support::{limits, text},
+    support::text,
 };
 use chrono::{DateTime, Utc};
 use maud::{Markup, html};
 
-/// Seconds between reloads while the push runs.
+/// Seconds between updates while the push runs.
 const REFRESH: u32 = 2;
 
-pub fn push(entry: &Entry, now: DateTime<Utc>) -> Markup {
+pub fn push(entry: &Entry, visit: &Visit) -> Markup {
     let report = &entry.report;
-    let subject = parts::subject(entry);
+    let root = visit.root;
+    let commit = parts::commit_of(entry);
+    let title = format!(
+        "{} · push to {} {}",
+        parts::outcome_word(report.outcome),
+        text::clip(&parts::subject(entry), 80),
+        commit.as_ref().map_or("", |commit| commit.short())
+    );
     let frame = Frame {
-        title: Some(&subject),
-        root: "../",
+        title: Some(title.trim_end().to_owned()),
+        visit,
         refresh: is_running(entry).then_some(REFRESH),
-        header: html! {
-            nav {
-                @if !report.repository.is_empty() {
-                    a href={ "../?repository=" (escape(&report.repository)) } { "What is live now" }
-                }
-                a href={ "../api/pushes/" (report.id) } { "JSON" }
+        header: html! {},
+        links: html! {
+            @if let Some(commit) = &commit {
+                a href=(parts::commit_page(commit, root)) { "The commit now" }
             }
+            @if !report.repository.is_empty() {
+                a href={ (root) "?repository=" (escape(&report.repository)) } { "Its repository" }
+            }
+            a href={ (root) "api/pushes/" (report.id) } { "JSON" }
         },
     };
-    frame.around(html! {
+    frame.around(html! { div #push data-live { (content(entry, visit.now)) } })
+}
+
+fn content(entry: &Entry, now: DateTime<Utc>) -> Markup {
+    let report = &entry.report;
+    html! {
         h2.headline { (parts::outcome(report.outcome)) span { (parts::headline(entry)) } }
         @if let Some(why) = &report.why {
             p.notice.(report.outcome.as_str()) { (parts::message(&why.message)) }
@@ -44,7 +58,7 @@ pub fn push(entry: &Entry, now: DateTime<Utc>) -> Markup {
         } @else if report.omitted > 0 {
             p.dim { "Their names have made room for those of later pushes." }
         }
-    })
+    }
 }
 
 fn facts(Entry { call, report }: &Entry, now: DateTime<Utc>) -> Markup {
@@ -74,28 +88,4 @@ fn facts(Entry { call, report }: &Entry, now: DateTime<Utc>) -> Markup {
             (fact("Id", code(&report.id.to_string())))
         }
     }
-}
-
-/// Commit statuses link to pushes for longer than we remember them.
-pub fn unknown_push(id: &str) -> Markup {
-    let frame = Frame {
-        title: Some("Unknown push"),
-        root: "../",
-        refresh: None,
-        header: html! {},
-    };
-    frame.around(html! {
-        h2.headline {
-            span { "This replica does not know push " code { (parts::plain(&text::clip(id, 40))) } }
-        }
-        p {
-            "Each replica remembers its last " (limits::HISTORY) " pushes, and only until it "
-            "stops. This one may be older than that, or another replica may have followed it."
-        }
-        p {
-            "The " a href="../" { "overview" } " shows what is live and what is failing now, "
-            "whoever followed the push. You can also look for its repository or its commit:"
-        }
-        (Query::default().form("../"))
-    })
 }

@@ -1,12 +1,12 @@
 //! What is live and what is failing, for each repository. It needs no history.
 
-use super::{Query, parts, query::escape};
+use super::{Query, Visit, commit, parts, query::escape};
 use crate::{
     api::{self, Outcome},
     bridge::{Lifecycle, State},
     git::Revision,
     kinds,
-    model::{Key, Object, View},
+    model::{Key, Object, Revisions, View},
     route::{
         self, Repository,
         mapping::{self, Row},
@@ -25,18 +25,26 @@ const ROWS: usize = 50;
 const OPEN_ROWS: usize = 6;
 /// The lines of one sort in a row: revisions, failures, objects.
 const LINES: usize = 3;
+/// The commits in a row, unless a filter has left only that one.
+const COMMITS: usize = 5;
 
 /// Flux's message for each object that is failing.
 type Failures<'a> = BTreeMap<&'a Key, &'a str>;
 
-pub fn section(state: &State, query: &Query) -> Markup {
+pub fn has_any(state: &State, query: &Query) -> bool {
+    let repositories = route::repositories(&state.settings.config.value, state.engine.view());
+    let mut names = repositories.into_iter().map(mapping::path);
+    names.any(|name| query.has_repository(name))
+}
+
+pub fn section(state: &State, visit: &Visit) -> Markup {
     html! {
         h2 { "Repositories" }
         div.card #repositories {
             @if state.lifecycle == Lifecycle::Starting {
                 p.dim { "What is live is not known until fluxhook is ready." }
             } @else {
-                (rows(state, query))
+                (rows(state, &visit.query))
             }
         }
     }
@@ -54,9 +62,6 @@ fn rows(state: &State, query: &Query) -> Markup {
             continue;
         }
         let sources = mapping::sources(repository, config, view);
-        if !query.has_commit(revisions(&sources).filter_map(Revision::commit)) {
-            continue;
-        }
         if sources.iter().any(|it| failures.contains_key(&it.key)) {
             failing.push(repository);
         } else {
@@ -66,14 +71,19 @@ fn rows(state: &State, query: &Query) -> Markup {
 
     let count = failing.len() + others.len();
     let shown = failing.iter().chain(&others).take(ROWS);
-    let rows: Vec<Markup> = shown.map(|it| row(*it, &failures, state)).collect();
+    let commits = if count == 1 && query.is_filter() {
+        Revisions::MOST
+    } else {
+        COMMITS
+    };
+    let rows = Vec::from_iter(shown.map(|it| row(*it, commits, &failures, state)));
     html! {
         @if count == 0 && query.is_filter() {
-            p.dim { "No source has such a repository or commit now." }
+            p.dim { "No source has such a repository." }
         } @else if count == 0 {
             p.dim { "No repository is listed in the config or found in a source." }
         }
-        (parts::fold(&rows, failing.len().max(OPEN_ROWS)))
+        (parts::fold("repositories", &rows, failing.len().max(OPEN_ROWS)))
         @if count > ROWS {
             p.dim {
                 "And " (count - ROWS) " more, which a filter finds. "
@@ -111,7 +121,12 @@ fn failures_by_source(view: &View) -> BTreeMap<&Key, Failures<'_>> {
     by_source
 }
 
-fn row(repository: Repository, by_source: &BTreeMap<&Key, Failures>, state: &State) -> Markup {
+fn row(
+    repository: Repository,
+    commits: usize,
+    by_source: &BTreeMap<&Key, Failures>,
+    state: &State,
+) -> Markup {
     let config = &state.settings.config.value;
     let view = state.engine.view();
     let row = Row::new(repository, config, view);
@@ -156,7 +171,8 @@ fn row(repository: Repository, by_source: &BTreeMap<&Key, Failures>, state: &Sta
             }
             span.dim { (parts::counts(&live)) }
             div.more {
-                (failure_lines(&failures))
+                (recent_commits(&sources, commits, state))
+                (failure_lines(&failures, &sources))
                 @if let Some(why) = why { div { (parts::brief(&why.message)) } }
                 @for warning in &warnings { div { (parts::warning(warning)) } }
                 (object_lines(&row, view))
@@ -168,15 +184,42 @@ fn row(repository: Repository, by_source: &BTreeMap<&Key, Failures>, state: &Sta
 fn standing(outcome: Outcome) -> Markup {
     match outcome {
         Outcome::Applied | Outcome::Superseded => parts::tag("live"),
-        Outcome::Accepted => html! { span.tag.running { "on its way" } },
-        other => parts::tag(other.as_str()),
+        other => parts::verdict(other),
     }
 }
 
-fn failure_lines(failures: &Failures) -> Markup {
+/// Newest first.
+fn recent_commits(sources: &[&Object], most: usize, state: &State) -> Markup {
+    html! {
+        div.commits {
+            @for report in state.engine.recent_commits(sources, most, Instant::now()) {
+                @let outcome = report.verdict.outcome;
+                a.chip.(parts::outcome_word(outcome)) href=(parts::commit_page(&report.commit, "")) {
+                    code { (commit::name(&report)) } " " (parts::verdict_word(outcome))
+                }
+            }
+        }
+    }
+}
+
+/// The first revision that a record has the object hold.
+fn failing_since<'a>(key: &Key, sources: &[&'a Object]) -> Option<&'a Revision> {
+    let mut records = sources.iter().filter_map(|source| source.record());
+    records.find_map(|record| {
+        let first = record.entries.get(key)?.holds.places().next()?;
+        record.revisions.get(first)
+    })
+}
+
+fn failure_lines(failures: &Failures, sources: &[&Object]) -> Markup {
     html! {
         @for (key, message) in failures.iter().take(LINES) {
-            div.failure { (parts::object(key)) " " (parts::brief(message)) }
+            div.failure {
+                (parts::object(key)) " " (parts::brief(message))
+                @if let Some(since) = failing_since(key, sources) {
+                    span.dim { " · since " (parts::revision_link(since, "")) }
+                }
+            }
         }
         @if failures.len() > LINES {
             div.failure.dim { "and " (failures.len() - LINES) " more" }

@@ -1,4 +1,5 @@
-//! A push's objects as a tree, each with a bar for the time that Flux spent on it.
+//! A push's objects as a tree, each with a bar for the time that Flux spent on it, and a line
+//! for the time that it waited for another.
 
 use super::{
     parts,
@@ -54,6 +55,13 @@ impl Axis {
         Some(Bar { from, to })
     }
 
+    /// `None` if it was not seen to wait for another.
+    fn wait(&self, target: &Target) -> Option<Bar> {
+        let from = self.time(target.span.waited?);
+        let to = self.bar(target).map_or(self.length, |bar| bar.from);
+        (from < to).then_some(Bar { from, to })
+    }
+
     fn share(&self, time: u64) -> f64 {
         100.0 * time as f64 / self.length as f64
     }
@@ -92,6 +100,7 @@ pub fn table(report: &Report) -> Markup {
 fn row(&Branch { target, depth }: &Branch, report: &Report, axis: Option<&Axis>) -> Markup {
     let would_be_asked = report.outcome == Outcome::DryRun && target.state == State::Pending;
     let bar = axis.and_then(|axis| axis.bar(target));
+    let wait = axis.and_then(|axis| axis.wait(target));
     // The push's own revision is in its headline.
     let revision = target.revision.as_ref();
     let other_revision = revision.filter(|it| Some(*it) != report.revision.as_ref());
@@ -100,7 +109,7 @@ fn row(&Branch { target, depth }: &Branch, report: &Report, axis: Option<&Axis>)
             @if would_be_asked {
                 span.tag { "would ask" }
             } @else {
-                (parts::tag(target.state.as_str()))
+                (parts::tag(parts::state_word(target)))
             }
             div.branch {
                 @for _ in 0..depth.min(DEEPEST) { span.indent {} }
@@ -115,13 +124,14 @@ fn row(&Branch { target, depth }: &Branch, report: &Report, axis: Option<&Axis>)
                         None => {}
                     }
                     @if target.failed_before { " " span.word.warn { "failed before" } }
-                    @if let Some(why) = &target.why {
-                        div.why { span.dim { (why.reason) ": " } (parts::message(&why.message)) }
+                    @if let Some(wait) = &wait {
+                        " " span.word { "waited " (seconds(wait.to - wait.from)) }
                     }
+                    @if let Some(why) = &target.why { (parts::why(why)) }
                 }
             }
             @if let Some(axis) = axis {
-                (lane(axis, bar.as_ref(), target.state))
+                (lane(axis, wait.as_ref(), bar.as_ref(), target))
                 span.took { @if let Some(bar) = &bar { (seconds(bar.to - bar.from)) } }
             }
         }
@@ -138,7 +148,7 @@ fn labels(axis: &Axis) -> Markup {
     }
 }
 
-fn lane(axis: &Axis, bar: Option<&Bar>, state: State) -> Markup {
+fn lane(axis: &Axis, wait: Option<&Bar>, bar: Option<&Bar>, target: &Target) -> Markup {
     html! {
         div.lane {
             svg {
@@ -146,10 +156,14 @@ fn lane(axis: &Axis, bar: Option<&Bar>, state: State) -> Markup {
                     @let x = percent(axis.share(tick));
                     line x1=(x) x2=(x) y2="100%" {}
                 }
+                @if let Some(Bar { from, to }) = wait {
+                    line.wait x1=(percent(axis.share(*from))) x2=(percent(axis.share(*to)))
+                        y1="16" y2="16" {}
+                }
                 @if let Some(Bar { from, to }) = bar {
                     @let width = axis.share(to - from).max(THINNEST);
                     @let x = axis.share(*from).min(100.0 - width);
-                    rect.(state.as_str()) x=(percent(x)) width=(percent(width))
+                    rect.(parts::state_word(target)) x=(percent(x)) width=(percent(width))
                         y="10" height="12" rx="2" {
                         title { "from " (seconds(*from)) " to " (seconds(*to)) }
                     }
@@ -194,6 +208,22 @@ mod tests {
             };
             assert_eq!(axis.bar(&target), expected, "{state} {began:?} {ended:?}");
         }
+    }
+
+    #[test]
+    fn a_wait_lasts_until_the_work_begins_or_to_the_end() {
+        let started = Instant::now();
+        let at = |millis| Some(started + Duration::from_millis(millis));
+        let axis = Axis {
+            started,
+            length: 500,
+        };
+        let mut target = Target::new(&key(KUSTOMIZATION, "web"), State::Waiting);
+        target.span.waited = at(100);
+        assert_eq!(axis.wait(&target), Some(Bar { from: 100, to: 500 }));
+        assert_eq!(axis.bar(&target), None);
+        target.span.began = at(400);
+        assert_eq!(axis.wait(&target), Some(Bar { from: 100, to: 400 }));
     }
 
     #[test]

@@ -129,9 +129,10 @@ impl CommitStatuses {
         };
         let in_git = news.built_from.as_ref().unwrap_or(&news.revision);
         let verdict = |report| {
-            let mut verdict = verdict::of(report, news.id)?;
+            let mut verdict = verdict::of(report)?;
             if matches!(news.place, Place::Skipped(_)) {
                 verdict = verdict.inherited_from(in_git);
+                verdict.contained_in = in_git.commit();
             }
             // Another entry, which allows details, may be the one that writes this commit's status.
             if forge.details {
@@ -141,11 +142,9 @@ impl CommitStatuses {
             }
         };
         let event = match &news.step {
-            Step::Started => Some(Event::Open(Status::pending(Some(news.id)))),
+            Step::Started => Some(Event::Open(Status::pending())),
             Step::NotRunning(_) if !forge.details => None,
-            Step::NotRunning(workload) => {
-                Some(Event::Open(verdict::not_running(workload, news.id)))
-            }
+            Step::NotRunning(workload) => Some(Event::Open(verdict::not_running(workload))),
             Step::Ended(report) => verdict(report).map(Event::Ended),
             Step::Found(report) => verdict(report).map(Event::Found),
         };

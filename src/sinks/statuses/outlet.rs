@@ -97,10 +97,13 @@ impl Outlet {
 
     async fn perform(&self, job: &Job, client: &Client, token: &Token) -> Result<Effect, Setback> {
         let remote = Remote::new(client, token, &self.forge, &job.location, &self.name)?;
-        let link = match (&self.page_url, job.status.id) {
-            (Some(page_url), Some(id)) => Some(format!("{page_url}/pushes/{id}")),
-            _ => None,
-        };
+        let link = self.page_url.as_ref().map(|page_url| {
+            let page = format!("{page_url}/commits/{}", job.commit.as_str());
+            match &job.status.contained_in {
+                Some(later) => format!("{page}?in={}", later.as_str()),
+                None => page,
+            }
+        });
         // The job may be older than the entry's `details: false`.
         let status = if self.forge.details {
             job.status.clone()

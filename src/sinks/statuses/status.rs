@@ -1,6 +1,9 @@
 //! What we want a commit to show, and when that replaces what the forge shows.
 
-use crate::{git::Revision, report::Id, support::text};
+use crate::{
+    git::{Commit, Revision},
+    support::text,
+};
 use std::{cmp::Ordering, collections::BTreeSet};
 
 /// How the description of an inherited status begins. Any process can tell such a status by it.
@@ -47,8 +50,8 @@ pub struct Status {
     pub details: Vec<String>,
     /// It replaces no other verdict, as a failure that may be older than the commit must not.
     pub is_presumed: bool,
-    /// The history entry to link to.
-    pub id: Option<Id>,
+    /// For a commit that Flux skipped, and that no record has: the one whose verdict this is.
+    pub contained_in: Option<Commit>,
 }
 
 /// What we had wanted for the commit before this status.
@@ -83,21 +86,17 @@ impl Status {
             warnings: BTreeSet::new(),
             details: Vec::new(),
             is_presumed: false,
-            id: None,
+            contained_in: None,
         }
     }
 
-    pub fn pending(id: Option<Id>) -> Self {
-        Self {
-            id,
-            ..Self::new(State::Pending, "Flux is deploying this commit")
-        }
+    pub fn pending() -> Self {
+        Self::new(State::Pending, "Flux is deploying this commit")
     }
 
-    pub fn unfetched(id: Id) -> Self {
+    pub fn unfetched() -> Self {
         Self {
             basis: Basis::Unfetched,
-            id: Some(id),
             ..Self::new(State::Failure, UNFETCHED)
         }
     }
@@ -171,7 +170,7 @@ impl Status {
 
     pub fn without_details(&self) -> Self {
         if self.state == State::Pending {
-            return Self::pending(self.id);
+            return Self::pending();
         }
         Self {
             details: Vec::new(),
@@ -257,7 +256,7 @@ mod tests {
 
     #[test]
     fn pending_replaces_nothing_and_every_verdict_replaces_pending() {
-        let pending = Status::pending(None);
+        let pending = Status::pending();
         assert!(!replaces(&pending, &pending, Occasion::First));
         for state in [State::Success, State::Failure, State::NotDeployed] {
             let own = Status::new(state, "over");

@@ -3,7 +3,7 @@
 use super::status::{NOTHING_CHANGED, State, Status};
 use crate::{
     api::{self, Outcome},
-    report::{Id, Report, Target, news::Unfetched},
+    report::{Report, Target, news::Unfetched},
     support::text::shorten,
 };
 use std::cmp::Reverse;
@@ -14,7 +14,7 @@ const LONGEST_DETAIL: usize = 255;
 const NAMED: usize = 3;
 
 /// `None` if the report leaves the verdict to later news, as `merged` does.
-pub fn of(report: &Report, id: Id) -> Option<Status> {
+pub fn of(report: &Report) -> Option<Status> {
     let time = |preposition: &str| match report.elapsed_ms {
         Some(elapsed) => format!(" {preposition} {}", api::seconds(elapsed)),
         None => String::new(),
@@ -29,7 +29,6 @@ pub fn of(report: &Report, id: Id) -> Option<Status> {
         Outcome::Ignored => Status::new(State::NotDeployed, "not deployed"),
         _ => return None,
     };
-    status.id = Some(id);
     status.is_presumed = report
         .warnings
         .iter()
@@ -52,15 +51,15 @@ pub fn of(report: &Report, id: Id) -> Option<Status> {
 }
 
 /// The status of a commit that is still open, and whose workload does not run.
-pub fn not_running(workload: &Target, id: Id) -> Status {
-    let mut status = Status::pending(Some(id));
+pub fn not_running(workload: &Target) -> Status {
+    let mut status = Status::pending();
     status.summary = "not live yet".into();
     status.add_detail(&shorten(&workload.to_string(), LONGEST_DETAIL));
     status
 }
 
 pub fn unfetched(news: &Unfetched) -> Status {
-    let mut status = Status::unfetched(news.id);
+    let mut status = Status::unfetched();
     let detail = format!("{}: {}", news.source, news.why.message);
     status.add_detail(&shorten(
         &api::without_temporary_paths(&detail),
@@ -104,6 +103,7 @@ mod tests {
         api::Why,
         kinds::{self, GIT_REPOSITORY, KUSTOMIZATION},
         model::{Key, Kind},
+        report::Id,
     };
     use std::time::Duration;
 
@@ -118,7 +118,7 @@ mod tests {
     }
 
     fn words(report: &Report) -> String {
-        let status = of(report, Id(1)).unwrap();
+        let status = of(report).unwrap();
         format!("{:?}: {}", status.state, status.description(140))
     }
 
@@ -177,6 +177,6 @@ mod tests {
             "Failure: not live after 1.2 s"
         );
         assert_eq!(words(&bare(Outcome::Ignored)), "NotDeployed: not deployed");
-        assert_eq!(of(&bare(Outcome::Merged), Id(1)), None);
+        assert_eq!(of(&bare(Outcome::Merged)), None);
     }
 }

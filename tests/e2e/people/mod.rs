@@ -4,7 +4,9 @@ mod choices;
 mod ci;
 mod clones;
 mod mistakes;
+mod on_call;
 mod output;
+mod retries;
 mod status;
 
 use crate::lab::*;

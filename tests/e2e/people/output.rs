@@ -36,20 +36,25 @@ fn my_failure_comes_before_an_old_one_and_those_it_blocks_are_a_count() {
     }
     let bridge = scene.bridge();
     scene.install_hook(&repo, &bridge);
-    repo.break_folder("another-team");
+    let theirs = repo.break_folder("another-team");
     repo.push(&["-o", "wait"]);
 
     repo.break_folder("mine");
     let lines = repo.push(&["-o", "wait"]);
     println!("{}", lines.join("\n"));
-    let last = &lines[lines.len() - 3..];
+    let last = &lines[lines.len() - 4..];
     assert_eq!(line_with(last, "/mine failed at main@"), 0);
     assert_eq!(
         line_with(last, "YAML from mine/map.yaml: MalformedYAMLError"),
         0
     );
-    assert_eq!(line_with(last, "/another-team was already failing"), 1);
-    assert_eq!(line_with(last, "/mine (2 failed, 2 blocked, 1 applied"), 2);
+    let old = format!(
+        "/another-team was already failing since main@{}",
+        &theirs[..7]
+    );
+    assert_eq!(line_with(last, &old), 1);
+    assert_eq!(line_with(last, "next: push a fix"), 2);
+    assert_eq!(line_with(last, "/mine (2 failed, 2 blocked, 1 applied"), 3);
 }
 
 #[test]

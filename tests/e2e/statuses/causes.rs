@@ -47,6 +47,7 @@ fn the_cause_reaches_the_forge_the_log_the_events_and_the_page_while_it_is_open_
     };
     assert!(event("PushFailed").contains(" of main@"));
     let id = text(&bridge.history()[0]["id"]);
+    let commit = text(&bridge.history()[0]["commit"]);
     let log = bridge.process.log();
     let line = |word: &str| {
         log.lines()
@@ -60,6 +61,8 @@ fn the_cause_reaches_the_forge_the_log_the_events_and_the_page_while_it_is_open_
         line("WARN pods"),
         line("WARN push"),
         bridge.admin("/").body,
+        bridge.admin(&format!("/commits/{commit}")).body,
+        bridge.admin(&format!("/api/commits/{commit}")).body,
         bridge.admin(&format!("/pushes/{id}")).body,
         bridge.admin(&format!("/api/pushes/{id}")).body,
     ] {

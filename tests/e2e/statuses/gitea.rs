@@ -67,8 +67,7 @@ fn good_broken_and_overtaken_commits_each_get_the_truth_across_a_restart() {
     assert_eq!(gitea.states(&good), ["pending", "success"]);
     status.assert_says("applied in ");
     status.assert_says("changed HelmRelease retail/shop");
-    let id = text(&bridge.history()[0]["id"]);
-    assert_eq!(status.link, format!("{PAGE_URL}/pushes/{id}"));
+    assert_eq!(status.link, format!("{PAGE_URL}/commits/{good}"));
 
     // The Kustomization applies a broken upgrade without complaint.
     let broken = push_release(&repo, "Turn on the new checkout", json!({"broken": true}));
@@ -102,6 +101,14 @@ fn good_broken_and_overtaken_commits_each_get_the_truth_across_a_restart() {
 
     assert_eq!(gitea.states(&last), ["pending", "success"]);
     assert_eq!(gitea.states(&broken), ["pending", "failure"]);
+
+    // Each link still leads to its commit's page, even if Flux skipped that commit.
+    for commit in [&first, &good, &broken, &earlier, &later, &overtaken, &last] {
+        let link = gitea.statuses(commit).pop().unwrap().link;
+        let path = link.strip_prefix(PAGE_URL).unwrap();
+        assert!(path.starts_with(&format!("/commits/{commit}")), "{link}");
+        bridge.admin(path).expect(200, &[&commit[..7]]);
+    }
 }
 
 #[test]

@@ -16,7 +16,8 @@ pub fn save(gitea: &Gitea, repo: &Repo, base: &str) {
         gitea.get(&format!("repos/{repository}/pulls/1"))["mergeable"] == true
     });
 
-    let screenshot = format!("--screenshot={dir}/commit-status.png");
-    let url = format!("{}/{repository}/pulls/1", gitea.url());
-    browse(&url, &[&screenshot, "--window-size=1500,654"]);
+    let mut browser = Browser::start();
+    browser.set_screen(1500, Scheme::Light);
+    browser.open(&format!("{}/{repository}/pulls/1", gitea.url()));
+    browser.save_picture(&format!("{dir}/commit-status.png"), 654);
 }

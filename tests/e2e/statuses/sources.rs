@@ -59,7 +59,7 @@ fn an_artifact_gives_its_verdict_to_the_commit_that_it_was_built_from() {
     setup
         .check(&scene)
         .expect(0, &["may set statuses in team/app"]);
-    let bridge = setup.serve(&scene);
+    let mut bridge = setup.serve(&scene);
     forge.until_state(&first, "success");
 
     let (good, notice) = build(&config_map("shop", "2"));
@@ -73,4 +73,17 @@ fn an_artifact_gives_its_verdict_to_the_commit_that_it_was_built_from() {
     status.assert_says(&format!("Kustomization {}/web", scene.namespace));
     let writes = forge.state().writes.clone();
     assert!(writes.iter().all(|write| write.reference == "main"));
+
+    bridge.restart();
+    for (commit, outcome) in [(&good, "applied"), (&broken, "failed")] {
+        let verdict = bridge.admin(&format!("/api/commits/{commit}"));
+        verdict.expect_outcome(outcome);
+    }
+    let page = bridge.admin(&format!("/commits/{broken}")).body;
+    let (_, command) = page.split_once(">fluxhook notify ").unwrap();
+    let arguments = Vec::from_iter(command.split('<').next().unwrap().split(' '));
+    assert!(arguments.contains(&"--retry"), "{arguments:?}");
+    bridge
+        .notify(&arguments)
+        .expect(1, &["/web failed at latest@"]);
 }

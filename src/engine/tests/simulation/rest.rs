@@ -31,6 +31,9 @@ impl World<'_> {
         );
         for replica in &self.replicas {
             assert_eq!(replica.rig.live("app").outcome, answer, "status, {context}");
+            let commit = crate::git::Commit::parse(&sha(&tip.id)).unwrap();
+            let page = replica.rig.engine.commit(&commit, replica.rig.now());
+            assert_eq!(page.unwrap().verdict.outcome, answer, "the page, {context}");
         }
         if answer == Outcome::Applied && !tip.is_bad() && !self.script.has(Hazard::Suspension) {
             let applied = &self.objects[&key(KUSTOMIZATION, "b")]["status"]["lastAppliedRevision"];

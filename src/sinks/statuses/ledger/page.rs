@@ -255,7 +255,7 @@ impl Page {
             verdicts.insert(0, &failure);
         }
         // A commit that every source skipped is not worth a `pending`.
-        let pending = Status::pending(None);
+        let pending = Status::pending();
         if is_waiting && !verdicts.is_empty() {
             // Of equal statuses the last decides, and this one has no link.
             verdicts.insert(0, &pending);

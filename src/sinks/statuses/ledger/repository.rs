@@ -251,7 +251,7 @@ impl Repository {
         page.put(Part {
             source: source.clone(),
             at: Some(revision.clone()),
-            stage: Stage::Rolling(Arc::new(Status::pending(None))),
+            stage: Stage::Rolling(Arc::new(Status::pending())),
         });
         for follower in followers {
             if page.part(&follower.source).is_none() {

@@ -4,7 +4,6 @@ use crate::{
     config::Config,
     git::Ref,
     kinds::GIT_REPOSITORY,
-    report::Id,
     sinks::statuses::status::{Shown, State},
     testing::cases,
 };
@@ -117,7 +116,6 @@ impl World {
 
     fn fail_to_fetch(&mut self, source: &str, number: usize) {
         let news = Unfetched {
-            id: Id(1),
             source: key(source),
             location: Location::parse(self.url).unwrap(),
             reference: Some(Ref::parse("refs/heads/main")),
@@ -126,7 +124,7 @@ impl World {
         };
         let jobs = self
             .ledger
-            .take_unfetched(&self.name(), &news, Status::unfetched(Id(1)));
+            .take_unfetched(&self.name(), &news, Status::unfetched());
         self.perform(jobs);
     }
 
@@ -177,7 +175,7 @@ impl World {
     }
 
     fn start(&mut self, source: &str, number: usize) {
-        self.tell(source, number, Event::Open(Status::pending(Some(Id(1)))));
+        self.tell(source, number, Event::Open(Status::pending()));
     }
 
     fn end(&mut self, source: &str, number: usize, verdict: Status) {

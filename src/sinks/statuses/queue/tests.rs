@@ -3,7 +3,6 @@ use crate::{
     git::{Commit, Location},
     kinds::GIT_REPOSITORY,
     model::Key,
-    report::Id,
     sinks::statuses::status::Status,
 };
 use std::sync::Arc;
@@ -282,13 +281,13 @@ fn a_new_token_is_tried_at_once() {
 fn a_commit_that_only_a_notice_vouched_for_and_that_the_forge_lacks_is_no_lasting_problem() {
     let skipped = Status::new(State::NotDeployed, "Superseded");
     let superseded = skipped.inherited_from(&"main@sha1:abcdef1".into());
-    for status in [superseded, Status::unfetched(Id(1))] {
+    for status in [superseded, Status::unfetched()] {
         let mut queue = queue_of([job(1, status, Occasion::First)]);
         let fate = fail_next(&mut queue, Cause::NotFound, Instant::now());
         assert_eq!(fate, Fate::Dropped);
         assert_eq!(queue.fault(), None);
     }
-    let mut queue = queue_of([job(1, Status::unfetched(Id(1)), Occasion::First)]);
+    let mut queue = queue_of([job(1, Status::unfetched(), Occasion::First)]);
     calls(&mut queue, Instant::now(), 300, &fault(Cause::Rejected));
     assert_eq!(queue.fault(), None);
 }
