@@ -1,7 +1,7 @@
 image:
   # Where you pushed the image, such as registry.example.com/fluxhook.
   repository: fluxhook
-  # Empty: the chart's appVersion. To pin a digest, write 0.2.0@sha256:...
+  # Empty: the chart's appVersion. To pin a digest, write 0.3.0@sha256:...
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -18,7 +18,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 data:
   config.yaml: |
     {}
@@ -30,7 +30,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: [gitrepositories, ocirepositories, helmrepositories, buckets, helmcharts]
@@ -76,7 +76,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -94,7 +94,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -109,7 +109,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -127,7 +127,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   type: ClusterIP
   selector:
@@ -146,7 +146,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 1
   # Senders do not retry, so the new pod is ready before the old one stops.
@@ -176,7 +176,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: fluxhook
-          image: "fluxhook:0.2.0"
+          image: "fluxhook:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - serve

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fluxhook
     app.kubernetes.io/instance: "fluxhook"
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   podSelector:
     matchLabels:

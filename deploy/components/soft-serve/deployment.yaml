@@ -8,7 +8,7 @@ spec:
       initContainers:
         # It writes into the data volume: a volume mounted over hooks/ would hide your other hooks.
         - name: install-fluxhook
-          image: fluxhook:0.2.0
+          image: fluxhook:0.3.0
           args: [install-hook, /soft-serve/hooks]
           # The server's own user, which is root in its image, so that hooks/ belongs to the server
           # whichever of the two creates it. DAC_OVERRIDE is for a volume that root does not own.

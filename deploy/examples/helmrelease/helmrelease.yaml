@@ -15,7 +15,7 @@ spec:
   interval: 1h
   url: oci://registry.example.com/charts/fluxhook
   ref:
-    tag: 0.2.0
+    tag: 0.3.0
   layerSelector:
     mediaType: application/vnd.cncf.helm.chart.content.v1.tar+gzip
     operation: copy
