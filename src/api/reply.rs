@@ -123,7 +123,7 @@ impl Why {
     }
 }
 
-/// The reason of a target that only waits for another object, or has failed with it.
+/// Flux's reasons for an object that waits for another.
 pub const BLOCKED_REASONS: [&str; 2] = ["DependencyNotReady", "SourceNotReady"];
 
 /// One Flux object, or one workload.

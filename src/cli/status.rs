@@ -100,7 +100,9 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         Some(first) if is_not_seen(&live) => first.outcome,
         _ => live.outcome.clone(),
     };
-    if is_success(&outcome) {
+    // A bridge passes over a field that it does not know.
+    let is_lax = notice.strict && !live.warnings.is_empty();
+    if is_success(&outcome) && !is_lax {
         Ok(())
     } else {
         Err(Failure::Reported)

@@ -6,8 +6,8 @@ use super::{Engine, context::Seen, outcome::Findings};
 use crate::{
     api::{Outcome, State, Why},
     git::{Commit, Medium, Revision},
-    judge::{History, Question, Selection, Verdict},
-    model::{Object, Origin, Revisions},
+    judge::{History, Judge, Question, Selection, Verdict},
+    model::{Follows, Object, Origin, Revisions},
     report::{CommitReport, CommitSource, Id, Standing, Target},
 };
 use std::{collections::BTreeMap, time::Instant};
@@ -16,8 +16,31 @@ use std::{collections::BTreeMap, time::Instant};
 struct Line<'v> {
     origin: &'v Origin,
     sources: Vec<&'v Object>,
-    /// The revisions that any of them has had, oldest first, but for those that it went back behind.
-    orders: Vec<Vec<Revision>>,
+    /// What each of them has had, oldest first, but for what it went back behind.
+    orders: Vec<Vec<Fetched>>,
+}
+
+#[derive(PartialEq)]
+struct Fetched {
+    revision: Revision,
+    built_from: Option<Revision>,
+}
+
+impl Line<'_> {
+    fn has(&self, commit: &Commit) -> bool {
+        self.orders.iter().flatten().any(|it| it.is_at(commit))
+    }
+}
+
+impl Fetched {
+    fn is_at(&self, commit: &Commit) -> bool {
+        self.revision.is_at(commit) || self.built_from.iter().any(|it| it.is_at(commit))
+    }
+}
+
+/// Two ranges of versions, or two pins, need have no commit in common.
+fn share_a_line(one: &Origin, other: &Origin) -> bool {
+    one.has_same_aim(other) && matches!(one.follows, Follows::Ref(_))
 }
 
 /// What one source says of one commit.
@@ -27,6 +50,8 @@ struct Part {
     target: Target,
     /// `None` if the source has yet to fetch the commit.
     verdict: Option<Verdict>,
+    /// Its whole line has left the commit behind, which takes nothing from other lines' verdict.
+    has_left: bool,
 }
 
 impl Engine {
@@ -62,13 +87,14 @@ impl Engine {
             {
                 sources.insert(&source.key, source);
                 let others = view.sources_at(&origin.location.path);
-                let others = others.filter(|it| it.origin.iter().any(|it| it.has_same_aim(origin)));
+                let others =
+                    others.filter(|it| it.origin.iter().any(|it| share_a_line(it, origin)));
                 sources.extend(others.map(|other| (&other.key, other)));
             }
         }
         let sources = Vec::from_iter(sources.into_values());
         let commits = std::slice::from_ref(commit);
-        self.reports(&self.lines(&sources), commits, true, now)
+        self.reports(&self.lines(&sources, now), commits, true, now)
             .pop()
     }
 
@@ -80,13 +106,13 @@ impl Engine {
         most: usize,
         now: Instant,
     ) -> Vec<CommitReport> {
-        let lines = self.lines(sources);
+        let lines = self.lines(sources, now);
         let each = (most / lines.len().max(1)).max(1);
         let mut commits = Vec::new();
         for line in &lines {
             let fullest = line.orders.iter().max_by_key(|order| order.len());
-            let revisions = fullest.into_iter().flatten().rev().take(each);
-            for commit in revisions.filter_map(Revision::commit) {
+            let newest = fullest.into_iter().flatten().rev().take(each);
+            for commit in newest.filter_map(|it| it.revision.commit()) {
                 if commits.len() < most && !commits.contains(&commit) {
                     commits.push(commit);
                 }
@@ -124,7 +150,7 @@ impl Engine {
     }
 
     /// Sources that no key or forge reaches have no record, and count only if there are no others.
-    fn lines<'v>(&self, sources: &[&'v Object]) -> Vec<Line<'v>> {
+    fn lines<'v>(&self, sources: &[&'v Object], now: Instant) -> Vec<Line<'v>> {
         let (view, reach) = (&self.base.view, &self.base.reach);
         let mut sources = Vec::from(sources);
         sources.sort_by_key(|source| &source.key);
@@ -139,7 +165,7 @@ impl Engine {
             let Some(origin) = source.origin.as_deref() else {
                 continue;
             };
-            let place = lines.iter().position(|it| it.origin.has_same_aim(origin));
+            let place = lines.iter().position(|it| share_a_line(it.origin, origin));
             let line = match place {
                 Some(place) => &mut lines[place],
                 None => lines.push_mut(Line {
@@ -149,7 +175,7 @@ impl Engine {
                 }),
             };
             line.sources.push(source);
-            let order = self.order_of(source);
+            let order = self.order_of(source, now);
             if !line.orders.contains(&order) {
                 line.orders.push(order);
             }
@@ -157,21 +183,21 @@ impl Engine {
         lines
     }
 
-    fn order_of(&self, source: &Object) -> Vec<Revision> {
-        let mut order = Vec::new();
-        if let Some(judge) = self.trackers.judge(&source.key) {
-            let history = judge.history();
-            let kept = history.iter().filter(|(_, it)| !history.is_abandoned(*it));
-            order.extend(kept.map(|(name, _)| name.clone()));
-        } else if let Some(record) = source.record() {
-            let places = record.revisions.iter().enumerate();
-            let kept = places.filter(|(place, _)| !record.abandoned.meets(Revisions::at(*place)));
-            order.extend(kept.map(|(_, name)| name.clone()));
-        }
-        if source.output.as_ref() != order.last() {
-            order.extend(source.output.clone());
-        }
-        order
+    fn order_of(&self, source: &Object, now: Instant) -> Vec<Fetched> {
+        let resumed;
+        let history = match self.trackers.judge(&source.key) {
+            Some(judge) => judge.history(),
+            None => {
+                resumed = Judge::resume(source, &self.base.view, now);
+                resumed.history()
+            }
+        };
+        let kept = history.iter().filter(|(_, it)| !history.is_abandoned(*it));
+        kept.map(|(name, bit)| Fetched {
+            revision: name.clone(),
+            built_from: history.built_from(bit).cloned(),
+        })
+        .collect()
     }
 
     /// One for each of the commits that some source has had. Each source is judged once.
@@ -226,8 +252,7 @@ impl Reading<'_> {
     fn part(&self, commit: &Commit, line: &Line, seen: &Seen) -> Option<Part> {
         let key = &self.source.key;
         let Some(question) = self.question(commit, line, seen) else {
-            let is_on_the_line = line.orders.iter().flatten().any(|it| it.is_at(commit));
-            return (is_on_the_line && !self.source.suspended).then(|| self.unfetched(seen));
+            return (line.has(commit) && !self.source.suspended).then(|| self.unfetched(seen));
         };
         let name = self.history.name(question.revision);
         let verdict = (self.verdict)(question);
@@ -248,6 +273,7 @@ impl Reading<'_> {
             source,
             target: Target::new(key, State::Fetched).at(name),
             verdict: Some(verdict),
+            has_left: self.history.is_abandoned(question.revision) && !line.has(commit),
         })
     }
 
@@ -260,7 +286,7 @@ impl Reading<'_> {
         }
         let later = line.orders.iter().flat_map(|order| {
             let from_the_commit = order.iter().skip_while(|it| !it.is_at(commit));
-            from_the_commit.filter_map(|revision| history.find_revision(revision))
+            from_the_commit.filter_map(|it| history.find_revision(&it.revision))
         });
         let by_order = Some(history.oldest(later.collect())).filter(|it| !it.is_empty());
         let lineage = seen.memories.get(&self.source.key).map(|it| &it.lineage);
@@ -291,6 +317,7 @@ impl Reading<'_> {
             },
             target,
             verdict: None,
+            has_left: false,
         }
     }
 
@@ -318,13 +345,8 @@ fn combine(commit: &Commit, mut parts: Vec<Part>, seen: &Seen) -> Option<CommitR
     parts.sort_by_key(|part| urgency(part.source.outcome));
     let first = parts.iter().find(|part| part.verdict.is_some())?;
     let origin = seen.view.get(&first.source.key)?.origin.as_ref()?;
-    // A source that has left the commit behind takes nothing from the others' verdict.
-    let has_left = |part: &Part| {
-        let why = part.verdict.as_ref().and_then(|it| it.why.as_ref());
-        why.is_some_and(|why| why.reason == "SourceChanged")
-    };
-    let have_all_left = parts.iter().all(has_left);
-    let counting = parts.iter().filter(|it| have_all_left || !has_left(it));
+    let have_all_left = parts.iter().all(|part| part.has_left);
+    let counting = parts.iter().filter(|part| have_all_left || !part.has_left);
     let findings = Findings {
         targets: counting.clone().map(|it| it.target.clone()).collect(),
         verdicts: counting.filter_map(|it| it.verdict.as_ref()).collect(),

@@ -123,6 +123,11 @@ impl<'a> Judgement<'a> {
         self.holdings[id].map_or(Revisions::NONE, |holding| holding.revisions)
     }
 
+    /// Whether it has failed, and we are asking whether that is still so.
+    pub(super) fn is_doubted(&self, id: Id) -> bool {
+        self.holdings[id].is_some_and(|holding| holding.proof.is_doubted())
+    }
+
     pub(super) fn entry(&self, id: Id) -> Option<&'a Entry> {
         self.survey.entries.get(&self.survey.graph.nodes[id].key)
     }

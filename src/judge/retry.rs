@@ -18,10 +18,14 @@ impl Judge {
         for (id, node) in survey.graph.nodes.iter().enumerate() {
             // What waits is woken once its turn has come.
             let can_try = ![State::Waiting, State::Suspended, State::Gone].contains(&node.state);
+            // A request would cut short the attempt that an earlier one has brought about.
+            let is_trying =
+                node.object.is_some_and(|it| it.phase.is_running()) && judgement.is_doubted(id);
             if case.parts[id] == Part::Counts
                 && case.counts_as_failed(id)
                 && !case.is_withheld[id]
                 && can_try
+                && !is_trying
                 && survey.may_ask[id]
             {
                 keys.push(node.key.clone());

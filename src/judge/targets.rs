@@ -46,7 +46,7 @@ impl Case<'_> {
             let slot = &mut targets.or_insert_with(|| vec![None; graph.nodes.len()])[id];
             let target =
                 slot.get_or_insert_with(|| Arc::new(self.target(id, shown, parents[id], calls)));
-            if shown == Shown::Outstanding
+            if (shown == Shown::Outstanding || self.judgement.is_doubted(id))
                 && calls.error(&target.key).is_some_and(|it| it.forbidden)
             {
                 verdict.refused.get_or_insert_with(|| target.key.clone());
@@ -201,11 +201,17 @@ impl Case<'_> {
         let mut failed = Target::new(&node.key, api::State::Failed);
         failed.why = self.judgement.why_failing(id);
         failed.failing_since = self.judgement.failing_since(id).cloned();
-        if let Some(object) = node.object.filter(|_| node.state == State::Waiting)
-            && let Some(next) = dependencies::next_in_cycle(object, graph.view)
-        {
-            let message = format!("its dependsOn has a cycle: {next} leads back to it");
-            failed = failed.because(Why::new("DependencyCycle", message));
+        failed.blocked = failed.awaits_another();
+        // A dependency that does not exist, or that waits for the object in turn, is its own fault.
+        if let Some(object) = node.object.filter(|_| failed.blocked) {
+            let view = graph.view;
+            let next = dependencies::next_in_cycle(object, view);
+            failed.blocked =
+                next.is_none() && !object.dependencies.iter().any(|key| view.is_missing(key));
+            if let Some((next, why)) = next.zip(failed.why.as_mut()) {
+                let words = format!("; its dependsOn has a cycle: {next} leads back to it");
+                Arc::make_mut(why).message += &words;
+            }
         }
         let mut cause = node.object.and_then(Object::cause);
         if let Some((culprit, why)) = self.culprit(id).zip(failed.why.as_mut()) {

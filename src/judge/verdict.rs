@@ -57,7 +57,7 @@ pub struct Verdict {
     pub matched: Vec<bool>,
     /// For those that do not, once it has an outcome.
     pub near_names: Vec<NearName>,
-    /// An outstanding target that we may not patch.
+    /// A target whose answer is waited for, and that we may not patch.
     pub refused: Option<Key>,
     /// The record does not say the same yet, so another process would not either.
     pub is_unrecorded: bool,
@@ -141,8 +141,7 @@ impl Judgement<'_> {
         match verdict.outcome {
             Some(Outcome::Failed) => {
                 let mut failed = case.counting().filter(|id| self.has_failed[*id]);
-                let is_doubted = |id: Id| self.holdings[id].is_some_and(|it| it.proof.is_doubted());
-                verdict.is_doubted = failed.clone().any(is_doubted);
+                verdict.is_doubted = failed.clone().any(|id| self.is_doubted(id));
                 verdict.is_unrecorded = !failed.all(|id| self.is_recorded(id));
             }
             Some(_) if case.is_out_of_scope() => {

@@ -48,8 +48,7 @@ impl Report {
         for target in &targets {
             *counts.entry(target.state).or_default() += 1;
         }
-        let blocked = targets.iter().filter(|it| it.has_failed_by_waiting());
-        let blocked = blocked.count();
+        let blocked = targets.iter().filter(|it| it.blocked).count();
         let omitted = targets.len().saturating_sub(limits::TARGETS);
         if omitted > 0 {
             targets.sort_by_key(dispensability);
@@ -172,7 +171,7 @@ fn place(target: &Target) -> impl Ord {
     };
     (
         target.state,
-        target.has_failed_by_waiting(),
+        target.blocked,
         is_failed && target.failed_before,
         name,
     )
@@ -181,7 +180,7 @@ fn place(target: &Target) -> impl Ord {
 /// The higher, the sooner a target is cut from a list that is too long.
 fn dispensability(target: &Target) -> u8 {
     match target.state {
-        State::Failed if !target.is_blocked() => u8::from(target.failed_before),
+        State::Failed if !target.blocked => u8::from(target.failed_before),
         State::Fetched if target.parent.is_none() => 2,
         State::Checking if target.cause.is_some() => 2,
         State::Pending | State::Applying if target.has_own_trouble() => 2,

@@ -25,6 +25,8 @@ pub struct Target {
     pub changed: Option<bool>,
     pub failed_before: bool,
     pub failing_since: Option<Revision>,
+    /// It has failed only by waiting for another object.
+    pub blocked: bool,
     pub cause: Option<Arc<PodCause>>,
     /// The target by way of which the revision has reached it.
     pub parent: Option<Key>,
@@ -49,6 +51,7 @@ impl Target {
             changed: None,
             failed_before: false,
             failing_since: None,
+            blocked: false,
             cause: None,
             parent: None,
             span: Span::default(),
@@ -109,8 +112,8 @@ impl Target {
         self.state == State::Pending && self.why.is_none()
     }
 
-    /// Whether it only waits for another object, or has failed with it.
-    pub fn is_blocked(&self) -> bool {
+    /// Whether Flux's reason is that it waits for another object.
+    pub fn awaits_another(&self) -> bool {
         self.why
             .as_ref()
             .is_some_and(|why| api::BLOCKED_REASONS.contains(&&*why.reason))
@@ -118,11 +121,7 @@ impl Target {
 
     /// Whether it has a reason that is about itself: no wait for another, or for its controller.
     pub fn has_own_trouble(&self) -> bool {
-        !self.is_blocked() && self.why.as_ref().is_some_and(|why| why.reason != NO_ANSWER)
-    }
-
-    pub fn has_failed_by_waiting(&self) -> bool {
-        self.state == State::Failed && self.is_blocked()
+        !self.awaits_another() && self.why.as_ref().is_some_and(|why| why.reason != NO_ANSWER)
     }
 
     /// The target's reason, as the reason for a whole push.
@@ -154,7 +153,7 @@ impl Target {
             changed: self.changed,
             failed_before: self.failed_before,
             failing_since: self.failing_since.clone(),
-            blocked: self.has_failed_by_waiting(),
+            blocked: self.blocked,
             cause: self.cause.as_deref().cloned(),
         }
     }

@@ -88,3 +88,14 @@ fn a_digest_is_live_only_if_it_is_the_one() {
     status(&repo, &[&applied], &args(&ours)).expect(0, &["latest@aaaaaaa is live"]);
     status(&repo, &[&applied], &args(&other)).expect(1, &["bbbbbbb is not live"]);
 }
+
+#[test]
+fn strict_fails_on_a_warning_even_if_the_bridge_passes_over_that_field() {
+    let repo = GitServer::start().create("app");
+    let revision = format!("main@sha1:{}", repo.commit(&[]));
+    let mut reply = live("applied", &revision);
+    reply["live"]["warnings"] = json!([{"reason": "Suspended", "message": "web is suspended"}]);
+    let present = ["--repository=app"];
+    status(&repo, &[&reply], &present).expect(0, &["web is suspended"]);
+    status(&repo, &[&reply], &[present[0], "--strict"]).expect(1, &["web is suspended"]);
+}

@@ -49,6 +49,7 @@ fn a_push_deploys_and_with_wait_the_pusher_sees_each_step() {
         closing.starts_with("fluxhook: app failed after"),
         "{closing}"
     );
+    assert!(lines.pop().unwrap().contains("next: push a fix"));
     let failure = lines.pop().unwrap();
     assert!(failure.contains("MalformedYAMLError"), "{failure}");
 }

@@ -110,7 +110,11 @@ fn has_reason(target: &Target, reasons: &[&str]) -> bool {
 
 /// It only waits for another object, or has failed with it.
 fn is_blocked(target: &Target) -> bool {
-    has_reason(target, &BLOCKED_REASONS)
+    if target.state == State::Failed {
+        target.blocked
+    } else {
+        has_reason(target, &BLOCKED_REASONS)
+    }
 }
 
 /// It is done, and this revision is known to have changed it.

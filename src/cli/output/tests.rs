@@ -47,7 +47,7 @@ fn blocked(name: &str, state: &str) -> Target {
     target(
         name,
         state,
-        json!({"reason": "DependencyNotReady", "message": "db is not ready"}),
+        json!({"reason": "DependencyNotReady", "message": "db is not ready", "blocked": state == "failed"}),
     )
 }
 

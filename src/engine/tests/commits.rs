@@ -1,7 +1,7 @@
 //! The verdict on a commit, for one who names nothing else.
 
 use super::*;
-use crate::{git::Commit, report::CommitReport};
+use crate::{git::Commit, report::CommitReport, testing::manifest};
 
 fn commit(short: &str) -> Commit {
     Commit::parse(&sha(short)).unwrap()
@@ -132,4 +132,45 @@ fn digits_that_begin_two_commits_find_both() {
     }
     let find = |digits: &str| rig.engine.find_commits(&Commit::parse(digits).unwrap());
     assert_eq!((find("bbbbbbb").len(), find(&ids[0]).len()), (2, 1));
+}
+
+#[test]
+fn sources_with_ranges_of_versions_do_not_wait_for_each_others_commits() {
+    let range = |range: &str| json!({"ref": {"branch": null, "semver": range}});
+    let staging = with(source("app"), json!({"spec": range(">=2.0.0")}));
+    let mut rig = Rig::settled("", &[staging, twin(range("1.x"))]);
+    rig.fetch("app", &format!("2.0.0@sha1:{}", sha("b")));
+    assert_eq!(story(&rig, "b"), "applied");
+}
+
+#[test]
+fn a_source_that_has_gone_back_counts_while_another_of_its_ref_is_still_at_the_commit() {
+    let mut rig = Rig::settled("", &[source("app"), twin(json!({}))]);
+    rig.fetch("app", "b");
+    rig.fetch("twin", "b");
+    rig.fetch("app", "a");
+    assert_eq!(report(&rig, "b").unwrap().verdict.outcome, Outcome::Ignored);
+}
+
+#[test]
+fn a_commit_is_not_applied_while_one_source_of_its_tag_cannot_pull_its_artifact() {
+    let kind = kinds::named("OCIRepository").unwrap();
+    let artifact = |short: &str| {
+        let metadata = json!({
+            "org.opencontainers.image.source": "https://git.test/app.git",
+            "org.opencontainers.image.revision": revision(short),
+        });
+        let revision = format!("latest@sha256:{}", "1".repeat(63) + short);
+        json!({"artifact": {"revision": revision, "metadata": metadata}})
+    };
+    let spec = json!({"url": "oci://registry.test/app", "ref": {"tag": "latest"}});
+    let sources = ["one", "two"].map(|name| manifest(kind, name, spec.clone(), artifact("a")));
+    let mut rig = Rig::settled("", &sources);
+    rig.end_pass(kind, "one", "", artifact("b"));
+    assert_eq!(story(&rig, "b"), "accepted");
+    rig.end_pass(kind, "two", "OCIArtifactPullFailed", json!({}));
+    assert_eq!(story(&rig, "b"), "failed");
+    rig.end_pass(kind, "two", "", artifact("b"));
+    rig.pause(1000);
+    assert_eq!(story(&rig, "b"), "applied");
 }

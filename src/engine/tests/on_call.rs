@@ -113,9 +113,10 @@ fn a_cycle_of_dependencies_is_named_ahead_of_what_it_blocks() {
         block(&mut rig, name);
     }
     rig.keep_answering(30_000, Rig::echo);
-    assert_eq!(rig.answer(id), "failed DependencyCycle");
+    assert_eq!(rig.answer(id), "failed DependencyNotReady");
     assert!(rig.message(id).ends_with(
-        "x at main@bbbbbbb: its dependsOn has a cycle: Kustomization default/y leads back to it"
+        "x at main@bbbbbbb: Flux's words; its dependsOn has a cycle: Kustomization default/y leads \
+         back to it"
     ));
     assert_eq!(rig.answers[&id].1.blocked, 1);
 }

@@ -129,3 +129,30 @@ fn a_health_check_that_has_timed_out_runs_again_only_for_a_retry() {
     rig.apply("web", "b");
     assert_eq!(rig.answer(id), "applied");
 }
+
+#[test]
+fn a_second_retry_waits_for_the_attempt_that_the_first_has_begun() {
+    let mut rig = stalled();
+    rig.notice(retry("b"));
+    rig.keep_fetching("b", rig.ms + 5000);
+    let running = json!([{"type": "Ready", "status": "Unknown"}]);
+    rig.edit(release(), "web", json!({"status": {"conditions": running}}));
+    let id = rig.wait(retry("b"));
+    rig.keep_fetching("b", rig.ms + 5000);
+    assert_eq!((rig.answer(id), resets(&rig).len()), ("open".into(), 1));
+    rig.end_pass(release(), "web", "", json!({}));
+    assert_eq!(rig.answer(id), "applied");
+}
+
+#[test]
+fn a_retry_that_we_may_not_send_ends_the_wait_with_the_refusal() {
+    let (mut rig, _) = Rig::fetched("", &[kustomization("web", "app")]);
+    rig.check_health("web", "b");
+    rig.fail("web", "HealthCheckFailed");
+    rig.pause(10_000);
+    let id = rig.wait(retry("b"));
+    rig.landing = false;
+    rig.fetch("app", "b");
+    rig.patched(&key(KUSTOMIZATION, "web"), Err(forbidden()));
+    assert_eq!(rig.answer(id), "failed Forbidden");
+}

@@ -159,12 +159,8 @@ impl Trackers {
             .iter()
             .filter(|key| cx.view.get(key).is_some_and(|it| !it.suspended))
         {
-            let group = Group::Of(Digest::of(keys));
-            if reader.retries && cx.view.failure(key).is_some() {
-                cx.requests.ask_to_retry(key, group, cx.now);
-            } else {
-                cx.requests.ask_debounced(key, group, cx.now);
-            }
+            cx.requests
+                .ask_debounced(key, Group::Of(Digest::of(keys)), cx.now);
         }
         self.last_id += 1;
         let id = Id(self.last_id);

@@ -116,7 +116,7 @@ fn summary(report: &CommitReport, root: &str) -> Markup {
         @match (verdict.outcome, replaced) {
             (Outcome::Applied, None) => { "What this commit changed is running." }
             (Outcome::Applied, Some(_)) => { "What this commit changed has been rolled out." }
-            (Outcome::Superseded, _) => { "Flux went on to a later commit, which contains this one." }
+            (Outcome::Superseded, _) => { "Flux went on to a later commit before this one was live everywhere." }
             (Outcome::Accepted, _) => { "Flux is still at work on this commit." }
             (Outcome::Failed, _) => { "This commit is not live: " (failures::culprits(verdict)) "." }
             _ => {
@@ -208,7 +208,10 @@ fn objects(report: &CommitReport, rollout: Option<Entry>, visit: &Visit) -> Mark
                 }
             }
             @if then.outcome != verdict.outcome && then.outcome != Outcome::Accepted {
-                p.notice { "At the time, it ended as " (parts::outcome(then.outcome)) }
+                p.notice {
+                    "That push ended as " (parts::outcome(then.outcome)) " for whoever sent it. The "
+                    "verdict above is of now, and counts every object."
+                }
             }
             (timeline::table(then))
         } @else {

@@ -18,7 +18,7 @@ fn causes(verdict: &Report) -> Vec<&Target> {
         .targets
         .iter()
         .filter(|it| it.state == State::Failed);
-    let own = Vec::from_iter(failed.clone().filter(|it| !it.is_blocked()));
+    let own = Vec::from_iter(failed.clone().filter(|it| !it.blocked));
     if own.is_empty() {
         failed.collect()
     } else {
@@ -44,14 +44,20 @@ pub fn culprits(verdict: &Report) -> Markup {
 pub fn sections(report: &CommitReport, view: &View, root: &str) -> Markup {
     let verdict = &report.verdict;
     let causes = causes(verdict);
-    let is_blocked = |it: &&Target| it.has_failed_by_waiting() && !causes.contains(it);
+    let is_blocked = |it: &&Target| it.blocked && !causes.contains(it);
     let blocked = Vec::from_iter(verdict.targets.iter().filter(is_blocked));
     let outstanding = verdict
         .targets
         .iter()
         .filter(|it| it.state.is_outstanding());
     let mut outstanding = Vec::from_iter(outstanding);
-    outstanding.sort_by_key(|it| (it.cause.is_none(), !it.has_own_trouble(), it.is_blocked()));
+    outstanding.sort_by_key(|it| {
+        (
+            it.cause.is_none(),
+            !it.has_own_trouble(),
+            it.awaits_another(),
+        )
+    });
     let list = |name: &str, heading: &str, targets: &[&Target]| {
         let rows = Vec::from_iter(targets.iter().map(|it| row(it, &report.commit, root)));
         html! {
@@ -74,7 +80,7 @@ pub fn sections(report: &CommitReport, view: &View, root: &str) -> Markup {
 
 fn row(target: &Target, commit: &Commit, root: &str) -> Markup {
     let is_own_trouble =
-        !target.is_blocked() && (target.state == State::Failed || target.cause.is_some());
+        !target.blocked && (target.state == State::Failed || target.cause.is_some());
     html! {
         div.entry {
             (parts::tag(parts::state_word(target)))

@@ -67,7 +67,7 @@ pub fn verdict(outcome: Outcome) -> Markup {
 }
 
 pub fn state_word(target: &Target) -> &'static str {
-    if target.has_failed_by_waiting() {
+    if target.blocked {
         "blocked"
     } else {
         target.state.as_str()

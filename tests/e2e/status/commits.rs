@@ -80,7 +80,7 @@ fn a_red_commit_says_what_failed_since_when_and_what_it_blocks_on_every_replica(
     let by = json!({"revision": format!("main@sha1:{fix}"), "outcome": "applied"});
     assert_eq!(reply.json["sources"][0]["replacedBy"], by);
     Page::get(&bridge, &format!("/commits/{broken}"))
-        .expect(&[&replaced, "At the time, it ended as failed"]);
+        .expect(&[&replaced, "That push ended as failed"]);
 }
 
 #[test]

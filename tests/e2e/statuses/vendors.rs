@@ -160,5 +160,11 @@ fn a_commit_that_flux_skipped_is_superseded_even_if_the_proof_comes_late() {
     }
     let status = forge.until_state(&skipped, "success");
     status.assert_says(&format!("superseded by main@{}", &last[..7]));
+    let page = format!("/commits/{skipped}?in={last}");
+    assert_eq!(status.link, format!("{PAGE_URL}{page}"));
+    let another = scene.bridge();
+    another
+        .admin(&page)
+        .expect(200, &["Flux skipped", "tag applied"]);
     assert_eq!(forge.states(&skipped), ["success"]);
 }
