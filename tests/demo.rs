@@ -156,7 +156,7 @@ Everything is still running. In another terminal:
   fluxhook status --repository app
 
 A tag may also end in -late, -crash-when-ready or -crash-twice.
-Status page: http://127.0.0.1:{admin_port}/
+Status page, which leads to each commit's own: http://127.0.0.1:{admin_port}/
 fluxhook's config, which it reads again when you save it: {config}
 Ctrl-C stops everything and cleans up.",
         dir = repo.dir.display(),
