@@ -81,8 +81,13 @@ impl FromStr for Only {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let wrong =
-            |problem: &str| format!("{:?} {problem}", crate::support::text::clip(text, 100));
+        let shown = crate::support::text::clip(text, 100);
+        let wrong = |problem: &str| format!("{shown:?} {problem}");
+        // As we print an object: `HelmRelease apps/web`.
+        let text = match text.split_once(' ') {
+            Some((kind, rest)) if rest.contains('/') => &format!("{kind}/{rest}"),
+            _ => text,
+        };
         let (kind, namespace, name) = match *text.split('/').collect::<Vec<_>>() {
             [name] => ("*", "*", name),
             [namespace, name] => ("*", namespace, name),
@@ -121,6 +126,7 @@ mod tests {
             ("apps/web", true),
             ("other/web", false),
             ("helmrelease/apps/*", true),
+            ("HelmRelease apps/web", true),
             ("Kustomization/*/web", false),
         ] {
             let only: Only = text.parse().unwrap();

@@ -94,7 +94,7 @@ pub async fn run(args: Args) -> Result<(), Failure> {
         say(&answer.json.to_string());
     } else {
         let mut rows = output::conclusion(reply, format.detail());
-        output::explain_unknown_files(&mut rows, &notice, &reply.warnings);
+        output::explain_warnings(&mut rows, &notice, &reply.warnings);
         format.stream().print(&rows);
     }
     if args.exact && reply.outcome == Outcome::Superseded {

@@ -4,7 +4,7 @@ use super::{
     Failure, changes,
     choices::Choices,
     local::Local,
-    output::{self, Progress, Reader},
+    output::{self, Detail, Progress, Reader},
     placing::{deciding_revision, is_success, not_contained},
     say,
     sending::{self, Destination, FLAGS_ADVICE, Format},
@@ -92,7 +92,12 @@ pub async fn run(args: Args) -> Result<(), Failure> {
     }
     if !format.json {
         let mut rows = output::live(&answer.reply.repository, &live, format.detail());
-        output::explain_unknown_files(&mut rows, &notice, &live.warnings);
+        if let Some((first, commit)) = first.as_ref().zip(commit.as_ref())
+            && format.detail() != Detail::Quiet
+        {
+            rows.insert(0, output::stand_in(&first.revision, commit));
+        }
+        output::explain_warnings(&mut rows, &notice, &live.warnings);
         format.stream().print(&rows);
     }
     let outcome = match first {

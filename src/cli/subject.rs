@@ -84,6 +84,10 @@ pub fn commit_id(flag: &str, name: Option<&str>) -> Result<Option<String>, Failu
     match git::commit(name) {
         Ok(id) => Ok(Some(id)),
         Err(_) if Commit::parse(name).is_some() => Ok(Some(name.to_owned())),
+        // A revision as we print it.
+        Err(_) if let Some(commit) = Commit::parse_printed(name).filter(|_| name.contains('@')) => {
+            commit_id(flag, Some(commit.as_str()))
+        }
         Err(error) => {
             let name = text::clip(name, 100);
             let why = format!("{flag} {name:?} is not 7 to 64 hex digits, and {error}");

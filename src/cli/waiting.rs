@@ -3,7 +3,7 @@
 
 use super::{
     local::{self, Local},
-    output::{Detail, Progress, Reader, Row, Stream, Tone},
+    output::{Detail, Progress, Reader, Stream, stand_in},
     placing::{deciding_revision, is_success, not_contained, recent_revisions},
     sending,
 };
@@ -94,9 +94,7 @@ impl Wait<'_> {
         started: Instant,
     ) -> Result<Answer, Error> {
         if self.detail != Detail::Quiet {
-            let (revision, commit) = (first.revision.short(), commit.short());
-            let text = format!("fluxhook: {revision} contains {commit}, so its verdict counts");
-            self.stream.print(&[Row::new(Tone::Plain, text)]);
+            self.stream.print(&[stand_in(&first.revision, commit)]);
         }
         let question = Notice {
             commit: first.revision.commit().map(|id| id.as_str().to_owned()),

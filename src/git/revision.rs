@@ -18,9 +18,10 @@ impl Commit {
         valid.then(|| Self(text.to_ascii_lowercase().into()))
     }
 
-    /// Also as Flux and we print one: `main@sha1:5b0fbcd…`, `main@5b0fbcd`, `sha256:…`.
+    /// Also as Flux and we print one: `main@sha1:5b0fbcd…`, `main@5b0fbcd`, `sha256:…`. And as git
+    /// and the forges do: `commit 5b0fbcd`, or at the end of a URL.
     pub fn parse_printed(text: &str) -> Option<Self> {
-        Self::parse(text.rsplit(['@', ':']).next()?)
+        Self::parse(text.rsplit(['@', ':', ' ', '/']).next()?)
     }
 
     /// Git's "no object": the old side of a new ref, the new side of a deleted one.
@@ -77,6 +78,11 @@ impl Revision {
     /// Whether its commit begins with these digits.
     pub fn is_at(&self, commit: &Commit) -> bool {
         self.parts().1.starts_with(commit.as_str())
+    }
+
+    /// Only a git commit is. A SHA-256 may be an artifact's digest.
+    pub fn is_sha1(&self) -> bool {
+        self.parts().1.len() == 40
     }
 
     /// The name of the ref that it was taken from, if it has one.

@@ -172,6 +172,7 @@ async fn metrics(bridge: Shared) -> Response {
 }
 
 async fn astray() -> Response {
-    let why = "no such route on the admin port; /hook is on the public one";
+    let why = "no such route on the admin port, whose pages are /, /commits/COMMIT and /pushes/ID; \
+               /hook is on the public one";
     reply::error(StatusCode::NOT_FOUND, why)
 }

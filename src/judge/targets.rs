@@ -140,7 +140,7 @@ impl Case<'_> {
     }
 
     /// The workload that explains an object's failure, if the one who asks may see that.
-    fn culprit(&self, id: Id) -> Option<&Culprit> {
+    pub(super) fn culprit(&self, id: Id) -> Option<&Culprit> {
         let culprit = self.judgement.holdings[id]?.culprit.as_ref()?;
         let may_see = self.selection.scope.has_namespace(culprit.key.namespace());
         may_see.then_some(culprit)
@@ -215,9 +215,7 @@ impl Case<'_> {
         }
         let mut cause = node.object.and_then(Object::cause);
         if let Some((culprit, why)) = self.culprit(id).zip(failed.why.as_mut()) {
-            let Why { message, .. } = Arc::make_mut(why);
-            let words = &culprit.cause.why.message;
-            *message = format!("{message}; {} is not running: {words}", culprit.key);
+            Arc::make_mut(why).message += &format!("; {culprit}");
             cause = Some(&culprit.cause);
         }
         failed.cause = cause.map(|cause| cause.facts.clone());

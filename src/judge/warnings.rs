@@ -70,7 +70,10 @@ impl Case<'_> {
             }
             (_, None) => format!("{} were already failing", name_some(&keys)),
         };
-        let message = format!("{subject}: {}", text::clip(&why.message, 300));
+        let mut message = format!("{subject}: {}", text::clip(&why.message, 300));
+        if let Some(culprit) = self.culprit(*id) {
+            message += &format!("; {culprit}");
+        }
         Some(Why::new("FailingBefore", message))
     }
 

@@ -8,6 +8,7 @@ use super::{
 };
 use crate::model::{Cause, Digest, Key, Listed, Object, Phase, Revisions, Rollout, View, Workload};
 use std::{
+    fmt,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -116,4 +117,10 @@ fn waiting_owners(id: Id, survey: &Survey) -> impl Iterator<Item = Id> {
     };
     let owners = std::iter::successors(owner_of(&id), owner_of);
     owners.take(DEEPEST).take_while(waits)
+}
+
+impl fmt::Display for Culprit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is not running: {}", self.key, self.cause.why.message)
+    }
 }

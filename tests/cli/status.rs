@@ -54,7 +54,8 @@ fn a_commit_that_flux_skipped_has_the_verdict_of_the_first_revision_that_contain
     assert_eq!(bridge.notices()[1]["commit"], commits[1]);
 
     let third = ["--commit=HEAD~2"];
-    status(&repo, &[&unplaced, &live("applied", &fourth)], &third).expect(0, &["is live"]);
+    status(&repo, &[&unplaced, &live("applied", &fourth)], &third)
+        .expect(0, &["so its verdict counts", "is live"]);
     status(&repo, &[&unplaced, &live("accepted", &fourth)], &third).expect(1, &["on its way"]);
     status(&repo, &[&unplaced], &[]).expect(1, &["does not contain it"]);
     let unfetched = not_seen(&[("applied", &format!("main@sha1:{}", "a".repeat(40)))]);

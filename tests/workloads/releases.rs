@@ -49,6 +49,13 @@ fn a_releases_failure_has_the_cause_even_after_a_rollback() {
         web["spec"]["template"]["spec"]["containers"][0]["image"],
         image("1")
     );
+
+    let unrelated = shop.deploy();
+    let old = [
+        "was already failing since main@",
+        "not running: container app",
+    ];
+    unrelated.expect(0, &old);
 }
 
 #[test]

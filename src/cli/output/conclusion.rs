@@ -6,7 +6,10 @@ use super::{
     is_blocked,
     tally::tally,
 };
-use crate::api::{Live, Notice, Outcome, Reply, State, Target, Why, Word, seconds};
+use crate::{
+    api::{Live, Notice, Outcome, Reply, State, Target, Why, Word, seconds},
+    git::{Commit, Revision},
+};
 use std::collections::BTreeMap;
 
 /// Warnings printed for each reason, so that many of one sort cannot hide another.
@@ -17,6 +20,13 @@ const STRICT: &str = "strict allows no warning";
 pub fn headline(reply: &Reply) -> Row {
     let text = format!("fluxhook: {} {}", reply.repository, reply.summary());
     Row::new(tone(&reply.outcome), text)
+}
+
+/// Says whose verdict follows, for a commit that Flux has skipped.
+pub fn stand_in(revision: &Revision, commit: &Commit) -> Row {
+    let (revision, commit) = (revision.short(), commit.short());
+    let text = format!("fluxhook: {revision} contains {commit}, so its verdict counts");
+    Row::new(Tone::Plain, text)
 }
 
 pub fn conclusion(reply: &Reply, detail: Detail) -> Vec<Row> {
@@ -128,18 +138,40 @@ fn is_strict_failure(why: Option<&Why>, warnings: &[Why]) -> bool {
 }
 
 fn advice(outcome: &Word<Outcome>, failures: &Failures, detail: Detail) -> Option<Row> {
-    let text = "  next: push a fix or, after a repair outside git, `fluxhook notify --wait --retry` this commit";
+    let first = failures.first()?;
+    // It may be another commit's failure, which a retry of this one would leave alone.
+    let choice = match &first.failing_since {
+        Some(since) if since.is_sha1() => format!(" --commit {}", since.commit()?.short()),
+        None if first.failed_before => {
+            format!(" --only {}/{}/{}", first.kind, first.namespace, first.name)
+        }
+        _ => String::new(),
+    };
+    let text = format!(
+        "  next: push a fix, or repair it outside git and run `fluxhook notify --wait --retry{choice}`"
+    );
     let is_wanted = *outcome == Outcome::Failed && detail != Detail::Quiet;
     (is_wanted && failures.needs_advice()).then(|| Row::new(Tone::Plain, text))
 }
 
-/// Adds a row before the last if the changed files would have settled a warning.
-pub fn explain_unknown_files(rows: &mut Vec<Row>, notice: &Notice, warnings: &[Why]) {
-    let needs_files = |why: &Why| ["Suspended", "ChartVersionUnchanged"].contains(&&*why.reason);
-    if notice.commit.is_some() && notice.paths.is_none() && warnings.iter().any(needs_files) {
-        let text = "  the changed files are not known, or this could have failed: they take a clone \
-                    that has, or may fetch, the commit before the push";
+/// Adds rows before the last where the way of asking has left a warning unsettled.
+pub fn explain_warnings(rows: &mut Vec<Row>, notice: &Notice, warnings: &[Why]) {
+    let has = |reasons: &[&str]| warnings.iter().any(|why| reasons.contains(&&*why.reason));
+    let mut add = |text: &str| {
         rows.insert(rows.len().saturating_sub(1), Row::new(Tone::Doubtful, text));
+    };
+    let lacks_files = notice.commit.is_some() && notice.paths.is_none();
+    if lacks_files && has(&["Suspended", "ChartVersionUnchanged"]) {
+        add(
+            "  the changed files are not known, so that is only a warning: ask from a clone that \
+             has, or may fetch, the commit before the push",
+        );
+    }
+    if notice.retry && has(&["FailingBefore"]) {
+        add(
+            "  --retry has left that alone, as it is not this commit's failure: name its commit \
+             with --commit, or the object with --only",
+        );
     }
 }
 

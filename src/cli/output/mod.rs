@@ -7,7 +7,7 @@ mod tally;
 #[cfg(test)]
 mod tests;
 
-pub use conclusion::{conclusion, explain_unknown_files, headline, live};
+pub use conclusion::{conclusion, explain_warnings, headline, live, stand_in};
 pub use progress::{Progress, Reader};
 
 use crate::{

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use std::time::Duration;
 
 const REVISION: &str = "main@sha1:5b0fbcd5b0fbcd5b0fbcd5b0fbcd5b0fbcd5b0fb";
-const NEXT: &str = "  next: push a fix or, after a repair outside git, `fluxhook notify --wait --retry` this commit";
+const NEXT: &str =
+    "  next: push a fix, or repair it outside git and run `fluxhook notify --wait --retry`";
 
 fn target(name: &str, state: &str, more: Value) -> Target {
     let mut target =
@@ -436,4 +437,19 @@ fn a_strict_failure_has_its_warning_once() {
             "fluxhook: app failed after 1.2 s: strict allows no warning (1 applied, 1 of them changed)",
         ]
     );
+}
+
+#[test]
+fn the_next_step_names_the_commit_or_the_object_that_a_retry_would_reach() {
+    let advice = |since: Option<&str>| {
+        let old = Target {
+            failed_before: true,
+            failing_since: since.map(Into::into),
+            ..broken("web")
+        };
+        texts(conclusion(&reply("failed", vec![old]), Detail::Normal)).remove(1)
+    };
+    let since = format!("main@sha1:{}", "0123456789".repeat(4));
+    assert!(advice(Some(&since)).ends_with("--retry --commit 0123456`"));
+    assert!(advice(None).ends_with("--retry --only Kustomization/apps/web`"));
 }

@@ -54,8 +54,8 @@ pub fn commit(
             }
             h2.headline { (parts::verdict(verdict.outcome)) span { (headline(report)) } }
             p.notice.(parts::outcome_word(verdict.outcome)) { (summary(report, root)) }
-            @for warning in &verdict.warnings { p.notice.warn { (parts::warning(warning)) } }
             (failures::sections(report, state.engine.view(), root))
+            @for warning in &verdict.warnings { p.notice.warn { (parts::warning(warning)) } }
             (sources(report, root))
             (objects(report, first_rollout(state, is_about_it), visit))
             (history::section_about(is_about_it, state, visit))
@@ -114,6 +114,9 @@ fn summary(report: &CommitReport, root: &str) -> Markup {
     let replaced = sources.find(|it| it.outcome == verdict.outcome && it.replaced_by.is_some());
     html! {
         @match (verdict.outcome, replaced) {
+            (Outcome::Applied, _) if !verdict.warnings.is_empty() => {
+                "Flux has applied this commit. A warning names what that does not cover."
+            }
             (Outcome::Applied, None) => { "What this commit changed is running." }
             (Outcome::Applied, Some(_)) => { "What this commit changed has been rolled out." }
             (Outcome::Superseded, _) => { "Flux went on to a later commit before this one was live everywhere." }

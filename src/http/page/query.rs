@@ -239,7 +239,13 @@ mod tests {
 
     #[test]
     fn a_commit_is_taken_as_it_is_printed_and_other_programs_parameters_are_passed_over() {
-        for value in ["b50706b", "main@b50706b", "fix/a@b@sha1:B50706B"] {
+        for value in [
+            "b50706b",
+            "main@b50706b",
+            "fix/a@b@sha1:B50706B",
+            "commit+b50706b",
+            "https://git.test/app/commit/b50706b",
+        ] {
             let query = parse(&format!(
                 "commit={value}&utm_source=a&utm_source=b&comment=c"
             ));

@@ -44,10 +44,11 @@ pub(super) fn explanation(no_commit: &NoCommit, visit: &Visit) -> Markup {
         p.notice {
             "No verdict: " (parts::plain(&no_commit.message())) "."
             @match no_commit {
-                NoCommit::Unknown(_) => {
+                NoCommit::Unknown(commit) => {
                     " Flux has yet to fetch it, has skipped it for a later one, or follows another "
                     "ref. Or it is older than that. In a clone, "
-                    code { "fluxhook status --commit" } " tells whether what is live contains it."
+                    code.command { "fluxhook status --commit " (commit.short()) }
+                    " tells whether what is live contains it."
                 }
                 NoCommit::Ambiguous(commits) => {
                     @for commit in commits.iter().take(NAMED) {

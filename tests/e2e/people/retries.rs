@@ -26,10 +26,18 @@ fn after_a_repair_outside_git_a_retry_revives_a_release_on_which_flux_has_given_
     scene.cluster.delete("ConfigMap", &scene.namespace, "web");
     notify(&bridge, &[]).expect(1, &["immutable"]);
 
+    // After a later commit, the output leads back to the one that has failed.
+    let failed = repo.head();
+    platform.push_and_wait(&bridge).expect_outcome("applied");
     bridge.restart();
-    notify(&bridge, &["--retry"]).expect(0, &["applied"]);
+    notify(&bridge, &["--retry"]).expect(0, &["--retry has left that alone"]);
+    let printed = format!("--only=HelmRelease {}/web", scene.namespace);
+    let advice = format!("--retry --commit {}`", &failed[..7]);
+    run(&mut in_checkout(repo, &bridge, &["status", &printed])).expect(1, &[&advice]);
+    let commit = format!("--commit=main@{}", &failed[..7]);
+    notify(&bridge, &["--retry", &commit]).expect(0, &["applied"]);
     assert_eq!(scene.value("web"), "2");
-    let page = bridge.admin(&format!("/api/commits/{}", repo.head()));
+    let page = bridge.admin(&format!("/api/commits/{failed}"));
     page.expect_outcome("applied");
 }
 

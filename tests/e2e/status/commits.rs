@@ -117,7 +117,7 @@ fn the_filter_finds_an_older_commit_and_a_repository_as_people_type_them() {
     verdict(&bridge, unknown).expect(404, &["no source has 0123456"]);
     verdict(&bridge, "main").expect(400, &["7 to 64 hex digits"]);
     let page = bridge.admin(&format!("/commits/{unknown}"));
-    page.expect(404, &["fluxhook status --commit"]);
+    page.expect(404, &["fluxhook status --commit 0123456"]);
     Page::get(&bridge, &format!("/commits/{unknown}?in={older}"))
         .expect(&["Flux skipped 0123456", &printed]);
 }
