@@ -59,9 +59,7 @@ pub async fn drive(bridge: Arc<Bridge>, cluster: Cluster) {
 
 /// Hands the engine what the commit statuses want of it, once they have all its news.
 fn hear_statuses(state: &mut State, now: Instant) {
-    for news in state.engine.take_news() {
-        state.tell_sinks(news, now);
-    }
+    state.hand_over_news(now);
     let wishes = state.sinks.statuses.take_wishes();
     for question in wishes.questions {
         state

@@ -114,9 +114,7 @@ impl Bridge {
                     }
                     submitted.wait = push.wait.map(|_| Wait::open(self, state, id));
                     // Of earlier pushes only: this one has no history entry yet.
-                    for news in state.engine.take_news() {
-                        state.tell_sinks(news, now);
-                    }
+                    state.hand_over_news(now);
                     state.engine.accept(id, push, scope, plan, now);
                 }
                 _ => {}

@@ -48,8 +48,7 @@ pub async fn follow_files(bridge: Arc<Bridge>, keys: KeySource, config: Option<P
         if version == last && version != parsed {
             parsed = version;
             let current = bridge.lock().settings.config.value.clone();
-            let config = read.and_then(|bytes| Config::reparse(&bytes, &current));
-            let config = config.map_err(|why| format!("config {}: {why}", path.display()));
+            let config = Config::of_file(path, read, &current);
             bridge.change(|state, now| state.set_config(config, now));
         }
         last = version;

@@ -103,6 +103,13 @@ impl State {
         self.sinks.take(news, self.engine.view(), config, now);
     }
 
+    /// Tells the sinks what would otherwise wait for the engine's next poll.
+    pub(super) fn hand_over_news(&mut self, now: Instant) {
+        for news in self.engine.take_news() {
+            self.tell_sinks(news, now);
+        }
+    }
+
     /// The entries that are `wanted`, newest first, each as it stands now.
     pub fn history(&self, wanted: impl Fn(&Entry) -> bool) -> impl Iterator<Item = Entry> {
         let entries = self.sinks.history.entries().into_iter();

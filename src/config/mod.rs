@@ -109,8 +109,16 @@ impl Config {
     }
 
     pub fn reread(path: &Path, current: &Self) -> Result<Self, String> {
-        read_file(path)
-            .and_then(|bytes| Self::reparse(&bytes, current))
+        Self::of_file(path, read_file(path), current)
+    }
+
+    /// The same for a file that [`read_file`] has read already.
+    pub fn of_file(
+        path: &Path,
+        read: Result<Vec<u8>, String>,
+        current: &Self,
+    ) -> Result<Self, String> {
+        read.and_then(|bytes| Self::reparse(&bytes, current))
             .map_err(|why| format!("config {}: {why}", path.display()))
     }
 

@@ -2,7 +2,7 @@
 
 use super::select;
 use crate::{
-    config::{Config, Pick, Scope, Selector},
+    config::{Config, Pick, Scope, Selector, statuses::Forge},
     git::{self, Location, Medium},
     model::{Follows, Key, Labels, Object, View},
     webhook::Push,
@@ -68,14 +68,16 @@ impl Reach {
         followers
     }
 
-    /// The scope of the entry in `statuses` that takes a source's commits.
-    pub fn forge_scope(&self, source: &Object) -> Option<&Arc<Scope>> {
+    /// The entry in `statuses` that takes a source's commits.
+    pub fn forge(&self, source: &Object) -> Option<&Forge> {
         let repository = source.origin.as_ref()?.repository()?;
-        let forge = self
-            .config
+        self.config
             .statuses
-            .forge_of(repository, source.key.namespace())?;
-        Some(&forge.scope)
+            .forge_of(repository, source.key.namespace())
+    }
+
+    pub fn forge_scope(&self, source: &Object) -> Option<&Arc<Scope>> {
+        Some(&self.forge(source)?.scope)
     }
 
     /// The other objects that the config lists for a source's repository.

@@ -173,12 +173,7 @@ pub fn behind(source: &Object, history: &History, cx: &Context) -> Option<ForgeN
     let origin = source.origin.as_ref()?;
     let repository = |it: &Object| {
         let location = it.origin.as_ref()?.repository()?;
-        let forge = cx
-            .reach
-            .config
-            .statuses
-            .forge_of(location, it.key.namespace())?;
-        Some(forge.name_of(location))
+        Some(cx.reach.forge(it)?.name_of(location))
     };
     let ours = repository(source)?;
     let is_behind = |other: &&Object| {

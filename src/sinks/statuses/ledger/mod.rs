@@ -81,27 +81,21 @@ impl Ledger {
         if has_left && *about.place != Place::Present {
             return Vec::new();
         }
-        let mut jobs = self.enter(source, name, location);
-        jobs.extend(self.change(source, |repository, outbox| {
+        self.enter(source, name, location, |repository, outbox| {
             repository.take(about, event, outbox, now)
-        }));
-        jobs
+        })
     }
 
     pub fn take_unfetched(&mut self, name: &str, news: &Unfetched, status: Status) -> Vec<Job> {
-        let mut jobs = self.enter(&news.source, name, &news.location);
-        jobs.extend(self.change(&news.source, |repository, outbox| {
+        self.enter(&news.source, name, &news.location, |repository, outbox| {
             repository.take_unfetched(news, status, outbox)
-        }));
-        jobs
+        })
     }
 
     pub fn take_behind(&mut self, name: &str, news: &Behind, now: Instant) -> Vec<Job> {
-        let mut jobs = self.enter(&news.source, name, &news.location);
-        jobs.extend(self.change(&news.source, |repository, outbox| {
+        self.enter(&news.source, name, &news.location, |repository, outbox| {
             repository.take_behind(news, outbox, now)
-        }));
-        jobs
+        })
     }
 
     /// A new process would know of this commit, so it may be shown as pending.
@@ -112,13 +106,12 @@ impl Ledger {
     }
 
     pub fn take_left_over(&mut self, name: &str, news: &LeftOver) -> Vec<Job> {
-        let jobs = self.enter(&news.source, name, &news.location);
-        if let Some(repository) = self.repositories.get_mut(name) {
-            repository.take_left_over(&news.source, &news.unsent);
-        }
         self.left_over
             .push((news.source.clone(), news.unsent.commit.clone()));
-        jobs
+        self.enter(&news.source, name, &news.location, |repository, _| {
+            repository.take_left_over(&news.source, &news.unsent);
+            Vec::new()
+        })
     }
 
     /// Asks for the verdicts on the commits that other processes have left.
@@ -161,17 +154,26 @@ impl Ledger {
         open
     }
 
-    /// Puts a source with this repository. Its `spec.url` may have been another until now.
-    fn enter(&mut self, source: &Key, name: &str, location: &Location) -> Vec<Job> {
+    /// Puts a source with this repository, and changes that. Its `spec.url` may have been another
+    /// until now.
+    fn enter(
+        &mut self,
+        source: &Key,
+        name: &str,
+        location: &Location,
+        change: impl FnOnce(&mut Repository, &mut Outbox) -> Vec<Job>,
+    ) -> Vec<Job> {
         let name = Name::from(name);
         let mut jobs = Vec::new();
         if self.sources.get(source) != Some(&name) {
             jobs = self.forget(source);
             self.sources.insert(source.clone(), name.clone());
         }
-        self.repositories
+        let repository = self
+            .repositories
             .entry(name)
             .or_insert_with(|| Repository::new(location.clone()));
+        jobs.extend(change(repository, &mut self.outbox));
         jobs
     }
 
